@@ -1,0 +1,49 @@
+package main
+
+import (
+	"cmp"
+	"os"
+	"runtime/debug"
+
+	"github.com/spf13/cobra"
+)
+
+// globals holds the flags that every command accepts.
+type globals struct {
+	dir string
+	hex bool
+}
+
+func newRootCommand() *cobra.Command {
+	g := new(globals)
+	root := &cobra.Command{
+		Use:   "kvcli",
+		Short: "Read, write and inspect a siftdb store",
+		Long: `Read, write and inspect a siftdb store.
+
+The exit status is 0 on success, 1 where a key is absent and 2 for an error.`,
+		Example: `  kvcli put greeting hello
+  kvcli get greeting
+  kvcli --db people import people.csv --key email
+  kvcli bench`,
+		Version:       version(),
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	flags := root.PersistentFlags()
+	flags.StringVar(&g.dir, "db", cmp.Or(os.Getenv("KVCLI_DB"), "kvdata"), "the store's folder, `DIR`; also $KVCLI_DB")
+	flags.BoolVar(&g.hex, "hex", false, "read and print keys and values as hexadecimal")
+	_ = root.MarkPersistentFlagDirname("db") // fails only for an unknown flag
+
+	// One line for each command, in the order that help lists them.
+
+	explainUsageErrors(root)
+	return root
+}
+
+func version() string {
+	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
+		return info.Main.Version
+	}
+	return "(devel)"
+}

@@ -1,0 +1,50 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+)
+
+// explainUsageErrors makes every mistake on the command line, for cmd and the
+// commands under it, a single line that says how to put it right.
+func explainUsageErrors(cmd *cobra.Command) {
+	cmd.SetFlagErrorFunc(explainFlagError)
+	if !cmd.Runnable() {
+		// Left alone, cobra answers a mistyped subcommand with help and success.
+		cmd.Args = cobra.ArbitraryArgs
+		cmd.FParseErrWhitelist.UnknownFlags = true // they belong to the mistyped command
+		cmd.SuggestionsMinimumDistance = 2
+		cmd.RunE = helpOrSuggest
+	} else if check := cmd.Args; check != nil {
+		cmd.Args = func(cmd *cobra.Command, args []string) error {
+			if err := check(cmd, args); err != nil {
+				return fmt.Errorf("%w; usage: %s", err, cmd.UseLine())
+			}
+			return nil
+		}
+	}
+	for _, sub := range cmd.Commands() {
+		explainUsageErrors(sub)
+	}
+}
+
+func helpOrSuggest(cmd *cobra.Command, args []string) error {
+	if len(args) == 0 {
+		return cmd.Help()
+	}
+	if near := cmd.SuggestionsFor(args[0]); len(near) > 0 {
+		return fmt.Errorf("unknown command %q; did you mean %s?", args[0], strings.Join(near, " or "))
+	}
+	return fmt.Errorf("unknown command %q; see %s --help", args[0], cmd.CommandPath())
+}
+
+func explainFlagError(cmd *cobra.Command, err error) error {
+	if unknown, ok := errors.AsType[*pflag.NotExistError](err); ok && unknown.GetSpecifiedShortnames() != "" {
+		return fmt.Errorf("%w; put -- before an argument that starts with a dash", err)
+	}
+	return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
+}

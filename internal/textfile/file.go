@@ -1,0 +1,109 @@
+// Package textfile reads text as people save it: with or without a byte-order
+// mark, in UTF-16 with one, with CRLF, gzipped, or on standard input.
+package textfile
+
+import (
+	"bufio"
+	"compress/gzip"
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync/atomic"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// A File yields UTF-8 without a byte-order mark. Bytes that are not UTF-8 pass
+// through unchanged; CheckText finds them.
+type File struct {
+	Name string // for messages
+	Size int64  // as stored; -1 where unknown
+
+	source *source
+	text   io.Reader
+	file   *os.File // nil for standard input
+}
+
+// Open opens the named file, or stdin if name is "-". A name that ends in .gz
+// is decompressed. Once ctx is done reads fail, even one that is blocked.
+func Open(ctx context.Context, name string, stdin io.Reader) (*File, error) {
+	f := &File{Name: "standard input", Size: -1, source: &source{ctx: ctx, r: stdin, mayBlock: true}}
+	if name != "-" {
+		file, err := os.Open(name)
+		if err != nil {
+			return nil, err
+		}
+		f.Name, f.file, f.source.r = name, file, file
+		if info, err := file.Stat(); err == nil && info.Mode().IsRegular() {
+			f.Size, f.source.mayBlock = info.Size(), false
+		}
+	}
+	var stored io.Reader = f.source
+	if strings.EqualFold(filepath.Ext(name), ".gz") {
+		var err error
+		if stored, err = gzip.NewReader(stored); err != nil {
+			_ = f.Close()
+			return nil, fmt.Errorf("%s: not a gzip file: %w", name, err)
+		}
+	}
+	f.text = transform.NewReader(bufio.NewReaderSize(stored, chunkSize), unicode.BOMOverride(transform.Nop))
+	return f, nil
+}
+
+func (f *File) Read(p []byte) (int, error) { return f.text.Read(p) }
+
+// Offset returns how much of Size has been read. Any goroutine may call it.
+func (f *File) Offset() int64 { return f.source.offset.Load() }
+
+// Close closes the file. It leaves standard input open.
+func (f *File) Close() error {
+	if f.file == nil {
+		return nil
+	}
+	return f.file.Close()
+}
+
+// A source counts the bytes of a reader and lets a context interrupt it.
+type source struct {
+	ctx      context.Context
+	r        io.Reader
+	mayBlock bool   // a pipe or a terminal
+	spare    []byte // what an abandoned read writes to, rather than the caller's buffer
+	offset   atomic.Int64
+}
+
+func (s *source) Read(p []byte) (n int, err error) {
+	if err := s.ctx.Err(); err != nil {
+		return 0, err
+	}
+	if s.mayBlock && s.ctx.Done() != nil {
+		n, err = s.readUnlessCancelled(p)
+	} else {
+		n, err = s.r.Read(p)
+	}
+	s.offset.Add(int64(n))
+	return n, err
+}
+
+func (s *source) readUnlessCancelled(p []byte) (int, error) {
+	if s.spare == nil {
+		s.spare = make([]byte, chunkSize)
+	}
+	var n int
+	done := make(chan error, 1)
+	go func(buffer []byte) {
+		var err error
+		n, err = s.r.Read(buffer)
+		done <- err
+	}(s.spare[:min(len(p), chunkSize)])
+	select {
+	case err := <-done:
+		return copy(p, s.spare[:n]), err
+	case <-s.ctx.Done():
+		return 0, s.ctx.Err()
+	}
+}
