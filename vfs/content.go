@@ -1,0 +1,106 @@
+package vfs
+
+import (
+	"io"
+	"slices"
+	"sync"
+)
+
+// content is the bytes of a file in a Mem. It holds them once, as callers see
+// them, with enough of the past to undo whatever is not yet durable.
+type content struct {
+	mu         sync.RWMutex
+	data       []byte
+	syncedSize int
+	stranded   []span // left by failed syncs; older than all of unsynced
+	unsynced   []span // oldest first
+}
+
+// A span is a run of bytes that was written or cut off.
+type span struct {
+	start, end int
+	old        []byte // what was there, from start; zeros beyond its length. Never changed.
+}
+
+// within returns the part of s inside [start, end), which may be empty.
+func (s span) within(start, end int) span {
+	start = min(max(start, s.start), s.end)
+	end = max(min(end, s.end), start)
+	return span{start, end, s.old[min(start-s.start, len(s.old)):min(end-s.start, len(s.old))]}
+}
+
+func (c *content) size() int64 {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	return int64(len(c.data))
+}
+
+func (c *content) readAt(p []byte, off int64) (n int, err error) {
+	c.mu.RLock()
+	if off < int64(len(c.data)) {
+		n = copy(p, c.data[off:])
+	}
+	c.mu.RUnlock()
+	if n < len(p) {
+		return n, io.EOF
+	}
+	return n, nil
+}
+
+// The methods below need mu.
+
+func (c *content) write(p []byte, off int) {
+	c.remember(off, off+len(p))
+	if off > len(c.data) {
+		c.resize(off)
+	}
+	n := copy(c.data[off:], p)
+	c.data = append(c.data, p[n:]...)
+}
+
+func (c *content) truncate(size int) {
+	if size < len(c.data) {
+		c.remember(size, len(c.data))
+	}
+	c.resize(size)
+}
+
+func (c *content) resize(size int) {
+	c.data = append(c.data[:min(size, len(c.data))], make([]byte, max(size-len(c.data), 0))...)
+}
+
+// remember notes that [start, end) is about to change. A run of appends is one span.
+func (c *content) remember(start, end int) {
+	if last := len(c.unsynced) - 1; last >= 0 && start >= len(c.data) && c.unsynced[last].end == start {
+		c.unsynced[last].end = end
+		return
+	}
+	old := c.data[min(start, len(c.data)):min(end, len(c.data))]
+	c.unsynced = append(c.unsynced, span{start, end, append([]byte(nil), old...)})
+	if len(c.unsynced) > maxUnsynced {
+		c.settle(maxUnsynced / 2)
+	}
+}
+
+func (c *content) sync() {
+	c.settle(len(c.unsynced))
+	c.syncedSize = len(c.data)
+}
+
+// settle makes the oldest count spans durable, which rescues any stranded bytes under them.
+func (c *content) settle(count int) {
+	for _, written := range c.unsynced[:count] {
+		var left []span
+		for _, s := range c.stranded {
+			left = append(left, s.within(s.start, written.start), s.within(written.end, s.end))
+		}
+		c.stranded = slices.DeleteFunc(left, func(s span) bool { return s.start == s.end })
+	}
+	c.unsynced = slices.Delete(c.unsynced, 0, count)
+}
+
+// strand does what Linux does when a sync fails: it marks the pages clean.
+func (c *content) strand() {
+	c.stranded = append(c.stranded, c.unsynced...)
+	c.unsynced = nil
+}

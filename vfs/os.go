@@ -1,0 +1,106 @@
+package vfs
+
+import (
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"runtime"
+	"slices"
+
+	"github.com/gofrs/flock"
+)
+
+const (
+	fileMode   = 0o600
+	folderMode = 0o700
+)
+
+// OS returns the operating system's file system.
+func OS() FS { return osFS{} }
+
+type osFS struct{}
+
+func (osFS) Create(name string) (File, error) {
+	return openOS(name, os.O_RDWR|os.O_CREATE|os.O_EXCL)
+}
+
+func (osFS) Open(name string) (File, error)        { return openOS(name, os.O_RDONLY) }
+func (osFS) OpenWrite(name string) (File, error)   { return openOS(name, os.O_RDWR) }
+func (osFS) Remove(name string) error              { return os.Remove(name) }
+func (osFS) Rename(from, to string) error          { return asPathError("rename", from, os.Rename(from, to)) }
+func (osFS) Link(from, to string) error            { return asPathError("link", from, os.Link(from, to)) }
+func (osFS) Mkdir(name string) error               { return os.Mkdir(name, folderMode) }
+func (osFS) Stat(name string) (fs.FileInfo, error) { return os.Stat(name) }
+
+func (osFS) List(dir string) ([]string, error) {
+	f, err := os.Open(dir)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	names, err := f.Readdirnames(0)
+	if err != nil {
+		return nil, err
+	}
+	slices.Sort(names)
+	return names, nil
+}
+
+func (osFS) SyncDir(dir string) error {
+	f, err := os.Open(dir)
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	if runtime.GOOS == "windows" {
+		return nil // Windows cannot flush a handle opened to read; NTFS journals names.
+	}
+	return f.Sync()
+}
+
+func (osFS) Lock(name string, mode LockMode) (io.Closer, error) {
+	flag, try := os.O_RDONLY, (*flock.Flock).TryRLock
+	if mode == Exclusive {
+		flag, try = os.O_RDWR|os.O_CREATE, (*flock.Flock).TryLock
+	}
+	lock := flock.New(name, flock.SetFlag(flag), flock.SetPermissions(fileMode))
+	held, err := try(lock)
+	if err != nil {
+		return nil, asPathError("lock", name, err)
+	}
+	if !held {
+		return nil, pathError("lock", name, ErrLocked)
+	}
+	return lock, nil
+}
+
+// asPathError gives every failure the one type that FS promises.
+func asPathError(op, name string, err error) error {
+	if _, ok := errors.AsType[*fs.PathError](err); ok {
+		return err
+	}
+	if link, ok := errors.AsType[*os.LinkError](err); ok {
+		err = link.Err
+	}
+	return pathError(op, name, err)
+}
+
+// osFile syncs through os.File.Sync, which on macOS also flushes the drive.
+type osFile struct{ *os.File }
+
+func openOS(name string, flag int) (File, error) {
+	f, err := os.OpenFile(name, flag, fileMode)
+	if err != nil {
+		return nil, err
+	}
+	return osFile{f}, nil
+}
+
+func (f osFile) Size() (int64, error) {
+	info, err := f.Stat()
+	if err != nil {
+		return 0, err
+	}
+	return info.Size(), nil
+}
