@@ -1,0 +1,150 @@
+package acl
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// synonyms spells out the rules that stand for others.
+var synonyms = map[string][]string{
+	"allkeys":     {"~*"},
+	"allcommands": {"+@all"},
+	"nocommands":  {"-@all"},
+	"reset":       {"off", "resetpass", "resetkeys", "-@all"},
+	// Valkey writes these into the files that it saves. They concern channels,
+	// further databases and RESTORE, so they hold here with nothing to enforce.
+	"resetchannels": {}, "allchannels": {}, "alldbs": {},
+	"sanitize-payload": {}, "skip-sanitize-payload": {},
+}
+
+var keyAccess = map[string]Access{
+	"": Reads | Writes, "%R": Reads, "%W": Writes, "%RW": Reads | Writes, "%WR": Reads | Writes,
+}
+
+// Parse reads lines of the form "user NAME RULE...", for a server that has
+// these commands. Blank lines and those that start with # are skipped. A rule
+// that it does not understand is an error, since to skip one could grant what
+// the file meant to deny.
+func Parse(text string, commands []Command) (Users, error) {
+	users := Users{}
+	for i, line := range strings.Split(text, "\n") {
+		words := strings.FieldsFunc(line, func(r rune) bool { return r == ' ' || r == '\t' || r == '\r' })
+		if len(words) == 0 || words[0][0] == '#' {
+			continue
+		}
+		if err := users.add(words, commands); err != nil {
+			return nil, fmt.Errorf("line %d: %w", i+1, err)
+		}
+	}
+	return users, nil
+}
+
+func (users Users) add(words []string, commands []Command) error {
+	if len(words) < 2 || words[0] != "user" {
+		return errors.New(`a line must start with "user" and a name`)
+	}
+	u := &User{name: words[1], allowed: make([]bool, len(commands))}
+	if users[u.name] != nil {
+		return fmt.Errorf("user %q is defined twice", u.name)
+	}
+	for _, rule := range words[2:] {
+		if err := u.apply(rule, commands); err != nil {
+			return fmt.Errorf("user %q: %w", u.name, err)
+		}
+	}
+	users[u.name] = u
+	return nil
+}
+
+func (u *User) apply(rule string, commands []Command) error {
+	word := strings.ToLower(rule)
+	if rules, ok := synonyms[word]; ok {
+		var err error
+		for _, rule := range rules {
+			err = errors.Join(err, u.apply(rule, commands))
+		}
+		return err
+	}
+	switch {
+	case word == "on" || word == "off":
+		u.enabled = word == "on"
+	case word == "nopass" || word == "resetpass":
+		u.noPass, u.passwords = word == "nopass", nil
+	case word == "resetkeys":
+		u.patterns = nil
+	case rule[0] == '&': // a channel pattern, and there are no channels
+	case strings.IndexByte("><#!", rule[0]) >= 0:
+		return u.applyPassword(rule[0], rule[1:])
+	case rule[0] == '~' || rule[0] == '%':
+		kind, pattern, found := strings.Cut(rule, "~")
+		access, known := keyAccess[strings.ToUpper(kind)]
+		if !found || !known {
+			return fmt.Errorf("rule %q: a key pattern starts with ~, %%R~, %%W~ or %%RW~", rule)
+		}
+		u.patterns = append(u.patterns, keyPattern{[]byte(pattern), access})
+	case rule[0] == '+' || rule[0] == '-':
+		return u.applyCommands(word, commands)
+	case rule[0] == '(':
+		return fmt.Errorf("rule %q: selectors are not supported", rule)
+	default:
+		return fmt.Errorf("unknown rule %q", rule)
+	}
+	return nil
+}
+
+// applyPassword adds (> #) or removes (< !) a password, given in the clear
+// (> <) or hashed (# !). Its errors do not repeat the secret.
+func (u *User) applyPassword(kind byte, secret string) error {
+	hash := sha256.Sum256([]byte(secret))
+	if kind == '#' || kind == '!' {
+		decoded, err := hex.DecodeString(secret)
+		if err != nil || len(decoded) != sha256.Size {
+			return fmt.Errorf("a password hash after %c must be 64 hexadecimal digits; a comment needs a line of its own", kind)
+		}
+		hash = [sha256.Size]byte(decoded)
+	} else if secret == "" {
+		return fmt.Errorf("no password follows %c", kind)
+	}
+	at := slices.Index(u.passwords, hash)
+	switch {
+	case kind == '>' || kind == '#':
+		if u.noPass = false; at < 0 {
+			u.passwords = append(u.passwords, hash)
+		}
+	case at < 0:
+		return fmt.Errorf("the password to remove with %c is not set", kind)
+	default:
+		u.passwords = slices.Delete(u.passwords, at, at+1)
+	}
+	return nil
+}
+
+func (u *User) applyCommands(rule string, commands []Command) error {
+	known := false
+	for i, c := range commands {
+		if c.isNamedBy(rule[1:]) {
+			u.allowed[i], known = rule[0] == '+', true
+		}
+	}
+	if !known {
+		return fmt.Errorf("rule %q: this server has no such command or category", rule)
+	}
+	return nil
+}
+
+func (c Command) isNamedBy(name string) bool {
+	category, isCategory := strings.CutPrefix(name, "@")
+	switch {
+	case !isCategory:
+		return c.Name == name || strings.HasPrefix(c.Name, name+"|")
+	case category == "all":
+		return true
+	case category == "slow":
+		return c.Categories&Fast == 0
+	}
+	return c.Categories&categories[category] != 0
+}

@@ -1,0 +1,218 @@
+// Package resp reads the requests and writes the replies of the Valkey and
+// Redis wire protocol, in its versions RESP2 and RESP3.
+package resp
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+)
+
+const (
+	// A buffer starts small, doubles up to pipelineBuffer while reads fill
+	// it, and grows past that only to hold a single request.
+	initialBuffer  = 16 << 10
+	pipelineBuffer = 256 << 10
+
+	maxHeaderBytes = 32 // "*" or "$", a 64-bit number and CRLF, with room to spare
+	maxInlineBytes = 64 << 10
+	keptArguments  = 4096 // longer argument lists are not kept for reuse
+)
+
+// Limits bounds one request.
+type Limits struct {
+	Arguments     int // how many, the command's name included
+	ArgumentBytes int // the size of each
+	RequestBytes  int // the size of the whole, as sent
+}
+
+// ProtocolError is input that is malformed or past a limit. The stream cannot
+// be read any further.
+type ProtocolError string
+
+func (e ProtocolError) Error() string { return "Protocol error: " + string(e) }
+
+// Reader splits a stream into requests. Next takes them from what has already
+// arrived and never blocks, so a caller can treat a pipeline as a unit; Fill
+// waits for more. Memory follows the bytes received, whatever lengths they
+// claim, and no byte is parsed twice.
+type Reader struct {
+	// Limits may change between requests.
+	Limits Limits
+
+	src     io.Reader
+	buf     []byte
+	start   int    // where in buf the current request starts
+	parsed  int    // how many of its bytes have been parsed
+	missing int    // how many of its arguments are still to come
+	spans   []span // those that have come
+	args    [][]byte
+}
+
+// span locates an argument from the start of its request, so that it outlasts
+// a move of the buffer.
+type span struct{ from, to int }
+
+// NewReader returns a Reader of src.
+func NewReader(src io.Reader, limits Limits) *Reader {
+	return &Reader{Limits: limits, src: src}
+}
+
+// Fill waits for more input. Call it when Next has no request to give. It ends
+// the life of every argument returned so far.
+func (r *Reader) Fill() error {
+	r.makeRoom()
+	n, err := r.src.Read(r.buf[len(r.buf):cap(r.buf)])
+	r.buf = r.buf[:len(r.buf)+n]
+	if n > 0 {
+		return nil // a lasting error comes again with the next read
+	}
+	return err
+}
+
+func (r *Reader) makeRoom() {
+	rest, size := r.buf[r.start:], cap(r.buf)
+	switch {
+	case size == 0:
+		size = initialBuffer
+	case len(rest) == size:
+		size += min(size, max(r.Limits.RequestBytes-size, 0)+maxHeaderBytes)
+	case size > pipelineBuffer && len(rest) < initialBuffer:
+		size = initialBuffer
+	case size < pipelineBuffer && len(r.buf) == size:
+		size = min(2*size, pipelineBuffer)
+	}
+	if size != cap(r.buf) {
+		r.buf, r.args = append(make([]byte, 0, size), rest...), nil
+	} else if r.start > 0 {
+		r.buf = append(r.buf[:0], rest...)
+	}
+	r.start = 0
+	if r.missing == 0 && cap(r.spans) > keptArguments {
+		r.spans, r.args = nil, nil
+	}
+}
+
+// Next returns the next whole request, or nil if none has arrived. The list
+// lasts until the next call, and the bytes in it until the next Fill. An error
+// is a ProtocolError.
+func (r *Reader) Next() ([][]byte, error) {
+	for r.start < len(r.buf) {
+		request := r.buf[r.start:]
+		var whole bool
+		var err error
+		if request[0] == '*' {
+			whole, err = r.parseArray(request)
+		} else {
+			whole, err = r.parseInline(request)
+		}
+		if !whole {
+			return nil, err
+		}
+		r.start, r.parsed = r.start+r.parsed, 0
+		if len(r.args) > 0 {
+			return r.args, nil
+		}
+	}
+	return nil, nil
+}
+
+func (r *Reader) parseArray(request []byte) (whole bool, err error) {
+	if r.parsed == 0 {
+		count, size, ok := parseHeader(request)
+		switch {
+		case !ok:
+			return false, ProtocolError("invalid multibulk length")
+		case size == 0:
+			return false, nil
+		case count > int64(r.Limits.Arguments):
+			return false, pastLimit("multibulk length", r.Limits.Arguments, "arguments")
+		}
+		r.parsed, r.missing, r.spans = size, int(max(count, 0)), r.spans[:0]
+	}
+	for r.missing > 0 {
+		if whole, err := r.parseBulk(request[r.parsed:]); !whole {
+			return false, err
+		}
+	}
+	r.args = r.args[:0]
+	for _, s := range r.spans {
+		r.args = append(r.args, request[s.from:s.to:s.to])
+	}
+	return true, nil
+}
+
+func (r *Reader) parseBulk(rest []byte) (whole bool, err error) {
+	if len(rest) == 0 {
+		return false, nil
+	}
+	if rest[0] != '$' {
+		return false, ProtocolError(fmt.Sprintf("expected '$', got %q", rest[0]))
+	}
+	length, size, ok := parseHeader(rest)
+	switch {
+	case !ok || length < 0:
+		return false, ProtocolError("invalid bulk length")
+	case size == 0:
+		return false, nil
+	case length > int64(r.Limits.ArgumentBytes):
+		return false, pastLimit("bulk length", r.Limits.ArgumentBytes, "bytes")
+	case length > int64(r.Limits.RequestBytes-r.parsed-size-2):
+		return false, pastLimit("request length", r.Limits.RequestBytes, "bytes")
+	}
+	end := size + int(length)
+	if len(rest) < end+2 {
+		return false, nil
+	}
+	if rest[end] != '\r' || rest[end+1] != '\n' {
+		return false, ProtocolError("invalid CRLF in request")
+	}
+	r.spans = append(r.spans, span{r.parsed + size, r.parsed + end})
+	r.parsed += end + 2
+	r.missing--
+	return true, nil
+}
+
+// parseHeader reads a line of a type byte and a number. Its size is zero if
+// the line is not whole yet.
+func parseHeader(b []byte) (n int64, size int, ok bool) {
+	for i, c := range b[:min(len(b), maxHeaderBytes)] {
+		if c == '\n' {
+			if b[i-1] != '\r' {
+				return 0, 0, false
+			}
+			n, ok = ParseInt(b[1 : i-1])
+			return n, i + 1, ok
+		}
+	}
+	return 0, 0, len(b) < maxHeaderBytes
+}
+
+func (r *Reader) parseInline(request []byte) (whole bool, err error) {
+	limit := min(maxInlineBytes, r.Limits.RequestBytes)
+	request = request[:min(len(request), limit)]
+	end := bytes.IndexByte(request[r.parsed:], '\n')
+	if end < 0 {
+		if r.parsed = len(request); r.parsed == limit {
+			return false, ProtocolError("too big inline request")
+		}
+		return false, nil
+	}
+	r.parsed += end + 1
+	if r.args, err = splitInline(r.args[:0], request[:r.parsed]); err != nil {
+		return false, err
+	}
+	if len(r.args) > r.Limits.Arguments {
+		return false, pastLimit("inline request", r.Limits.Arguments, "arguments")
+	}
+	for _, arg := range r.args {
+		if len(arg) > r.Limits.ArgumentBytes {
+			return false, pastLimit("inline argument", r.Limits.ArgumentBytes, "bytes")
+		}
+	}
+	return true, nil
+}
+
+func pastLimit(what string, limit int, unit string) error {
+	return ProtocolError(fmt.Sprintf("invalid %s: the limit is %d %s", what, limit, unit))
+}

@@ -1,0 +1,131 @@
+package resp
+
+import "strconv"
+
+// keptBuffer is the largest buffer that Reset keeps for reuse.
+const keptBuffer = 256 << 10
+
+// Writer gathers replies in memory, where they can be held back or withdrawn.
+// The zero Writer speaks RESP2.
+type Writer struct {
+	RESP3 bool
+	buf   []byte
+}
+
+// Bytes returns all that is written. It lasts until the next write.
+func (w *Writer) Bytes() []byte { return w.buf }
+
+// Len returns the number of bytes written.
+func (w *Writer) Len() int { return len(w.buf) }
+
+// Truncate withdraws all but the first n bytes.
+func (w *Writer) Truncate(n int) { w.buf = w.buf[:n] }
+
+// Reset empties the Writer.
+func (w *Writer) Reset() {
+	if w.buf = w.buf[:0]; cap(w.buf) > keptBuffer {
+		w.buf = nil
+	}
+}
+
+// Raw writes bytes that are already encoded.
+func (w *Writer) Raw(b []byte) { w.buf = append(w.buf, b...) }
+
+// OK writes the status OK.
+func (w *Writer) OK() { w.buf = append(w.buf, "+OK\r\n"...) }
+
+// Status writes a simple string. Control characters become spaces.
+func (w *Writer) Status(s string) { w.line('+', s) }
+
+// Error writes an error, whose first word is its code. Control characters
+// become spaces, so a quoted argument cannot forge a second reply.
+func (w *Writer) Error(s string) { w.line('-', s) }
+
+// Int writes an integer.
+func (w *Writer) Int(n int64) { w.header(':', n) }
+
+// Bool writes the integer 1 or 0, in both versions.
+func (w *Writer) Bool(b bool) {
+	if b {
+		w.Int(1)
+	} else {
+		w.Int(0)
+	}
+}
+
+// Bulk writes a string of any bytes.
+func (w *Writer) Bulk(b []byte) {
+	w.header('$', int64(len(b)))
+	w.buf = append(append(w.buf, b...), "\r\n"...)
+}
+
+// String is Bulk for a string.
+func (w *Writer) String(s string) { w.Bulk([]byte(s)) }
+
+// Strings writes an array of bulk strings.
+func (w *Writer) Strings(list []string) {
+	w.Array(len(list))
+	for _, s := range list {
+		w.String(s)
+	}
+}
+
+// Text writes a string that is meant to be shown as it is.
+func (w *Writer) Text(s string) {
+	if !w.RESP3 {
+		w.String(s)
+		return
+	}
+	w.header('=', int64(len("txt:")+len(s)))
+	w.buf = append(w.buf, "txt:"+s+"\r\n"...)
+}
+
+// Double writes a finite number, in the fewest digits that read back as it.
+func (w *Writer) Double(f float64) {
+	if s := strconv.FormatFloat(f, 'g', -1, 64); w.RESP3 {
+		w.line(',', s)
+	} else {
+		w.String(s)
+	}
+}
+
+// Null writes the absence of a string.
+func (w *Writer) Null() { w.null('$') }
+
+// NullArray writes the absence of an array.
+func (w *Writer) NullArray() { w.null('*') }
+
+// Array starts an array of the next n values.
+func (w *Writer) Array(n int) { w.header('*', int64(n)) }
+
+// Map starts a map of the next n pairs, which in RESP2 is a flat array.
+func (w *Writer) Map(n int) {
+	if w.RESP3 {
+		w.header('%', int64(n))
+	} else {
+		w.Array(2 * n)
+	}
+}
+
+// Push starts a message of n values that answers no request. Only RESP3 has them.
+func (w *Writer) Push(n int) { w.header('>', int64(n)) }
+
+func (w *Writer) null(resp2Kind byte) {
+	if w.RESP3 {
+		w.line('_', "")
+	} else {
+		w.header(resp2Kind, -1)
+	}
+}
+
+func (w *Writer) header(kind byte, n int64) {
+	w.buf = append(strconv.AppendInt(append(w.buf, kind), n, 10), "\r\n"...)
+}
+
+func (w *Writer) line(kind byte, s string) {
+	w.buf = append(w.buf, kind)
+	for _, c := range []byte(s) {
+		w.buf = append(w.buf, max(c, ' '))
+	}
+	w.buf = append(w.buf, "\r\n"...)
+}
