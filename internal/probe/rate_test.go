@@ -23,7 +23,6 @@ func TestRatePredictsWhatIsObserved(t *testing.T) {
 				hits++
 			}
 		}
-		t.Log(s, s.Rate(bitsPerKey), hits)
 		assert.InEpsilon(t, 5000, hits, 0.05, "%v bits a key", bitsPerKey)
 	}
 }

@@ -1,0 +1,77 @@
+package bloom
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+)
+
+// Sizing holds the four quantities that describe a Bloom filter.
+type Sizing struct {
+	Keys   uint64  `json:"keys"`   // n, the capacity
+	Rate   float64 `json:"rate"`   // p, the false-positive rate at that capacity
+	Bits   uint64  `json:"bits"`   // m, the size
+	Probes int     `json:"probes"` // k, the bits that each key sets
+}
+
+// Calculate fills in the fields of given that are zero, once for the classic
+// Bloom filter of the textbooks and once for a [Filter]. It needs two of Keys,
+// Rate and Bits. Each result's Rate is what its other three fields give, so
+// rounding can set it a little apart from the one given.
+//
+// Keys, Rate and Bits together are an error if neither filter can reach that
+// rate, and all four are an error if they describe neither filter.
+func Calculate(given Sizing) (textbook, filter Sizing, err error) {
+	if err := given.check(); err != nil {
+		return Sizing{}, Sizing{}, err
+	}
+	textbook, textbookErr := classic.solve(given)
+	filter, filterErr := blocked.solve(given)
+	switch {
+	case textbookErr != nil:
+		err = textbookErr
+	case filterErr != nil:
+		err = filterErr
+	case given.Keys != 0 && given.Rate != 0 && given.Bits != 0 &&
+		!classic.agrees(given, textbook) && !blocked.agrees(given, filter):
+		err = contradiction(given, textbook)
+	default:
+		return textbook, filter, nil
+	}
+	return Sizing{}, Sizing{}, err
+}
+
+func (s Sizing) check() error {
+	var missing []string
+	if s.Keys == 0 {
+		missing = append(missing, "keys (n)")
+	}
+	if s.Rate == 0 {
+		missing = append(missing, "rate (p)")
+	} else if err := checkRate(s.Keys, s.Rate); err != nil {
+		return err
+	}
+	if s.Bits == 0 {
+		missing = append(missing, "bits (m)")
+	}
+	switch {
+	case len(missing) == 3:
+		return errors.New("bloom: too little is known: give two of keys (n), rate (p) and bits (m)")
+	case len(missing) == 2:
+		return fmt.Errorf("bloom: too little is known: also give %s", strings.Join(missing, " or "))
+	case s.Keys > maxSolved || s.Bits > maxSolved:
+		return errBeyondSolving
+	case s.Probes != 0:
+		return checkProbes(s.Probes)
+	}
+	return nil
+}
+
+func contradiction(given, textbook Sizing) error {
+	how := "at best"
+	if given.Probes != 0 {
+		how = fmt.Sprintf("with %d probes", given.Probes)
+	}
+	return fmt.Errorf("bloom: contradictory: %d keys in %d bits give a rate of %.3g %s, not %v; leave out the one to be worked out",
+		given.Keys, given.Bits, textbook.Rate, how, given.Rate)
+}

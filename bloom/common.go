@@ -1,0 +1,42 @@
+package bloom
+
+import (
+	"unsafe"
+
+	"github.com/cespare/xxhash/v2"
+)
+
+// common is what filters of every kind hold.
+type common struct {
+	seed          uint64
+	fixedEncoding bool
+}
+
+// Seed returns what was given to [WithSeed], or zero.
+func (c *common) Seed() uint64 { return c.seed }
+
+// Hash returns the xxHash64 of key under the filter's seed. Filters that share
+// a seed share hashes, so a key need be hashed only once for all of them.
+func (c *common) Hash(key []byte) uint64 {
+	if c.seed == 0 {
+		return xxhash.Sum64(key)
+	}
+	return seededHash(key, c.seed)
+}
+
+func seededHash(key []byte, seed uint64) uint64 {
+	var digest xxhash.Digest
+	digest.ResetWithSeed(seed)
+	_, _ = digest.Write(key) // never fails
+	return digest.Sum64()
+}
+
+// bytesOf lends the bytes of s, to be read only.
+func bytesOf(s string) []byte { return unsafe.Slice(unsafe.StringData(s), len(s)) }
+
+// containsEach is ContainsMany for the kinds that have nothing to prefetch.
+func containsEach(s Set, keys [][]byte, out []bool) {
+	for i, key := range keys {
+		out[i] = s.Contains(key)
+	}
+}

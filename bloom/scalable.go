@@ -1,0 +1,192 @@
+package bloom
+
+import (
+	"fmt"
+	"math"
+
+	"github.com/siftdb/siftdb/internal/probe"
+)
+
+// Scalable is a filter that grows. It is a series of Filters, its stages, each
+// larger and stricter than the last, so that their rates sum to less than the
+// rate asked for however many keys arrive. A query asks every stage.
+type Scalable struct {
+	common
+	maxRate, expansion, tightening float64
+
+	stages   []Filter // oldest first; only the last takes keys
+	capacity uint64   // of the last stage
+	room     uint64   // keys that the last stage will still take
+}
+
+// minStageRate stops the tightening, far below any rate that can be asked for.
+const minStageRate = 1e-18
+
+// NewScalable returns a filter that starts with room for capacity keys, and
+// whose false-positive rate stays under rate as it grows. See also
+// [WithExpansion] and [WithTightening].
+func NewScalable(capacity uint64, rate float64, opts ...Option) (*Scalable, error) {
+	set := settingsOf(opts)
+	s := &Scalable{common: set.common, maxRate: rate, expansion: set.expansion, tightening: set.tightening}
+	if err := s.checkSettings(capacity); err != nil {
+		return nil, err
+	}
+	lines, _ := s.nextSize(capacity)
+	if err := checkBytes(lines * probe.LineBytes); err != nil {
+		return nil, err
+	}
+	s.grow(capacity)
+	return s, nil
+}
+
+func (s *Scalable) checkSettings(capacity uint64) error {
+	switch {
+	case !(s.expansion >= 1.1 && s.expansion <= 16):
+		return fmt.Errorf("bloom: the expansion must be from 1.1 to 16, not %v", s.expansion)
+	case !(s.tightening >= 0.1 && s.tightening <= 0.99):
+		return fmt.Errorf("bloom: the tightening must be from 0.1 to 0.99, not %v", s.tightening)
+	case capacity == 0:
+		return errNoCapacity
+	}
+	return checkRate(1, s.maxRate)
+}
+
+// stageRate gives the terms of a geometric series whose sum is maxRate.
+func (s *Scalable) stageRate(stage int) float64 {
+	return max(s.maxRate*(1-s.tightening)*math.Pow(s.tightening, float64(stage)), minStageRate)
+}
+
+func (s *Scalable) nextSize(capacity uint64) (lines uint64, shape probe.Shape) {
+	// Only keys that set a bit use up room, so a full stage is as full as if
+	// it had also taken those that it mistook for old ones.
+	rate := s.stageRate(len(s.stages))
+	return probe.Size(uint64(min(math.Ceil(float64(capacity)/(1-rate)), maxSolved)), rate)
+}
+
+func (s *Scalable) grow(capacity uint64) {
+	lines, shape := s.nextSize(capacity)
+	for lines*probe.LineBytes > maxFilterBytes {
+		capacity /= 2
+		lines, shape = s.nextSize(capacity)
+	}
+	s.stages = append(s.stages, Filter{shape: shape, bits: probe.Alloc(int(lines))})
+	s.capacity, s.room = capacity, capacity
+}
+
+// Add adds key. A key that is already there uses up no room.
+func (s *Scalable) Add(key []byte) { s.add(s.Hash(key)) }
+
+// AddString is Add for a string.
+func (s *Scalable) AddString(key string) { s.Add(bytesOf(key)) }
+
+// AddHash is Add for a key whose Hash is known.
+func (s *Scalable) AddHash(hash uint64) { s.add(hash) }
+
+// AddIfAbsent adds key and reports whether it was certainly new. For a new key
+// it reports false at the filter's rate.
+func (s *Scalable) AddIfAbsent(key []byte) bool { return s.add(s.Hash(key)) }
+
+func (s *Scalable) add(hash uint64) bool {
+	if s.stages == nil {
+		panic(zeroValuePanic)
+	}
+	if s.ContainsHash(hash) {
+		return false
+	}
+	if s.room == 0 {
+		s.grow(uint64(math.Ceil(float64(s.capacity) * s.expansion)))
+	}
+	s.stages[len(s.stages)-1].AddHash(hash)
+	s.room--
+	return true
+}
+
+// Contains reports false if key is certainly absent, and true if it is
+// probably present.
+func (s *Scalable) Contains(key []byte) bool { return s.ContainsHash(s.Hash(key)) }
+
+// ContainsString is Contains for a string.
+func (s *Scalable) ContainsString(key string) bool { return s.Contains(bytesOf(key)) }
+
+// ContainsHash is Contains for a key whose Hash is known.
+func (s *Scalable) ContainsHash(hash uint64) bool {
+	for i := len(s.stages) - 1; i >= 0; i-- { // the newest hold the most keys
+		if s.stages[i].ContainsHash(hash) {
+			return true
+		}
+	}
+	return false
+}
+
+// ContainsMany sets out[i] to Contains(keys[i]). It panics if out is shorter
+// than keys.
+func (s *Scalable) ContainsMany(keys [][]byte, out []bool) { containsEach(s, keys, out) }
+
+// MaxRate returns the rate that the filter was asked to stay under.
+func (s *Scalable) MaxRate() float64 { return s.maxRate }
+
+// Bits returns the size of all stages together.
+func (s *Scalable) Bits() (bits uint64) {
+	for i := range s.stages {
+		bits += s.stages[i].Bits()
+	}
+	return bits
+}
+
+// Count estimates the number of distinct keys added. It reads the whole filter.
+func (s *Scalable) Count() uint64 {
+	keys, reached := 0.0, 1.0 // the share of new keys that no earlier stage claims
+	for i := range s.stages {
+		c := s.stages[i].census()
+		keys += float64(c.keys()) / max(reached, 1-s.maxRate)
+		reached *= 1 - c.rate()
+	}
+	return uint64(math.Round(keys))
+}
+
+// Rate returns the chance, as the filter stands, that Contains reports an
+// absent key. It reads the whole filter.
+func (s *Scalable) Rate() (rate float64) {
+	for i := range s.stages {
+		rate += (1 - rate) * s.stages[i].Rate()
+	}
+	return rate
+}
+
+// scalableHeader is the encoded form of all but the stages.
+type scalableHeader struct {
+	MaxRate, Expansion, Tightening float64
+	Capacity, Room                 uint64
+	Stages                         uint16
+}
+
+func (s *Scalable) encode(e *encoder) {
+	e.preamble(kindScalable, s.common)
+	writeFields(e, scalableHeader{s.maxRate, s.expansion, s.tightening, s.capacity, s.room, uint16(len(s.stages))})
+	e.checksum()
+	for _, stage := range s.stages {
+		e.lines(stage.shape, stage.bits)
+	}
+}
+
+func (s *Scalable) decode(d *decoder, c common) {
+	h := readFields[scalableHeader](d)
+	d.checksum()
+	*s = Scalable{c, h.MaxRate, h.Expansion, h.Tightening, nil, h.Capacity, h.Room}
+	if !d.require(s.checkSettings(h.Capacity) == nil && h.Room <= h.Capacity && h.Stages > 0, "impossible settings") ||
+		!d.spend(uint64(h.Stages)*stageOverhead) {
+		return
+	}
+	s.stages = make([]Filter, h.Stages)
+	for i := range s.stages {
+		s.stages[i].shape, s.stages[i].bits = d.lines(probe.LineBytes)
+	}
+	// The next stage is sized from the capacity, so a false one could make a
+	// later Add allocate without bound. Twice the rate allows for rounding.
+	last := s.stages[h.Stages-1]
+	rate := last.shape.Rate(float64(last.Bits()) / float64(h.Capacity))
+	d.require(h.Capacity <= last.Bits() && rate <= 2*s.stageRate(len(s.stages)-1), "a stage too small for its capacity")
+}
+
+// stageOverhead bounds the bytes that a stage takes besides its bits.
+const stageOverhead = 256
