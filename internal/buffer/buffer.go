@@ -1,0 +1,204 @@
+// Package buffer is the memtable: the writes that are in the log and not yet
+// in a table.
+//
+// A write is appended to an arena and entered in a hash index, which is all
+// that a Get needs. Keys are sorted only when a cursor asks for them, in bulk,
+// which costs a fraction of keeping a tree in order write by write. None of the
+// large arrays holds a pointer, so the garbage collector does not scan them.
+package buffer
+
+import (
+	"bytes"
+	"hash/maphash"
+	"math/bits"
+	"sync/atomic"
+
+	"github.com/siftdb/siftdb/internal/entry"
+	"github.com/siftdb/siftdb/internal/keys"
+	"github.com/siftdb/siftdb/internal/rangedel"
+)
+
+// bytesPerWrite sizes the index: a table of size bytes takes size/bytesPerWrite writes.
+const bytesPerWrite = 64
+
+// The index has a hash of its own, with a secret seed, because keys that
+// collide under the filters' fixed hash are easy to make.
+var indexSeed = maphash.MakeSeed()
+
+// A ref numbers a write, from 1; 0 is none. The write's sequence number is the
+// table's base plus its ref.
+type ref = uint32
+
+// A node describes one write. The node of a key's first write also stands for
+// the key itself.
+type node struct {
+	offset uint32        // of the write, in data
+	older  ref           // the previous write to this key
+	next   ref           // first writes only: the next key in the bucket
+	newest atomic.Uint32 // first writes only: the latest write to this key
+}
+
+// A Table takes one writer at a time and any number of readers, who take no
+// lock that the writer holds. It never grows.
+type Table struct {
+	base    uint64
+	data    []byte
+	nodes   []node
+	buckets []atomic.Uint32
+	filter  []atomic.Uint64
+	deleted atomic.Pointer[rangedel.Set]
+
+	_          [64]byte      // keeps the writer's counters off the readers' line
+	count      atomic.Uint32 // writes applied
+	used       atomic.Uint32 // bytes of data that they take
+	perishable atomic.Bool   // some write deletes or expires
+
+	order order
+}
+
+// Room is what a table must have free to take some writes.
+type Room struct{ Bytes, Writes int }
+
+// Add makes room for b as well.
+func (r *Room) Add(b entry.Batch) { r.Bytes, r.Writes = r.Bytes+len(b.Data), r.Writes+b.Count }
+
+// New returns a table of size bytes, or larger if need takes more. Its first
+// write gets the sequence number base+1.
+func New(base uint64, size int, need Room) *Table {
+	writes := max(size/bytesPerWrite, need.Writes, 8)
+	buckets := 1 << bits.Len(uint(writes-1))
+	return &Table{
+		base:    base,
+		data:    make([]byte, max(size, need.Bytes)),
+		nodes:   make([]node, writes+1),
+		buckets: make([]atomic.Uint32, buckets),
+		filter:  make([]atomic.Uint64, buckets/8),
+	}
+}
+
+// Fits reports whether the table has room for need.
+func (t *Table) Fits(need Room) bool {
+	return need.Bytes <= len(t.data)-t.Bytes() && need.Writes < len(t.nodes)-t.Len()
+}
+
+// Apply adds the writes of b, which must fit. Readers may meet them one by
+// one, so the caller publishes LastSeq only afterwards.
+func (t *Table) Apply(b entry.Batch) {
+	offset, r := t.Bytes(), t.count.Load()
+	end := offset + copy(t.data[offset:], b.Data)
+	var w entry.Write
+	for offset < end {
+		r++
+		t.nodes[r].offset = uint32(offset)
+		offset += w.Decode(t.data[offset:end])
+		if w.Kind != entry.Value && !t.perishable.Load() {
+			t.perishable.Store(true)
+		}
+		if w.Kind == entry.RangeTombstone {
+			t.deleted.Store(t.deleted.Load().With(rangedel.Tombstone{Range: w.Range(), Seq: t.base + uint64(r)}))
+		} else {
+			t.index(w.Key, r)
+		}
+	}
+	t.used.Store(uint32(end))
+	t.count.Store(r)
+}
+
+// index makes r the newest write to key.
+func (t *Table) index(key []byte, r ref) {
+	bucket := t.bucket(key)
+	head := bucket.Load()
+	word, mask := t.filterBits(keys.Hash(key))
+	if word.Load()&mask != mask {
+		word.Or(mask)
+	} else if first := t.find(head, key); first != nil {
+		t.nodes[r].older = first.newest.Load()
+		first.newest.Store(r)
+		return
+	}
+	t.nodes[r].next = head
+	t.nodes[r].newest.Store(r)
+	bucket.Store(r)
+}
+
+// filterBits returns a key's place in the Bloom filter: four bits of one word,
+// so that a single atomic operation sets or tests them all.
+func (t *Table) filterBits(hash uint64) (word *atomic.Uint64, mask uint64) {
+	mask = 1<<(hash&63) | 1<<(hash>>6&63) | 1<<(hash>>12&63) | 1<<(hash>>18&63)
+	return &t.filter[hash>>32&uint64(len(t.filter)-1)], mask
+}
+
+func (t *Table) bucket(key []byte) *atomic.Uint32 {
+	return &t.buckets[maphash.Bytes(indexSeed, key)&uint64(len(t.buckets)-1)]
+}
+
+// find returns the node of key's first write in the chain from r, or nil.
+func (t *Table) find(r ref, key []byte) *node {
+	for ; r != 0; r = t.nodes[r].next {
+		if bytes.Equal(t.key(r), key) {
+			return &t.nodes[r]
+		}
+	}
+	return nil
+}
+
+func (t *Table) key(r ref) []byte {
+	var w entry.Write
+	w.Decode(t.data[t.nodes[r].offset:])
+	return w.Key
+}
+
+// MayContain asks the filter about the key that has hash.
+func (t *Table) MayContain(hash uint64) bool {
+	word, mask := t.filterBits(hash)
+	return word.Load()&mask == mask
+}
+
+// Get sets v to the newest version of key whose Seq is at most seq. Its Value
+// points into the table, whose bytes never change.
+func (t *Table) Get(key []byte, seq uint64, v *entry.Version) bool {
+	first := t.find(t.bucket(key).Load(), key)
+	return first != nil && t.version(first, seq, v)
+}
+
+func (t *Table) version(first *node, seq uint64, v *entry.Version) bool {
+	for r := first.newest.Load(); r != 0; r = t.nodes[r].older {
+		if t.base+uint64(r) <= seq {
+			var w entry.Write
+			w.Decode(t.data[t.nodes[r].offset:])
+			v.Seq, v.Kind, v.Expiry, v.Value = t.base+uint64(r), w.Kind, w.Expiry, w.Value
+			return true
+		}
+	}
+	return false
+}
+
+// RangeTombstones returns the table's range tombstones.
+func (t *Table) RangeTombstones() *rangedel.Set { return t.deleted.Load() }
+
+// Since returns the encoded writes whose Seq is above seq. The table must not
+// be taking a write.
+func (t *Table) Since(seq uint64) []byte {
+	if seq >= t.LastSeq() || t.Len() == 0 {
+		return nil
+	}
+	return t.data[t.nodes[max(seq, t.base)-t.base+1].offset:t.Bytes()]
+}
+
+// BaseSeq returns the sequence number of the last write before the table's first.
+func (t *Table) BaseSeq() uint64 { return t.base }
+
+// LastSeq returns the sequence number of the latest write.
+func (t *Table) LastSeq() uint64 { return t.base + uint64(t.count.Load()) }
+
+// Len returns the number of writes.
+func (t *Table) Len() int { return int(t.count.Load()) }
+
+// Bytes returns the encoded size of the writes.
+func (t *Table) Bytes() int { return int(t.used.Load()) }
+
+// Memory returns the bytes that the table has reserved.
+func (t *Table) Memory() uint64 {
+	const nodeBytes = 16
+	return uint64(len(t.data)) + nodeBytes*uint64(len(t.nodes)) + uint64(4*len(t.buckets)+8*len(t.filter))
+}

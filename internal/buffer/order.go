@@ -1,0 +1,141 @@
+package buffer
+
+import (
+	"bytes"
+	"slices"
+	"sync"
+
+	"github.com/siftdb/siftdb/internal/keys"
+)
+
+// runRatio is how many times more writes a sorted run spans than the next. It
+// bounds the runs that a cursor merges, and how often a key is sorted again.
+const runRatio = 8
+
+// A run lists in key order the first writes among the refs in (after, upTo].
+type run struct {
+	after, upTo ref
+	sorted      []ref
+}
+
+// order is what has been sorted so far. Only readers touch it.
+type order struct {
+	mu   sync.Mutex
+	runs []run // oldest first; replaced, never changed
+}
+
+// sortedRuns returns runs that together hold each key once. It sorts the keys
+// that are new, along with any recent runs that are not much larger.
+func (t *Table) sortedRuns() []run {
+	o := &t.order
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	kept, next := len(o.runs), run{upTo: t.count.Load()}
+	if kept > 0 {
+		next.after = o.runs[kept-1].upTo
+	}
+	if next.after == next.upTo {
+		return o.runs
+	}
+	for kept > 0 && (next.after-o.runs[kept-1].after)/runRatio < next.upTo-next.after {
+		kept--
+		next.after = o.runs[kept].after
+	}
+	next.sorted = t.sortKeys(next.after, next.upTo)
+	o.runs = append(o.runs[:kept:kept], next)
+	return o.runs
+}
+
+// An item is a key being sorted, and the eight bytes of it that are being looked at.
+type item struct {
+	fragment uint64
+	ref      ref
+}
+
+var itemPool = sync.Pool{New: func() any { return new([]item) }}
+
+func (t *Table) sortKeys(after, upTo ref) []ref {
+	pooled := itemPool.Get().(*[]item)
+	defer itemPool.Put(pooled)
+	*pooled = slices.Grow((*pooled)[:0], 2*int(upTo-after))
+	items := *pooled
+	for r := after + 1; r <= upTo; r++ {
+		if t.nodes[r].newest.Load() != 0 {
+			items = append(items, item{ref: r})
+		}
+	}
+	t.sortItems(items, items[len(items):2*len(items)])
+	sorted := make([]ref, len(items))
+	for i, it := range items {
+		sorted[i] = it.ref
+	}
+	return sorted
+}
+
+// sortItems orders items by the eight bytes after the prefix that they share,
+// and then each group of ties in the same way. So it reads a key about twice,
+// where a comparison sort would miss the CPU's cache at each comparison.
+func (t *Table) sortItems(items, spare []item) {
+	if len(items) < 2 {
+		return
+	}
+	prefix := t.key(items[0].ref)
+	for i := 1; i < len(items) && len(prefix) > 0; i++ {
+		prefix = prefix[:keys.Shared(prefix, t.key(items[i].ref))]
+	}
+	var differing uint64
+	for i := range items {
+		items[i].fragment = keys.Fragment(t.key(items[i].ref)[len(prefix):])
+		differing |= items[i].fragment ^ items[0].fragment
+	}
+	const fewItems = 64
+	if len(items) < fewItems || differing == 0 {
+		slices.SortFunc(items, t.compare)
+		return
+	}
+	radixSort(items, spare, differing)
+	for len(items) > 0 {
+		ties := 1
+		for ties < len(items) && items[ties].fragment == items[0].fragment {
+			ties++
+		}
+		t.sortItems(items[:ties], spare[:ties])
+		items = items[ties:]
+	}
+}
+
+func (t *Table) compare(a, b item) int {
+	switch {
+	case a.fragment < b.fragment:
+		return -1
+	case a.fragment > b.fragment:
+		return 1
+	}
+	return bytes.Compare(t.key(a.ref), t.key(b.ref))
+}
+
+// radixSort orders items by fragment, a byte at a time, passing over the bytes
+// in which no bit of differing is set.
+func radixSort(items, spare []item, differing uint64) {
+	from, to := items, spare
+	for shift := 0; shift < 64; shift += 8 {
+		if byte(differing>>shift) == 0 {
+			continue
+		}
+		var next [256]int
+		for i := range from {
+			next[byte(from[i].fragment>>shift)]++
+		}
+		start := 0
+		for digit, count := range next {
+			next[digit], start = start, start+count
+		}
+		for _, it := range from {
+			digit := byte(it.fragment >> shift)
+			to[next[digit]] = it
+			next[digit]++
+		}
+		from, to = to, from
+	}
+	copy(items, from)
+}

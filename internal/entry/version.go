@@ -1,0 +1,92 @@
+// Package entry defines what the store holds for a key, and its two
+// encodings: as a write in a batch, and as a list of versions in a table.
+package entry
+
+import "encoding/binary"
+
+// Kind says what a write does.
+type Kind uint8
+
+// The kinds of write. Their numbers are stored; 4 to 7 are free.
+const (
+	Value          Kind = iota
+	Expiring            // a value with a deadline
+	Tombstone           // deletes a key
+	RangeTombstone      // deletes a range; never a key's version
+)
+
+// MaxSeq is above every write's sequence number, so a reader at MaxSeq sees all.
+const MaxSeq = 1<<60 - 1
+
+// A Version is a key's state from one write until the next.
+type Version struct {
+	Seq    uint64
+	Kind   Kind
+	Expiry int64 // Unix milliseconds, if Kind is Expiring
+	Value  []byte
+}
+
+// Live reports whether v is a value at the time now, in Unix milliseconds.
+func (v *Version) Live(now int64) bool {
+	return v.Kind == Value || v.Kind == Expiring && now < v.Expiry
+}
+
+// A version starts with a varint that packs Seq, Kind and whether an older
+// version follows. The oldest needs no length: it runs to the end.
+const (
+	kindMask  = 7
+	olderFlag = 8
+	seqShift  = 4
+)
+
+// AppendVersions appends a key's versions, which come newest first.
+func AppendVersions(dst []byte, versions []Version) []byte {
+	for i := range versions {
+		v, older := &versions[i], i+1 < len(versions)
+		tag := v.Seq<<seqShift | uint64(v.Kind)
+		if older {
+			tag |= olderFlag
+		}
+		dst = binary.AppendUvarint(dst, tag)
+		if v.Kind == Expiring {
+			dst = binary.AppendUvarint(dst, uint64(v.Expiry))
+		}
+		if older {
+			dst = binary.AppendUvarint(dst, uint64(len(v.Value)))
+		}
+		dst = append(dst, v.Value...)
+	}
+	return dst
+}
+
+// Pick sets v to the newest of the encoded versions whose Seq is at most seq.
+// Its Value points into encoded. If ok is false, encoded is malformed.
+func (v *Version) Pick(encoded []byte, seq uint64) (found, ok bool) {
+	for {
+		tag, n := binary.Uvarint(encoded)
+		if n <= 0 || Kind(tag&kindMask) > Tombstone {
+			return false, false
+		}
+		encoded = encoded[n:]
+		v.Seq, v.Kind = tag>>seqShift, Kind(tag&kindMask)
+		if v.Kind == Expiring {
+			expiry, n := binary.Uvarint(encoded)
+			if n <= 0 {
+				return false, false
+			}
+			v.Expiry, encoded = int64(expiry), encoded[n:]
+		}
+		if tag&olderFlag == 0 {
+			v.Value = encoded
+			return v.Seq <= seq, true
+		}
+		size, n := binary.Uvarint(encoded)
+		if n <= 0 || size > uint64(len(encoded)-n) {
+			return false, false
+		}
+		v.Value, encoded = encoded[n:][:size], encoded[n:][size:]
+		if v.Seq <= seq {
+			return true, true
+		}
+	}
+}

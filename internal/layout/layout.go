@@ -1,0 +1,77 @@
+// Package layout names the files in a store's folder.
+package layout
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"github.com/siftdb/siftdb/vfs"
+)
+
+// The files whose names are fixed.
+const (
+	Lock         = "LOCK"
+	Manifest     = "MANIFEST"
+	NextManifest = "MANIFEST.tmp"
+)
+
+// Kind is the extension of a numbered file. Logs and tables draw their
+// numbers from one counter.
+type Kind string
+
+// The kinds of numbered file.
+const (
+	Log   Kind = ".wal"
+	Table Kind = ".table"
+)
+
+// Name returns the base name of file number.
+func (k Kind) Name(number uint64) string { return fmt.Sprintf("%06d%s", number, k) }
+
+// Parse undoes Name. It reports false for a name that Name never gives.
+func Parse(name string) (kind Kind, number uint64, ok bool) {
+	kind = Kind(filepath.Ext(name))
+	number, err := strconv.ParseUint(strings.TrimSuffix(name, string(kind)), 10, 64)
+	return kind, number, err == nil && (kind == Log || kind == Table) && kind.Name(number) == name
+}
+
+// Folder is a store's folder.
+type Folder struct {
+	FS  vfs.FS
+	Dir string
+}
+
+// Path returns the path of the file called name.
+func (f Folder) Path(name string) string { return filepath.Join(f.Dir, name) }
+
+// Numbered returns the path of a log or a table.
+func (f Folder) Numbered(kind Kind, number uint64) string { return f.Path(kind.Name(number)) }
+
+// Sync makes the folder's names durable.
+func (f Folder) Sync() error { return f.FS.SyncDir(f.Dir) }
+
+// Parent returns the folder that holds f.
+func (f Folder) Parent() Folder { return Folder{f.FS, filepath.Join(f.Dir, "..")} }
+
+// Make creates the folder and any missing parents, durably. Dir must be clean.
+func (f Folder) Make() error {
+	err := f.FS.Mkdir(f.Dir)
+	if errors.Is(err, fs.ErrNotExist) && filepath.Dir(f.Dir) != f.Dir {
+		if err = f.Parent().Make(); err == nil {
+			err = f.FS.Mkdir(f.Dir)
+		}
+	}
+	if err != nil && !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	// A folder that exists may have been made a moment ago, and not synced.
+	// A parent that cannot be read is somebody else's, and so is that duty.
+	if err = f.Parent().Sync(); errors.Is(err, fs.ErrPermission) {
+		return nil
+	}
+	return err
+}

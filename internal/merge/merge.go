@@ -1,0 +1,173 @@
+// Package merge walks several sorted sources as one. Scans, flushes and
+// compactions all read through it.
+package merge
+
+import (
+	"bytes"
+
+	"github.com/siftdb/siftdb/internal/entry"
+)
+
+// A Cursor walks the distinct keys of one source. A move returns the key that
+// it lands on, or nil at the end or after an error. The key and its versions
+// are valid until the next move. Next and Prev need a cursor that is on a key.
+type Cursor interface {
+	SeekGE(key []byte) []byte
+	SeekLT(key []byte) []byte // an empty key is past the last one
+	Next() []byte
+	Prev() []byte
+	// At sets v to the current key's newest version whose Seq is at most seq.
+	At(seq uint64, v *entry.Version) (bool, error)
+	Err() error
+	Close()
+}
+
+// A Source is a cursor and its age. For any key, every version in a source is
+// newer than those in sources of greater age. Sources of one age share no key.
+type Source struct {
+	Cursor
+	Age int
+	key []byte
+}
+
+// Merged walks the distinct keys of all its sources. After a seek, Step goes
+// on in that seek's direction.
+type Merged struct {
+	sources []Source
+	// order holds the sources that are on a key, by key and then by age. A
+	// sorted list beats a heap here: it is short, and the first source usually
+	// stays first, which takes one comparison to learn.
+	order     []*Source
+	tied      int // how many of order are on the current key
+	direction int // 1 forwards, -1 backwards
+	err       error
+}
+
+// Init makes m walk sources, which it keeps.
+func (m *Merged) Init(sources []Source) {
+	*m = Merged{sources: sources, order: make([]*Source, 0, len(sources))}
+}
+
+// SeekGE moves to the first key at or after key. Like every move, it returns
+// the key that it lands on, or nil.
+func (m *Merged) SeekGE(key []byte) []byte { return m.seek(key, 1) }
+
+// SeekLT moves to the last key before key, or the last of all if key is empty.
+func (m *Merged) SeekLT(key []byte) []byte { return m.seek(key, -1) }
+
+func (m *Merged) seek(key []byte, direction int) []byte {
+	m.direction, m.order = direction, m.order[:0]
+	for i := range m.sources {
+		m.order = append(m.order, &m.sources[i])
+	}
+	for i := len(m.order) - 1; i >= 0; i-- {
+		m.place(i, m.seekSource(m.order[i], key))
+	}
+	return m.settle()
+}
+
+func (m *Merged) seekSource(s *Source, key []byte) []byte {
+	if m.direction > 0 {
+		return s.SeekGE(key)
+	}
+	return s.SeekLT(key)
+}
+
+// Step moves to the next key in the direction of the last seek.
+func (m *Merged) Step() []byte {
+	tied, stillFirst := m.tied, false
+	for i := tied - 1; i >= 0; i-- {
+		if s := m.order[i]; m.direction > 0 {
+			stillFirst = m.place(i, s.Next())
+		} else {
+			stillFirst = m.place(i, s.Prev())
+		}
+	}
+	if stillFirst && tied == 1 {
+		return m.order[0].key
+	}
+	return m.settle()
+}
+
+// Skip is Step, but the sources older than age jump to bound: forwards to the
+// first key at or after it, backwards to the last key before it. An empty
+// bound ends them.
+func (m *Merged) Skip(age int, bound []byte) []byte {
+	for i := len(m.order) - 1; i >= 0; i-- {
+		s := m.order[i]
+		key := s.key
+		switch {
+		case s.Age > age && len(bound) == 0:
+			key = nil
+		case s.Age > age && (bytes.Compare(key, bound) < 0) == (m.direction > 0):
+			key = m.seekSource(s, bound)
+		case i < m.tied && m.direction > 0:
+			key = s.Next()
+		case i < m.tied:
+			key = s.Prev()
+		}
+		m.place(i, key)
+	}
+	return m.settle()
+}
+
+// place moves order[i], which is now on key, to where it belongs among the
+// sources after it. It reports whether that is still strictly before them all.
+func (m *Merged) place(i int, key []byte) bool {
+	order, s := m.order, m.order[i]
+	if s.key = key; key == nil {
+		if err := s.Err(); err != nil {
+			m.err = err
+		}
+		m.order = append(order[:i], order[i+1:]...)
+		return false
+	}
+	first := true
+	for ; i+1 < len(order); i++ {
+		next := order[i+1]
+		c := bytes.Compare(key, next.key) * m.direction
+		if c < 0 {
+			break
+		}
+		if first = false; c == 0 && s.Age < next.Age {
+			break
+		}
+		order[i], order[i+1] = next, s
+	}
+	return first
+}
+
+// settle counts the sources that are on the first key, and returns that key.
+func (m *Merged) settle() []byte {
+	if m.err != nil || len(m.order) == 0 {
+		m.order, m.tied = m.order[:0], 0
+		return nil
+	}
+	key := m.order[0].key
+	m.tied = 1
+	for m.tied < len(m.order) && bytes.Equal(m.order[m.tied].key, key) {
+		m.tied++
+	}
+	return key
+}
+
+// At sets v to the current key's newest version whose Seq is at most seq.
+func (m *Merged) At(seq uint64, v *entry.Version) (bool, error) {
+	for _, s := range m.order[:m.tied] {
+		if found, err := s.At(seq, v); found || err != nil {
+			return found, err
+		}
+	}
+	return false, nil
+}
+
+// Err returns the error that ended the walk, if any.
+func (m *Merged) Err() error { return m.err }
+
+// Close closes the sources.
+func (m *Merged) Close() {
+	for _, s := range m.sources {
+		s.Close()
+	}
+	m.sources, m.order, m.tied = nil, nil, 0
+}

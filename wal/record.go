@@ -1,0 +1,123 @@
+// Package wal writes and replays a write-ahead log: a file of checksummed
+// records that a crash can cut short but not silently change.
+//
+//	file:   magic (8) | version (4) | log number (8) | checksum (4) | record...
+//	record: length (4) | unsynced (4) | payload checksum (4) | header checksum (4) | payload
+//
+// A record's unsynced field says how many of the bytes before it had not been
+// synced when it was written. That is the evidence by which [Replay] tells
+// damage from the torn tail of a power cut.
+package wal
+
+import (
+	"encoding/binary"
+	"math"
+
+	"github.com/siftdb/siftdb/internal/fault"
+	"github.com/siftdb/siftdb/internal/wire"
+	"github.com/siftdb/siftdb/vfs"
+)
+
+// MaxRecordSize is the length of the longest record, in bytes.
+const MaxRecordSize = 1 << 30
+
+const (
+	magic             = "siftwal\n"
+	version           = 1
+	fileHeaderBytes   = 24
+	recordHeaderBytes = 16
+)
+
+// Config identifies a log, and holds what is known of it from outside.
+type Config struct {
+	// FS is the file system; nil is the operating system's.
+	FS vfs.FS
+	// Number is under every checksum, so that the records of one log never
+	// pass for those of another.
+	Number uint64
+	// Synced is a length that the log is known to have had after a sync.
+	// Replay reports a log that breaks off before it as damaged.
+	Synced int64
+	// Sealed says that the log ends at Synced, whatever bytes follow.
+	Sealed bool
+}
+
+func (c Config) fs() vfs.FS {
+	if c.FS == nil {
+		return vfs.OS()
+	}
+	return c.FS
+}
+
+func fileHeader(number uint64) []byte {
+	header := binary.LittleEndian.AppendUint32([]byte(magic), version)
+	return wire.Seal(binary.LittleEndian.AppendUint64(header, number))
+}
+
+func checkFileHeader(path string, data []byte, number uint64) error {
+	header, ok := wire.Unseal(data[:min(len(data), fileHeaderBytes)])
+	if !ok || len(data) < fileHeaderBytes || string(header[:len(magic)]) != magic {
+		return fault.Corrupt(path, 0, "bad log header")
+	}
+	if v := binary.LittleEndian.Uint32(header[8:]); v != version {
+		return fault.Version(path, v)
+	}
+	if binary.LittleEndian.Uint64(header[12:]) != number {
+		return fault.Corrupt(path, 0, "the header belongs to another log")
+	}
+	return nil
+}
+
+// A framer makes and checks the record headers of one log.
+type framer struct {
+	number  uint64
+	scratch [28]byte
+}
+
+// checksum covers a header's first three fields, the log's number and the
+// record's offset, so that a record is valid in one place only.
+func (f *framer) checksum(header []byte, offset int64) uint32 {
+	copy(f.scratch[:12], header)
+	binary.LittleEndian.PutUint64(f.scratch[12:], f.number)
+	binary.LittleEndian.PutUint64(f.scratch[20:], uint64(offset))
+	return wire.Checksum(f.scratch[:])
+}
+
+func (f *framer) append(dst, payload []byte, offset, synced int64) []byte {
+	start := len(dst)
+	dst = binary.LittleEndian.AppendUint32(dst, uint32(len(payload)))
+	dst = binary.LittleEndian.AppendUint32(dst, uint32(min(offset-synced, math.MaxUint32)))
+	dst = binary.LittleEndian.AppendUint32(dst, wire.Checksum(payload))
+	dst = binary.LittleEndian.AppendUint32(dst, f.checksum(dst[start:], offset))
+	return append(dst, payload...)
+}
+
+// header checks the record header at offset in data. It returns the payload's
+// length, and how much of the log its writer knew to be synced.
+func (f *framer) header(data []byte, offset int) (length int, synced int64, ok bool) {
+	if len(data)-offset < recordHeaderBytes {
+		return 0, 0, false
+	}
+	h := data[offset:]
+	size, unsynced := binary.LittleEndian.Uint32(h), binary.LittleEndian.Uint32(h[4:])
+	if size == 0 || size > MaxRecordSize || binary.LittleEndian.Uint32(h[12:]) != f.checksum(h, int64(offset)) {
+		return 0, 0, false
+	}
+	if unsynced < math.MaxUint32 {
+		synced = int64(offset) - int64(unsynced)
+	}
+	return int(size), synced, true
+}
+
+// payload returns the payload of the record at offset, or nil if it is not whole.
+func (f *framer) payload(data []byte, offset int) []byte {
+	length, _, ok := f.header(data, offset)
+	if !ok || length > len(data)-offset-recordHeaderBytes {
+		return nil
+	}
+	payload := data[offset+recordHeaderBytes:][:length:length]
+	if wire.Checksum(payload) != binary.LittleEndian.Uint32(data[offset+8:]) {
+		return nil
+	}
+	return payload
+}

@@ -1,0 +1,46 @@
+package wal
+
+import (
+	"github.com/siftdb/siftdb/internal/fault"
+	"github.com/siftdb/siftdb/internal/layout"
+)
+
+// Replay reads the log at path into memory and calls fn with each record and
+// its offset, in order. The function may keep the record. Replay returns the
+// length of the log without its torn tail, if it has one.
+//
+// A bad record is a torn tail unless the log was synced past it, as told by
+// c.Synced or by a later record. Then the error matches siftdb.ErrCorrupt.
+func Replay(path string, c Config, fn func(offset int64, record []byte) error) (int64, error) {
+	data, err := layout.ReadFile(c.fs(), path)
+	if err != nil {
+		return 0, err
+	}
+	if err := checkFileHeader(path, data, c.Number); err != nil {
+		return 0, err
+	}
+	if c.Sealed && int64(len(data)) > c.Synced {
+		data = data[:max(c.Synced, fileHeaderBytes)]
+	}
+	f, end := &framer{number: c.Number}, fileHeaderBytes
+	for record := f.payload(data, end); record != nil; record = f.payload(data, end) {
+		if err := fn(int64(end), record); err != nil {
+			return 0, err
+		}
+		end += recordHeaderBytes + len(record)
+	}
+	if int64(end) < c.Synced || f.syncedPast(data, end) {
+		return 0, fault.Corrupt(path, int64(end), "a record that was synced is damaged or missing")
+	}
+	return int64(end), nil
+}
+
+// syncedPast looks for a later record whose writer knew that bad was synced.
+func (f *framer) syncedPast(data []byte, bad int) bool {
+	for offset := bad + 1; offset < len(data); offset++ {
+		if _, synced, ok := f.header(data, offset); ok && synced > int64(bad) {
+			return true
+		}
+	}
+	return false
+}

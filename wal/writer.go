@@ -1,0 +1,209 @@
+package wal
+
+import (
+	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
+
+	"github.com/siftdb/siftdb/internal/fault"
+	"github.com/siftdb/siftdb/vfs"
+)
+
+const (
+	// bufferBytes is how much Append holds back before it writes.
+	bufferBytes = 256 << 10
+
+	// A sync of overwritten bytes need not record a new file size, and takes
+	// about half the time. So after padAfterSyncs syncs in a row of less than
+	// smallSyncBytes each, the writer keeps zeros ahead of the log's end.
+	padAfterSyncs  = 8
+	smallSyncBytes = 32 << 10
+)
+
+var zeros [512 << 10]byte
+
+// A Writer appends records to a log. It is safe for concurrent use, and a sync
+// does not hold up appends.
+//
+// After a failed write the log goes on from its last whole record, as soon as
+// the disk allows. A failed sync is final, since the kernel may have dropped
+// the data and a second sync would not say so: every later call fails with an
+// error that matches siftdb.ErrFailed.
+type Writer struct {
+	file   vfs.File
+	syncMu sync.Mutex // held through a sync; taken before mu
+	synced atomic.Int64
+
+	mu         sync.Mutex
+	framer     framer
+	buffer     []byte // records that are accepted and not yet written
+	written    int64  // where buffer goes
+	padded     int64  // where the zeros end
+	smallSyncs int
+	torn       error // why the file may hold part of a record after written
+	final      error // why no call can succeed any more
+}
+
+// Create makes a new log at path. Neither it nor its name is durable until the
+// caller has synced it and its folder.
+func Create(path string, c Config) (*Writer, error) {
+	file, err := c.fs().Create(path)
+	if err != nil {
+		return nil, err
+	}
+	return &Writer{file: file, framer: framer{number: c.Number}, buffer: fileHeader(c.Number)}, nil
+}
+
+// Resume appends to a log that was closed without error, when its Size was c.Synced.
+func Resume(path string, c Config) (*Writer, error) {
+	file, err := c.fs().OpenWrite(path)
+	if err != nil {
+		return nil, err
+	}
+	w := &Writer{file: file, framer: framer{number: c.Number}, written: c.Synced}
+	w.synced.Store(c.Synced)
+	return w, nil
+}
+
+// Append adds records, which may stay in memory until Flush or Sync. It adds
+// all of them or, if it fails, none.
+func (w *Writer) Append(records ...[]byte) error { return w.add(records, bufferBytes) }
+
+// Write is Append and Flush in one step, so that a failure takes the records back.
+func (w *Writer) Write(records ...[]byte) error { return w.add(records, 0) }
+
+func (w *Writer) add(records [][]byte, holdBytes int) error {
+	for _, record := range records {
+		if len(record) == 0 || len(record) > MaxRecordSize {
+			return fmt.Errorf("wal: a record of %d bytes, where 1 to %d are allowed", len(record), MaxRecordSize)
+		}
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	accepted := len(w.buffer)
+	for _, record := range records {
+		w.buffer = w.framer.append(w.buffer, record, w.size(), w.synced.Load())
+	}
+	if len(w.buffer) < holdBytes && w.torn == nil && w.final == nil {
+		return nil
+	}
+	err := w.flush()
+	if err != nil {
+		w.buffer = w.buffer[:accepted]
+	}
+	return err
+}
+
+// Flush hands every record to the operating system. If it fails, they are kept
+// for the next try.
+func (w *Writer) Flush() error { return w.Write() }
+
+func (w *Writer) flush() error {
+	if w.final != nil {
+		return w.final
+	}
+	if w.torn != nil {
+		if err := w.mend(); err != nil {
+			return err
+		}
+	}
+	if len(w.buffer) > 0 {
+		if _, w.torn = w.file.WriteAt(w.buffer, w.written); w.torn != nil {
+			return w.torn
+		}
+	}
+	w.written, w.buffer, w.torn = w.size(), w.buffer[:0], nil
+	if cap(w.buffer) > 4*bufferBytes {
+		w.buffer = nil
+	}
+	return nil
+}
+
+// mend removes what a failed write left, durably. Otherwise a power cut could
+// bring a refused record back in the place of a later, accepted one.
+func (w *Writer) mend() error {
+	if err := w.file.Truncate(w.written); err != nil {
+		return err
+	}
+	w.padded = 0
+	if err := w.file.SyncData(); err != nil {
+		w.final = fault.Failed(err)
+	}
+	return w.final
+}
+
+// Sync makes every record added so far survive a power cut.
+func (w *Writer) Sync() error {
+	w.syncMu.Lock()
+	defer w.syncMu.Unlock()
+	target, err := w.prepareSync()
+	if err != nil || target == w.synced.Load() {
+		return err
+	}
+	err = w.file.SyncData()
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if err != nil {
+		w.final = fault.Failed(err)
+	}
+	if w.final == nil { // a concurrent mend may have been the one to hear of a failure
+		w.synced.Store(target)
+	}
+	return w.final
+}
+
+func (w *Writer) prepareSync() (target int64, err error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if err := w.flush(); err != nil {
+		return 0, err
+	}
+	switch pending := w.written - w.synced.Load(); {
+	case pending >= smallSyncBytes:
+		w.smallSyncs = 0
+	case pending > 0:
+		if w.smallSyncs++; w.smallSyncs > padAfterSyncs && w.written >= w.padded {
+			pad := zeros[:min(w.written, int64(len(zeros)))]
+			w.padded = w.written + int64(len(pad))
+			_, _ = w.file.WriteAt(pad, w.written) // the log is right without them
+		}
+	}
+	return w.written, nil
+}
+
+func (w *Writer) size() int64 { return w.written + int64(len(w.buffer)) }
+
+// Size returns the length of the log with every record added so far.
+func (w *Writer) Size() int64 {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.size()
+}
+
+// Err returns why the last write or sync failed, or nil if it did not.
+func (w *Writer) Err() error {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.final != nil {
+		return w.final
+	}
+	return w.torn
+}
+
+// Close syncs the log and closes it. Later calls fail with siftdb.ErrClosed.
+func (w *Writer) Close() error {
+	err := w.Sync()
+	w.syncMu.Lock()
+	defer w.syncMu.Unlock()
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if errors.Is(w.final, fault.ErrClosed) {
+		return w.final
+	}
+	if err == nil && w.padded > w.written {
+		err = w.file.Truncate(w.written)
+	}
+	w.final = fault.ErrClosed
+	return errors.Join(err, w.file.Close())
+}
