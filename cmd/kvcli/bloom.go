@@ -1,0 +1,98 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/siftdb/siftdb/bloom"
+	"github.com/siftdb/siftdb/internal/escape"
+	"github.com/siftdb/siftdb/internal/filterfile"
+	"github.com/siftdb/siftdb/internal/sizing"
+)
+
+func newBloomCommand(g *globals) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "bloom",
+		Short: "Size, build and use Bloom filters, without a store",
+		Long: `Size, build and use Bloom filters, without a store.
+
+Each line of input is a key. With no FILE, or with -, standard input is read.`,
+		Example: `  kvcli bloom calc --keys 10M --rate 1%
+  kvcli bloom build blocked.txt -o blocked.bloom
+  kvcli bloom test blocked.bloom visitors.txt
+  tail -f urls.log | kvcli bloom dedupe --state seen.bloom`,
+	}
+	cmd.AddCommand(
+		newBloomCalcCommand(),
+		newBloomBuildCommand(g),
+		newBloomTestCommand(g),
+		newBloomInfoCommand(),
+		newBloomMergeCommand(),
+		newBloomDedupeCommand(g),
+	)
+	return cmd
+}
+
+// bloomInput is the lines of the named files, or else of standard input.
+func bloomInput(cmd *cobra.Command, g *globals, files []string) filterfile.Input {
+	if len(files) == 0 {
+		files = []string{"-"}
+	}
+	warn := func(err error) { bloomNote(cmd, err.Error()) }
+	return filterfile.Input{Files: files, Stdin: cmd.InOrStdin(), Hex: g.hex, Warn: warn}
+}
+
+func bloomOutput(cmd *cobra.Command) filterfile.Output {
+	return filterfile.Output{W: cmd.OutOrStdout(), Escape: isTerminal(cmd.OutOrStdout())}
+}
+
+func bloomNote(cmd *cobra.Command, message string) {
+	fmt.Fprintln(cmd.ErrOrStderr(), "kvcli:", escape.Line(message))
+}
+
+// withLoader gives cmd the flag that limits the filters it loads, and sets it
+// to run with a Loader.
+func withLoader(cmd *cobra.Command, run func(l filterfile.Loader, args []string) error) {
+	limit := cmd.Flags().String("max-memory", "1GiB", "refuse a filter that needs `SIZE` more memory than its file holds")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		bits, err := sizing.Bits(*limit)
+		if err == nil && !strings.HasSuffix(*limit, "B") {
+			err = errors.New("give a unit of bytes, as in 4GiB")
+		}
+		if err != nil {
+			return fmt.Errorf("--max-memory %q: %w", *limit, err)
+		}
+		err = run(filterfile.Loader{Stdin: cmd.InOrStdin(), MaxBytes: int64(bits / 8)}, args)
+		if _, ok := errors.AsType[*filterfile.LimitError](err); ok {
+			return fmt.Errorf("%w; raise it with --max-memory", err)
+		}
+		return err
+	}
+}
+
+// writeFilter sends what produce returns to the file that -o named, or else to
+// standard output. It checks first that it will be able to.
+func writeFilter(cmd *cobra.Command, path string, produce func() (*bloom.Filter, error)) error {
+	toStdout := path == "-"
+	if toStdout && isTerminal(cmd.OutOrStdout()) {
+		return errors.New("a filter is binary; name a file with -o, or redirect the output")
+	}
+	if !toStdout {
+		if err := filterfile.CheckTarget(path); err != nil {
+			return err
+		}
+	}
+	filter, err := produce()
+	if err != nil {
+		return err
+	}
+	if toStdout {
+		return filterfile.Write(cmd.OutOrStdout(), filter)
+	}
+	_, stop := untilSignal(cmd) // finish, rather than leave a temporary file
+	defer stop()
+	return filterfile.Save(path, filter)
+}

@@ -1,0 +1,69 @@
+package main
+
+import (
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/siftdb/siftdb/bloom"
+	"github.com/siftdb/siftdb/internal/filterfile"
+	"github.com/siftdb/siftdb/internal/sizing"
+)
+
+func newBloomBuildCommand(g *globals) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "build [FILE...] -o FILTER",
+		Short: "Make a filter of lines",
+		Long: `Make a filter of lines.
+
+Without --keys the filter is sized to fit the input. Filters that are to be
+merged need the same --keys, --rate and --seed, with --keys enough for them all.`,
+		Example: `  kvcli bloom build blocked.txt -o blocked.bloom
+  cut -f1 users.tsv | kvcli bloom build --keys 10M --rate 0.1% -o users.bloom`,
+	}
+	var given sizing.Given
+	flags := cmd.Flags()
+	flags.StringVarP(&given.Keys, "keys", "n", "", "the capacity, `N`, such as 10M")
+	flags.StringVarP(&given.Rate, "rate", "p", "1%", "the false-positive rate, `P`")
+	seed := flags.Uint64("seed", 0, "seed the hash with `S`")
+	output := flags.StringP("output", "o", "-", "the file to write, `FILTER`; - is standard output")
+	cmd.RunE = func(cmd *cobra.Command, files []string) error {
+		want, err := given.Parse()
+		if err != nil {
+			return err
+		}
+		return writeFilter(cmd, *output, func() (*bloom.Filter, error) {
+			plan := filterfile.Plan{Keys: want.Keys, Rate: want.Rate, Seed: *seed}
+			filter, err := filterfile.Build(cmd.Context(), bloomInput(cmd, g, files), plan)
+			if err == nil && plan.Overfills(filter) {
+				bloomNote(cmd, fmt.Sprintf("the input has more than %s keys, so the rate is %s; raise --keys or leave it out",
+					sizing.FormatCount(plan.Keys), sizing.FormatRate(filter.Rate())))
+			}
+			return filter, err
+		})
+	}
+	return cmd
+}
+
+func newBloomMergeCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "merge FILTER FILTER... -o FILTER",
+		Short: "Make one filter that holds the keys of several",
+		Long: `Make one filter that holds the keys of several.
+
+They must have been built with the same --keys, --rate and --seed. The output
+may be one of the inputs.`,
+		Example: `  kvcli bloom merge monday.bloom tuesday.bloom -o week.bloom`,
+		Args:    cobra.MinimumNArgs(2),
+	}
+	output := cmd.Flags().StringP("output", "o", "-", "the file to write, `FILTER`; - is standard output")
+	intersect := cmd.Flags().Bool("intersect", false, "keep only the keys that are in every filter")
+	withLoader(cmd, func(l filterfile.Loader, names []string) error {
+		fold := (*bloom.Filter).Union
+		if *intersect {
+			fold = (*bloom.Filter).Intersect
+		}
+		return writeFilter(cmd, *output, func() (*bloom.Filter, error) { return l.Merge(names, fold) })
+	})
+	return cmd
+}

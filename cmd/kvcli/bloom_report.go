@@ -1,0 +1,89 @@
+package main
+
+import (
+	"fmt"
+	"text/tabwriter"
+
+	"github.com/spf13/cobra"
+
+	"github.com/siftdb/siftdb/bloom"
+	"github.com/siftdb/siftdb/internal/filterfile"
+	"github.com/siftdb/siftdb/internal/sizing"
+)
+
+func newBloomCalcCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "calc",
+		Short: "Work out a filter's keys, rate, bits and probes from one another",
+		Long: `Work out a filter's keys, rate, bits and probes from one another.
+
+Give at least two of --keys, --rate and --bits. The answer is given for the
+textbook Bloom filter and for siftdb's, which spends a little memory on speed.`,
+		Example: `  kvcli bloom calc --keys 10M --rate 1%
+  kvcli bloom calc --bits 16MiB --rate 1e-6
+  kvcli bloom calc -n 1M -m 8Mbit -k 3`,
+		Args: cobra.ExactArgs(0),
+	}
+	var given sizing.Given
+	flags := cmd.Flags()
+	flags.StringVarP(&given.Keys, "keys", "n", "", "the number of keys, `N`, such as 10M")
+	flags.StringVarP(&given.Rate, "rate", "p", "", "the false-positive rate, `P`, such as 1%, 0.01 or 1/100")
+	flags.StringVarP(&given.Bits, "bits", "m", "", "the size, `M`, in bits or with a unit such as 16MiB")
+	flags.StringVarP(&given.Probes, "probes", "k", "", "the bits that each key sets, `K`")
+	asJSON := flags.Bool("json", false, "print JSON")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		known, err := given.Parse()
+		if err != nil {
+			return err
+		}
+		textbook, filter, err := bloom.Calculate(known)
+		if err != nil {
+			return err
+		}
+		if *asJSON {
+			return printJSON(cmd.OutOrStdout(), map[string]bloom.Sizing{"textbook": textbook, "siftdb": filter})
+		}
+		table := tabwriter.NewWriter(cmd.OutOrStdout(), 0, 0, 3, ' ', 0)
+		for _, row := range sizing.Table(textbook, filter) {
+			fmt.Fprintf(table, "%s\t%s\t%s\n", row[0], row[1], row[2])
+		}
+		return table.Flush()
+	}
+	return cmd
+}
+
+func newBloomInfoCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "info FILTER",
+		Short: "Check a filter file and show its size, keys and present rate",
+		Args:  cobra.ExactArgs(1),
+	}
+	asJSON := cmd.Flags().Bool("json", false, "print JSON")
+	withLoader(cmd, func(l filterfile.Loader, args []string) error {
+		set, err := l.Load(args[0])
+		if err != nil {
+			return err
+		}
+		info, err := filterfile.Describe(set)
+		if err != nil {
+			return err
+		}
+		if *asJSON {
+			return printJSON(cmd.OutOrStdout(), info)
+		}
+		table := tabwriter.NewWriter(cmd.OutOrStdout(), 0, 0, 3, ' ', 0)
+		fmt.Fprintf(table, "kind\t%s\nkeys\tabout %s\n", info.Kind, sizing.FormatCount(info.Keys))
+		fmt.Fprintf(table, "rate\t%s\n", sizing.FormatRate(info.Rate))
+		if info.MaxRate != 0 {
+			fmt.Fprintf(table, "stays under\t%s\n", sizing.FormatRate(info.MaxRate))
+		}
+		fmt.Fprintf(table, "bits\t%s\n", sizing.FormatCount(info.Bits))
+		if info.Probes != 0 {
+			fmt.Fprintf(table, "probes\t%d\n", info.Probes)
+		}
+		fmt.Fprintf(table, "seed\t%d\nmemory\t%s\n", info.Seed, sizing.FormatMemory(info.Bits))
+		fmt.Fprintf(table, "encoded\t%s\n", sizing.FormatMemory(8*uint64(info.EncodedBytes)))
+		return table.Flush()
+	})
+	return cmd
+}

@@ -1,0 +1,42 @@
+package sizing
+
+import (
+	"fmt"
+	"math"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/siftdb/siftdb/bloom"
+)
+
+// FormatCount sets off thousands.
+func FormatCount(n uint64) string { return humanize.Comma(int64(min(n, math.MaxInt64))) }
+
+// FormatMemory gives bits as bytes, in a unit that suits them.
+func FormatMemory(bits uint64) string { return humanize.IBytesN((bits+7)/8, 3) }
+
+// FormatRate gives a rate as a percentage and, where that helps, as odds.
+func FormatRate(rate float64) string {
+	percent := fmt.Sprintf("%.4g%%", 100*rate)
+	if rate < 1e-18 || rate > 0.1 {
+		return percent
+	}
+	return fmt.Sprintf("%s (1 in %s)", percent, FormatCount(uint64(math.Round(1/rate))))
+}
+
+// Table lays out the results of bloom.Calculate: a heading, then a row for
+// each quantity.
+func Table(textbook, filter bloom.Sizing) [][3]string {
+	row := func(name string, format func(bloom.Sizing) string) [3]string {
+		return [3]string{name, format(textbook), format(filter)}
+	}
+	return [][3]string{
+		{"", "textbook", "siftdb"},
+		row("keys (n)", func(s bloom.Sizing) string { return FormatCount(s.Keys) }),
+		row("rate (p)", func(s bloom.Sizing) string { return FormatRate(s.Rate) }),
+		row("bits (m)", func(s bloom.Sizing) string { return FormatCount(s.Bits) }),
+		row("probes (k)", func(s bloom.Sizing) string { return fmt.Sprint(s.Probes) }),
+		row("memory", func(s bloom.Sizing) string { return FormatMemory(s.Bits) }),
+		row("bits a key", func(s bloom.Sizing) string { return fmt.Sprintf("%.2f", float64(s.Bits)/float64(s.Keys)) }),
+	}
+}
