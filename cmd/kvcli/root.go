@@ -37,6 +37,8 @@ The exit status is 0 on success, 1 where a key is absent and 2 for an error.`,
 
 	// One line for each command, in the order that help lists them.
 
+	root.AddCommand(newBloomCommand(g))
+
 	explainUsageErrors(root)
 	return root
 }
