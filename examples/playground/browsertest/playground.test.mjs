@@ -1,0 +1,95 @@
+// Drives the playground in headless Chromium. .ci/playground runs it.
+import assert from "node:assert/strict";
+import { execFileSync, spawn } from "node:child_process";
+import { once } from "node:events";
+import { mkdtempSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { after, afterEach, before, beforeEach, describe, it } from "node:test";
+import { chromium } from "playwright-core";
+
+describe("the playground", { timeout: 300_000 }, () => {
+  const dir = mkdtempSync(join(tmpdir(), "playground-"));
+  let server, url, browser, page, errors;
+  const count = (selector) => page.locator(selector).count();
+  const text = (selector) => page.locator(selector).innerText();
+  const click = (name) => page.getByRole("button", { name, exact: true }).click();
+
+  before(async () => {
+    execFileSync("go", ["build", "-o", join(dir, "playground"), ".."], { stdio: "inherit" });
+    server = spawn(join(dir, "playground"), ["-listen", "127.0.0.1:0"], { stdio: ["ignore", "pipe", "inherit"] });
+    const [greeting] = await Promise.race([once(server.stdout, "data"), once(server, "exit")]);
+    url = /http:\S+/.exec(greeting)?.[0];
+    assert.ok(url, "the server did not start");
+    const executablePath = process.env.CHROMIUM ?? execFileSync("which", ["chromium"], { encoding: "utf8" }).trim();
+    browser = await chromium.launch({ executablePath });
+  });
+
+  after(async () => {
+    await browser?.close();
+    server?.kill();
+    rmSync(dir, { recursive: true });
+  });
+
+  beforeEach(async () => {
+    page = await browser.newPage();
+    errors = [];
+    page.on("pageerror", (error) => errors.push(error.message));
+    page.on("console", (message) => message.type() === "error" && errors.push(message.text()));
+    await page.goto(url);
+    await page.locator("main:not([inert])").waitFor();
+  });
+
+  afterEach(async () => {
+    await page.close();
+    assert.deepEqual(errors, []);
+  });
+
+  it("shows a key's bits as it is typed, and sets them when it is added", async () => {
+    await page.fill("#key", "apple");
+    assert.match(await text("#verdict"), /certainly absent/);
+    assert.deepEqual([await count("#lines .probed"), await count("#lines .set")], [3, 0]);
+    await page.press("#key", "Enter");
+    assert.match(await text("#verdict"), /probably present/);
+    assert.deepEqual([await count("#lines .probed.set"), await count("#lines .set")], [3, 3]);
+  });
+
+  it("finds a false positive once there are keys", async () => {
+    await click("Find a false positive");
+    assert.match(await text("#verdict"), /No false positive/);
+    await click("Add 25 keys");
+    await click("Find a false positive");
+    assert.match(await text("#verdict"), /is a false positive/);
+    assert.ok(await count("#lines .probed.set") > 0);
+    assert.equal(await count("#lines .probed:not(.set)"), 0);
+  });
+
+  it("starts again at a new size", async () => {
+    await click("Add 25 keys");
+    await page.selectOption("#bits", "2048");
+    assert.match(await text("#summary"), /^0 keys · 0 of 2048 bits/);
+    assert.equal(await count("#lines i"), 2048);
+  });
+
+  it("calculates, and says what is missing", async () => {
+    assert.match(await text("#answer"), /9,585,059/);
+    await page.fill("[name=keys]", "");
+    assert.match(await text("#problem"), /also give keys \(n\) or bits \(m\)/);
+    await page.fill("[name=bits]", "16MiB");
+    assert.match(await text("#answer"), /14,002,807/);
+  });
+
+  it("keeps typed markup as text", async () => {
+    await page.fill("#key", "<b>bold</b>");
+    await page.fill("[name=keys]", "<b>bold</b>");
+    assert.match(await text("#verdict"), /<b>bold<\/b>/);
+    assert.match(await text("#problem"), /<b>bold<\/b>/);
+    assert.equal(await count("b"), 0);
+  });
+
+  it("fits a phone", async () => {
+    await page.setViewportSize({ width: 360, height: 720 });
+    await page.fill("#key", "long".repeat(40));
+    assert.equal(await page.evaluate(() => document.documentElement.scrollWidth), 360);
+  });
+});
