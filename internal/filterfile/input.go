@@ -2,8 +2,10 @@ package filterfile
 
 import (
 	"bufio"
+	"bytes"
 	"context"
 	"encoding/hex"
+	"errors"
 	"fmt"
 	"io"
 
@@ -22,7 +24,7 @@ type Input struct {
 	Files []string // "-" is Stdin
 	Stdin io.Reader
 	Hex   bool        // each line spells its key in hexadecimal
-	Warn  func(error) // told of the first line in each file that is not plain text
+	Warn  func(error) // told of the first line in each file that may not be the key it seems
 }
 
 // A visitor takes a line without its ending, and the key that it stands for.
@@ -58,7 +60,7 @@ func (in Input) eachIn(ctx context.Context, name string, idle func() error, visi
 	var key []byte
 	for warned := false; lines.Next(); {
 		if !warned {
-			if err := textfile.CheckText(lines.Bytes()); err != nil {
+			if err := surpriseIn(lines.Bytes()); err != nil {
 				in.Warn(located(fmt.Errorf("taken byte for byte, though it has %w", err)))
 				warned = true
 			}
@@ -74,6 +76,14 @@ func (in Input) eachIn(ctx context.Context, name string, idle func() error, visi
 		return located(err)
 	}
 	return nil
+}
+
+// surpriseIn says why line may fail to match one that looks the same.
+func surpriseIn(line []byte) error {
+	if len(bytes.TrimRight(line, " \t")) < len(line) {
+		return errors.New("white space at its end, which is part of the key")
+	}
+	return textfile.CheckText(line)
 }
 
 func (in Input) keyOf(scratch, line []byte) ([]byte, error) {
