@@ -1,0 +1,104 @@
+package main
+
+import (
+	"errors"
+
+	"github.com/dgraph-io/badger/v4"
+	"github.com/dgraph-io/badger/v4/options"
+)
+
+var badgerEngine = engine{
+	name:     "badger",
+	module:   "github.com/dgraph-io/badger/v4",
+	open:     openBadger,
+	unsynced: []durability{written},
+	mapped:   true,
+}
+
+type badgerStore struct{ *badger.DB }
+
+func openBadger(s setup) (store, error) {
+	db, err := badger.Open(badger.DefaultOptions(s.dir).
+		WithMemTableSize(memtableSize).
+		WithBlockCacheSize(cacheSize).
+		WithCompression(options.Snappy).
+		WithBloomFalsePositive(0.001). // Badger's formula turns this into 10 bits a key
+		WithSyncWrites(s.durability == synced).
+		WithDetectConflicts(false).
+		WithMetricsEnabled(false).
+		WithLoggingLevel(badger.ERROR))
+	return badgerStore{db}, err
+}
+
+func (b badgerStore) getter() getFunc {
+	return func(key []byte, see func([]byte)) (bool, error) {
+		txn := b.NewTransaction(false)
+		defer txn.Discard()
+		item, err := txn.Get(key)
+		if errors.Is(err, badger.ErrKeyNotFound) {
+			return false, nil
+		}
+		if err != nil {
+			return false, err
+		}
+		return true, item.Value(func(value []byte) error {
+			see(value)
+			return nil
+		})
+	}
+}
+
+func (b badgerStore) scan(from []byte, see func(key, value []byte) bool) error {
+	txn := b.NewTransaction(false)
+	defer txn.Discard()
+	// No prefetching: values under 1 MiB lie beside their keys, and it starts a goroutine for each.
+	it := txn.NewIterator(badger.IteratorOptions{})
+	defer it.Close()
+	more := true
+	for it.Seek(from); it.Valid(); it.Next() {
+		item := it.Item()
+		err := item.Value(func(value []byte) error {
+			more = see(item.Key(), value)
+			return nil
+		})
+		if err != nil || !more {
+			return err
+		}
+	}
+	return nil
+}
+
+func (b badgerStore) put(key, value []byte) error {
+	return b.Update(func(txn *badger.Txn) error { return txn.Set(key, value) })
+}
+
+func (b badgerStore) putBatch(keys, values [][]byte) error {
+	batch := b.NewWriteBatch()
+	defer batch.Cancel()
+	for i, key := range keys {
+		if err := batch.Set(key, values[i]); err != nil {
+			return err
+		}
+	}
+	return batch.Flush()
+}
+
+// settle compares sizes itself, because Badger's scores leave out tables under compaction.
+func (b badgerStore) settle() error {
+	return waitUntilIdle(func() (bool, error) {
+		levels := b.Levels()
+		busy := levels[0].NumTables >= b.Opts().NumLevelZeroTables
+		for _, level := range levels[1 : len(levels)-1] {
+			busy = busy || level.Size >= level.TargetSize
+		}
+		return busy, nil
+	})
+}
+
+func (b badgerStore) runs() ([]int, error) {
+	var tables []int
+	for _, level := range b.Levels() {
+		tables = append(tables, level.NumTables)
+	}
+	return runsOfTables(tables), nil
+}

@@ -1,0 +1,115 @@
+package main
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"time"
+)
+
+// jobVariable holds a child's job, as JSON. The child prints an outcome.
+const jobVariable = "SIFTDB_PEERS_JOB"
+
+// A stage is the work of one process, from Open to Close.
+type stage string
+
+const (
+	stageLoad    stage = "load"
+	stageReopen  stage = "reopen" // turns what the load left in its log into a table
+	stageGets    stage = "gets"
+	stageScans   stage = "scans"
+	stageMixed   stage = "mixed"
+	stageWritten stage = "written"
+	stageBatches stage = "batches"
+	stageSynced  stage = "synced"
+)
+
+var stages = map[stage]struct {
+	run        func(*trial) error
+	durability durability
+	readsOnly  bool
+}{
+	stageLoad:    {run: (*trial).load, durability: buffered},
+	stageReopen:  {run: func(t *trial) error { return t.store.settle() }, durability: buffered},
+	stageGets:    {run: (*trial).gets, durability: buffered, readsOnly: true},
+	stageScans:   {run: (*trial).scans, durability: buffered, readsOnly: true},
+	stageMixed:   {run: (*trial).mixed, durability: buffered},
+	stageWritten: {run: (*trial).loadWritten, durability: written},
+	stageBatches: {run: (*trial).batches, durability: written},
+	stageSynced:  {run: (*trial).synced, durability: synced},
+}
+
+type job struct {
+	Engine   string
+	Stage    stage
+	Dir      string
+	Rows     []rowName
+	Workload workload
+	Profiles profileDirs
+}
+
+type figures map[rowName]float64
+
+type outcome struct {
+	Figures figures `json:"figures"`
+	Runs    []int   `json:"runs,omitempty"` // of each level, when wasted reads were counted
+}
+
+// A trial is a job under way.
+type trial struct {
+	job
+	outcome
+	engine engine
+	data   *dataset
+	store  store
+}
+
+func runChild(encoded string) error {
+	var j job
+	if err := json.Unmarshal([]byte(encoded), &j); err != nil {
+		return err
+	}
+	e, err := findEngine(j.Engine)
+	if err != nil {
+		return err
+	}
+	out, err := j.run(e)
+	if err != nil {
+		return err
+	}
+	return json.NewEncoder(os.Stdout).Encode(out)
+}
+
+func (j job) run(e engine) (outcome, error) {
+	t := &trial{job: j, engine: e, data: newDataset(j.Workload), outcome: outcome{Figures: figures{}}}
+	plan := stages[j.Stage]
+	start := time.Now()
+	s, err := e.open(setup{
+		dir:        j.Dir,
+		durability: plan.durability,
+		readsOnly:  plan.readsOnly,
+		// An index takes about 32 bytes for each 4 KiB block.
+		metadataBytes: int64(t.data.Keys)*bitsPerKey/8 + min(t.data.rawBytes()/128, 32*int64(t.data.Keys)),
+	})
+	if err != nil {
+		return outcome{}, fmt.Errorf("open: %w", err)
+	}
+	if j.Stage == stageGets {
+		t.Figures[rowOpen] = float64(time.Since(start))
+	}
+	t.store = s
+	err = plan.run(t)
+	if a, ok := s.(accountant); ok {
+		t.Figures[rowStatsMemory] = float64(a.memoryBytes())
+	}
+	if err := errors.Join(err, s.Close()); err != nil {
+		return outcome{}, err
+	}
+	return t.outcome, recordUsage(t.Figures)
+}
+
+func (t *trial) wants(name rowName) bool { return slices.Contains(t.Rows, name) }
+
+func (t *trial) client(stream uint64) *client { return newClient(t.data, t.store, stream) }

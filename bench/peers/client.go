@@ -1,0 +1,115 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+)
+
+var errWrongAnswer = errors.New("wrong answer")
+
+// A client is one goroutine's way to a store. It checks every answer and allocates nothing.
+type client struct {
+	// Two clients must not share a cache line, or the harness would slow two readers itself.
+	_ [64]byte
+
+	data       *dataset
+	store      store
+	get        getFunc
+	key, value []byte
+	draws      uint64
+
+	// The answer that is due, and whether it came.
+	index, end uint64
+	version    uint8
+	right      bool
+	seeValue   func(value []byte)
+	seePair    func(key, value []byte) bool
+
+	_ [64]byte
+}
+
+// newClient returns a client that draws the same keys as any other of its stream, on any engine.
+func newClient(data *dataset, s store, stream uint64) *client {
+	c := &client{data: data, store: s, get: s.getter(), draws: stream << 40}
+	c.key, c.value = padded(data.newKey()), padded(data.newValue())
+	c.seeValue = func(value []byte) { c.right = data.isValue(value, c.index, c.version) }
+	c.seePair = func(key, value []byte) bool {
+		c.right = c.index < data.Keys && data.isKey(key, c.key, c.index) && data.isValue(value, c.index, 0)
+		if c.right {
+			c.index++
+		}
+		return c.right && c.index < c.end
+	}
+	return c
+}
+
+// padded copies b to where it has cache lines of its own.
+func padded(b []byte) []byte { return append(make([]byte, 64, len(b)+128), b...)[64:] }
+
+// draw returns a uniform random number below n.
+func (c *client) draw(n uint64) uint64 {
+	c.draws++
+	return scale(mix(c.draws), n)
+}
+
+func (c *client) getPresent(i uint64, version uint8) error {
+	c.data.setKey(c.key, i)
+	c.index, c.version, c.right = i, version, false
+	found, err := c.get(c.key, c.seeValue)
+	switch {
+	case err != nil:
+		return err
+	case !found:
+		return fmt.Errorf("%w: key %x is missing", errWrongAnswer, c.key)
+	case !c.right:
+		return fmt.Errorf("%w: key %x has another value", errWrongAnswer, c.key)
+	}
+	return nil
+}
+
+func (c *client) getAnyPresent() error { return c.getPresent(c.draw(c.data.Keys), 0) }
+
+func (c *client) getAnyHot() error { return c.getPresent(c.data.scattered(c.draw(hotKeys)), 0) }
+
+func (c *client) getAnyAbsent() error {
+	c.data.setAbsentKey(c.key, c.draw(c.data.Keys-1)) // the last key has none after it
+	found, err := c.get(c.key, c.seeValue)
+	if err == nil && found {
+		return fmt.Errorf("%w: key %x was found but never stored", errWrongAnswer, c.key)
+	}
+	return err
+}
+
+func (c *client) seekAny() error {
+	first := c.draw(c.data.Keys - seekLength + 1)
+	c.data.setKey(c.key, first)
+	c.index, c.end = first, first+seekLength
+	return c.checkScan(c.store.scan(c.key, c.seePair), c.end)
+}
+
+func (c *client) scanAll() error {
+	c.index, c.end = 0, c.data.Keys+1 // asks for one too many, which must not come
+	return c.checkScan(c.store.scan(nil, c.seePair), c.data.Keys)
+}
+
+func (c *client) checkScan(err error, end uint64) error {
+	if err == nil && (c.index != end || !c.right) {
+		return fmt.Errorf("%w: a scan went wrong at key number %d", errWrongAnswer, c.index)
+	}
+	return err
+}
+
+func (c *client) put(i uint64, version uint8) error {
+	c.data.setKey(c.key, i)
+	c.data.setValue(c.value, i, version)
+	return c.store.put(c.key, c.value)
+}
+
+// readBack looks up a sample of the first count keys of the load, the last among them.
+func (c *client) readBack(count uint64) error {
+	err := c.getPresent(c.data.loaded(count-1), 0)
+	for n := 0; n < 1000 && err == nil; n++ {
+		err = c.getPresent(c.data.loaded(c.draw(count)), 0)
+	}
+	return err
+}

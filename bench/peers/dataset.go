@@ -1,0 +1,163 @@
+package main
+
+import (
+	"bytes"
+	"encoding/binary"
+	"math"
+	"math/bits"
+	"math/rand/v2"
+)
+
+const (
+	tailSize  = 16 // the part of a key that is derived from its index
+	stampSize = 8  // the part of a value that no other value has
+	// A long key is longPrefix and the tail. The byte at groupOffset follows the tail's first, so
+	// keys fall into 256 groups and the bytes that a whole table shares are few.
+	longPrefix  = "organisations/00000042/g?/collections/documents/"
+	groupOffset = 24
+)
+
+// A dataset derives keys and values from an index, so that the harness stores none of them.
+// Indexes run in key order. Key i sits in slot 2i of the key space, and the absent key after it in
+// slot 2i+1.
+type dataset struct {
+	workload
+	slotWidth uint64
+	bodies    []byte // the values, but for their stamps
+	bodyMask  uint64
+}
+
+func newDataset(w workload) *dataset {
+	// Neighbours take successive bodies, and the bodies together outspan Snappy's 64 KiB window,
+	// so no block gains from holding one twice.
+	count := 1 << bits.Len(uint(max(64<<10/w.ValueSize, 4)))
+	d := &dataset{
+		workload:  w,
+		slotWidth: math.MaxUint64 / (2 * w.Keys),
+		bodies:    make([]byte, count*w.ValueSize),
+		bodyMask:  uint64(count - 1),
+	}
+	random := rand.New(rand.NewPCG(1, 2))
+	for i := range uint64(count) {
+		fillHalfCompressible(d.body(i), random)
+	}
+	return d
+}
+
+// fillHalfCompressible makes the second half of every 100 bytes repeat the bytes before it, short
+// of where a stamp goes.
+func fillHalfCompressible(body []byte, random *rand.Rand) {
+	piece := min(len(body), 100)
+	period := max(piece/2-stampSize, 1)
+	for i := range body {
+		if i%piece < piece/2 {
+			body[i] = byte(random.Uint32())
+		} else {
+			body[i] = body[i-period]
+		}
+	}
+}
+
+func (d *dataset) newKey() []byte {
+	var prefix []byte
+	if d.Shape == shapePrefixed {
+		prefix = []byte(longPrefix)
+	}
+	return append(prefix, make([]byte, tailSize)...)
+}
+
+func (d *dataset) newValue() []byte { return make([]byte, d.ValueSize) }
+
+func (d *dataset) setKey(key []byte, i uint64) { d.setSlot(key, 2*i) }
+
+func (d *dataset) setAbsentKey(key []byte, i uint64) { d.setSlot(key, 2*i+1) }
+
+func (d *dataset) setSlot(key []byte, slot uint64) {
+	position, noise := d.tail(slot)
+	tail := key[len(key)-tailSize:]
+	binary.BigEndian.PutUint64(tail, position)
+	binary.BigEndian.PutUint64(tail[8:], noise)
+	if len(key) > tailSize {
+		key[groupOffset] = tail[0]
+	}
+}
+
+func (d *dataset) tail(slot uint64) (position, noise uint64) {
+	noise = mix(slot)
+	return slot*d.slotWidth + scale(noise*0xd6e8feb86659fd93, d.slotWidth), noise
+}
+
+// isKey reports whether got is key i. It compares in registers, since reading back a key just
+// written to memory would stall a scan. scratch comes from newKey.
+func (d *dataset) isKey(got, scratch []byte, i uint64) bool {
+	if len(got) != len(scratch) {
+		return false
+	}
+	position, noise := d.tail(2 * i)
+	prefix := len(got) - tailSize
+	if prefix > 0 {
+		scratch[groupOffset] = byte(position >> 56)
+		if !bytes.Equal(got[:prefix], scratch[:prefix]) {
+			return false
+		}
+	}
+	return binary.BigEndian.Uint64(got[prefix:]) == position && binary.BigEndian.Uint64(got[prefix+8:]) == noise
+}
+
+func (d *dataset) body(i uint64) []byte {
+	return d.bodies[int(i&d.bodyMask)*d.ValueSize:][:d.ValueSize]
+}
+
+func (d *dataset) setValue(value []byte, i uint64, version uint8) {
+	copy(value, d.body(i))
+	binary.LittleEndian.PutUint64(value, stamp(i, version))
+}
+
+func (d *dataset) isValue(got []byte, i uint64, version uint8) bool {
+	return len(got) == d.ValueSize &&
+		binary.LittleEndian.Uint64(got) == stamp(i, version) &&
+		bytes.Equal(got[stampSize:], d.body(i)[stampSize:])
+}
+
+// stamp has its top bit set before mixing, so that it never repeats a key's noise.
+func stamp(i uint64, version uint8) uint64 { return mix(1<<63 | i<<8 | uint64(version)) }
+
+// loaded returns the index of the nth key of the load. Over 0 to Keys-1 it is a permutation.
+func (d *dataset) loaded(n uint64) uint64 {
+	if d.Order == orderSorted {
+		return n
+	}
+	// Each step permutes the enclosing power of two; repeating until the result is in range
+	// permutes the range.
+	width := bits.Len64(d.Keys - 1)
+	mask, half := uint64(1)<<width-1, width/2+1
+	for {
+		for range 3 {
+			n = (n*0x9e3779b97f4a7c15 + 0x632be59bd9b4e019) & mask
+			n ^= n >> half
+		}
+		if n < d.Keys {
+			return n
+		}
+	}
+}
+
+// scattered maps successive numbers to indexes that are uniform over all keys.
+func (d *dataset) scattered(n uint64) uint64 { return scale(mix(n), d.Keys) }
+
+// rawBytes is the size of all keys and values before compression.
+func (d *dataset) rawBytes() int64 { return int64(d.Keys) * int64(len(d.newKey())+d.ValueSize) }
+
+// mix is the output function of SplitMix64, a bijection.
+func mix(x uint64) uint64 {
+	x += 0x9e3779b97f4a7c15
+	x = (x ^ x>>30) * 0xbf58476d1ce4e5b9
+	x = (x ^ x>>27) * 0x94d049bb133111eb
+	return x ^ x>>31
+}
+
+// scale maps a uniform x into [0, n) without a division.
+func scale(x, n uint64) uint64 {
+	high, _ := bits.Mul64(x, n)
+	return high
+}

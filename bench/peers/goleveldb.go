@@ -1,0 +1,110 @@
+package main
+
+import (
+	"errors"
+	"slices"
+	"strconv"
+
+	"github.com/syndtr/goleveldb/leveldb"
+	"github.com/syndtr/goleveldb/leveldb/filter"
+	"github.com/syndtr/goleveldb/leveldb/opt"
+)
+
+var goleveldbEngine = engine{
+	name:     "goleveldb",
+	module:   "github.com/syndtr/goleveldb",
+	open:     openGoleveldb,
+	unsynced: []durability{written},
+}
+
+type goleveldbStore struct {
+	*leveldb.DB
+	opts  *opt.Options
+	write *opt.WriteOptions
+	batch *leveldb.Batch
+}
+
+func openGoleveldb(s setup) (store, error) {
+	opts := &opt.Options{
+		WriteBuffer:            memtableSize,
+		BlockCacheCapacity:     int(cacheSize + s.metadataBytes),
+		Compression:            opt.SnappyCompression,
+		Filter:                 filter.NewBloomFilter(bitsPerKey),
+		OpenFilesCacheCapacity: maxOpenFiles,
+	}
+	db, err := leveldb.OpenFile(s.dir, opts)
+	return goleveldbStore{db, opts, &opt.WriteOptions{Sync: s.durability == synced}, new(leveldb.Batch)}, err
+}
+
+func (g goleveldbStore) getter() getFunc {
+	return func(key []byte, see func([]byte)) (bool, error) {
+		value, err := g.Get(key, nil)
+		if errors.Is(err, leveldb.ErrNotFound) {
+			return false, nil
+		}
+		if err != nil {
+			return false, err
+		}
+		see(value)
+		return true, nil
+	}
+}
+
+func (g goleveldbStore) scan(from []byte, see func(key, value []byte) bool) error {
+	it := g.NewIterator(nil, &opt.ReadOptions{DontFillCache: from == nil})
+	defer it.Release()
+	for ok := it.Seek(from); ok && see(it.Key(), it.Value()); {
+		ok = it.Next()
+	}
+	return it.Error()
+}
+
+func (g goleveldbStore) put(key, value []byte) error { return g.Put(key, value, g.write) }
+
+func (g goleveldbStore) putBatch(keys, values [][]byte) error {
+	g.batch.Reset()
+	for i, key := range keys {
+		g.batch.Put(key, values[i])
+	}
+	return g.Write(g.batch, g.write)
+}
+
+// settle applies goleveldb's own rule for when a level is due.
+func (g goleveldbStore) settle() error {
+	return waitUntilIdle(func() (bool, error) {
+		tables, err := g.tables()
+		var stats leveldb.DBStats
+		if err := errors.Join(err, g.Stats(&stats)); err != nil {
+			return false, err
+		}
+		// Stats leaves out some empty levels, so only the others can be matched by position.
+		sizes := slices.DeleteFunc(stats.LevelSizes, func(size int64) bool { return size == 0 })
+		busy := tables[0] >= g.opts.GetCompactionL0Trigger()
+		for level, count := range tables {
+			if count > 0 && len(sizes) > 0 {
+				busy = busy || level > 0 && sizes[0] >= g.opts.GetCompactionTotalSize(level)
+				sizes = sizes[1:]
+			}
+		}
+		return busy, nil
+	})
+}
+
+func (g goleveldbStore) tables() ([]int, error) {
+	tables := make([]int, 7)
+	for level := range tables {
+		text, err := g.GetProperty("leveldb.num-files-at-level" + strconv.Itoa(level))
+		if err != nil {
+			return nil, err
+		}
+		if tables[level], err = strconv.Atoi(text); err != nil {
+			return nil, err
+		}
+	}
+	return tables, nil
+}
+
+func (g goleveldbStore) runs() ([]int, error) {
+	tables, err := g.tables()
+	return runsOfTables(tables), err
+}

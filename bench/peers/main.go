@@ -1,0 +1,62 @@
+// Command peers measures siftdb beside Pebble, Badger, goleveldb and, with -tags rocksdb, RocksDB,
+// and prints a Markdown table. It runs on Linux. README.md gives the method.
+package main
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"syscall"
+	"time"
+)
+
+func main() {
+	var err error
+	if encoded, isChild := os.LookupEnv(jobVariable); isChild {
+		err = runChild(encoded)
+	} else {
+		ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+		err = compare(ctx, os.Args[1:], os.Stdout, os.Stderr)
+		stop()
+	}
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "peers:", err)
+		os.Exit(1)
+	}
+}
+
+func compare(ctx context.Context, args []string, out, progress io.Writer) error {
+	c, err := parseFlags(args)
+	if err != nil {
+		return err
+	}
+	r, err := newResults(c)
+	if err != nil {
+		return err
+	}
+	// Saving first finds a bad path at once; saving after each turn keeps what an interrupted run had.
+	if err := r.save(c.jsonFile); err != nil {
+		return err
+	}
+	for round := range c.rounds {
+		for i := range c.engines {
+			e := c.engines[(round+i)%len(c.engines)] // another goes first each round
+			start := time.Now()
+			outcomes, err := takeTurn(ctx, c, e)
+			if err != nil {
+				return err
+			}
+			fmt.Fprintf(progress, "round %d of %d: %s took %.0f s\n", round+1, c.rounds, e.name, time.Since(start).Seconds())
+			r.add(outcomes)
+			if err := r.save(c.jsonFile); err != nil {
+				return err
+			}
+		}
+	}
+	if _, err := io.WriteString(out, r.markdown(c.rows)); err != nil || c.plotFile == "" {
+		return err
+	}
+	return r.plot(c.rows, c.plotFile)
+}

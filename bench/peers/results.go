@@ -1,0 +1,176 @@
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"os/exec"
+	"runtime/debug"
+	"slices"
+	"strings"
+)
+
+type results struct {
+	Machine  string    `json:"machine"`
+	Workload workload  `json:"workload"`
+	Columns  []*column `json:"engines"`
+}
+
+// A column holds one engine's turns.
+type column struct {
+	Name    string    `json:"name"`
+	Version string    `json:"version"`
+	Foreign bool      `json:"not_go,omitempty"`
+	Reused  bool      `json:"reused,omitempty"` // it comes from an earlier run than the others
+	Turns   []outcome `json:"turns"`
+}
+
+func newResults(c *config) (*results, error) {
+	machine, err := describeMachine()
+	if err != nil {
+		return nil, err
+	}
+	r := &results{Machine: machine, Workload: c.workload}
+	for _, first := range c.engines {
+		for e := &first; e != nil; e = e.twin {
+			r.Columns = append(r.Columns, &column{Name: e.name, Version: versionOf(e), Foreign: e.foreign})
+		}
+	}
+	if c.reuseFile != "" {
+		err = r.reuse(c.reuseFile)
+	}
+	return r, err
+}
+
+// reuse adds the saved columns that r lacks. If r has none, it becomes the saved run.
+func (r *results) reuse(path string) error {
+	text, err := os.ReadFile(path)
+	if err != nil {
+		return err
+	}
+	var saved results
+	if err := json.Unmarshal(text, &saved); err != nil {
+		return fmt.Errorf("%s: %w", path, err)
+	}
+	if len(r.Columns) == 0 {
+		*r = saved
+		return nil
+	}
+	if saved.Workload != r.Workload || saved.Machine != r.Machine {
+		return fmt.Errorf("%s has another workload or machine: %+v on %s", path, saved.Workload, saved.Machine)
+	}
+	for _, c := range saved.Columns {
+		if r.column(c.Name) == nil {
+			c.Reused = true
+			r.Columns = append(r.Columns, c)
+		}
+	}
+	return nil
+}
+
+func versionOf(e *engine) string {
+	if e.version != nil {
+		return e.version()
+	}
+	if info, ok := debug.ReadBuildInfo(); ok {
+		for _, module := range info.Deps {
+			if module.Path == e.module {
+				return module.Version
+			}
+		}
+	}
+	return unknownVersion
+}
+
+const unknownVersion = "of unknown version"
+
+// printedVersion returns what a command prints.
+func printedVersion(name string, args ...string) string {
+	out, err := exec.Command(name, args...).Output()
+	if err != nil {
+		return unknownVersion
+	}
+	return strings.TrimSpace(string(out))
+}
+
+func (r *results) column(name string) *column {
+	for _, c := range r.Columns {
+		if c.Name == name {
+			return c
+		}
+	}
+	return nil
+}
+
+func (r *results) add(outcomes map[string]*outcome) {
+	for name, out := range outcomes {
+		c := r.column(name)
+		c.Turns = append(c.Turns, *out)
+	}
+}
+
+func (r *results) save(path string) error {
+	if path == "" {
+		return nil
+	}
+	text, err := json.MarshalIndent(r, "", "\t")
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(path, append(text, '\n'), 0o644)
+}
+
+func (c *column) median(name rowName) (figure float64, ok bool) {
+	var samples []float64
+	for _, turn := range c.Turns {
+		if sample, ok := turn.Figures[name]; ok {
+			samples = append(samples, sample)
+		}
+	}
+	n := len(samples)
+	if n == 0 {
+		return 0, false
+	}
+	slices.Sort(samples)
+	return (samples[(n-1)/2] + samples[n/2]) / 2, true
+}
+
+// A verdict sets the subject against the best peer on one row.
+type verdict struct {
+	best   string  // empty: there is nothing to compare
+	ratio  float64 // above 1, the subject is better
+	judged bool
+	holds  bool
+}
+
+func (r *results) judge(row row) (v verdict) {
+	ours := r.column(subject)
+	if ours == nil || row.aside {
+		return v
+	}
+	own, ok := ours.median(row.name)
+	if !ok {
+		return v
+	}
+	for _, peer := range r.Columns {
+		theirs, ok := peer.median(row.name)
+		if !ok || peer == ours || row.goPeers && peer.Foreign {
+			continue
+		}
+		ratio := theirs / own
+		if theirs == own { // also where neither wastes a read
+			ratio = 1
+		} else if row.unit == speedup {
+			ratio = own / theirs
+		}
+		if v.best == "" || ratio < v.ratio {
+			v.best, v.ratio = peer.Name, ratio
+		}
+	}
+	if row.target.own != nil {
+		v.judged, v.holds = true, row.target.own(own)
+	} else if row.target.ratio > 0 && v.best != "" {
+		v.judged, v.holds = true, v.ratio >= row.target.ratio
+	}
+	return v
+}

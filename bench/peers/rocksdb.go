@@ -1,0 +1,178 @@
+//go:build rocksdb
+
+package main
+
+// #cgo LDFLAGS: -lrocksdb
+// #include "rocksdb.h"
+import "C"
+
+import (
+	"errors"
+	"fmt"
+	"strconv"
+	"unsafe"
+)
+
+func init() {
+	engines = append(engines, engine{
+		name:     "rocksdb",
+		version:  rocksdbVersion,
+		open:     openRocksdb,
+		unsynced: []durability{written},
+		foreign:  true,
+	})
+}
+
+// rocksdbVersion asks Debian's package manager, since the C interface does not tell.
+func rocksdbVersion() string {
+	return printedVersion("dpkg-query", "--show", "--showformat=${Version}", "librocksdb-dev")
+}
+
+type rocksdbStore struct {
+	db         *C.rocksdb_t
+	read, bulk *C.rocksdb_readoptions_t
+	write      *C.rocksdb_writeoptions_t
+	batch      *C.rocksdb_writebatch_t
+}
+
+func openRocksdb(s setup) (store, error) {
+	cache := C.rocksdb_cache_create_lru(cacheSize) // filters and indexes are kept outside it
+	defer C.rocksdb_cache_destroy(cache)
+	table := C.rocksdb_block_based_options_create()
+	defer C.rocksdb_block_based_options_destroy(table)
+	C.rocksdb_block_based_options_set_block_cache(table, cache)
+	C.rocksdb_block_based_options_set_filter_policy(table, C.rocksdb_filterpolicy_create_bloom_full(bitsPerKey))
+
+	opts := C.rocksdb_options_create()
+	defer C.rocksdb_options_destroy(opts)
+	C.rocksdb_options_set_block_based_table_factory(opts, table)
+	C.rocksdb_options_set_create_if_missing(opts, 1)
+	C.rocksdb_options_set_write_buffer_size(opts, memtableSize)
+	C.rocksdb_options_set_compression(opts, C.rocksdb_snappy_compression)
+	C.rocksdb_options_set_level_compaction_dynamic_level_bytes(opts, 1)
+
+	dir := C.CString(s.dir)
+	defer C.free(unsafe.Pointer(dir))
+	var failure *C.char
+	db := C.rocksdb_open(opts, dir, &failure)
+	if failure != nil {
+		return nil, rocksdbError(failure)
+	}
+	r := &rocksdbStore{
+		db:    db,
+		read:  C.rocksdb_readoptions_create(),
+		bulk:  C.rocksdb_readoptions_create(),
+		write: C.rocksdb_writeoptions_create(),
+		batch: C.rocksdb_writebatch_create(),
+	}
+	C.rocksdb_readoptions_set_fill_cache(r.bulk, 0)
+	if s.durability == synced {
+		C.rocksdb_writeoptions_set_sync(r.write, 1)
+	}
+	return r, nil
+}
+
+func (r *rocksdbStore) getter() getFunc {
+	var buf []byte
+	return func(key []byte, see func([]byte)) (bool, error) {
+		for {
+			l := C.get(r.db, r.read, chars(key), size(key), chars(buf), size(buf))
+			if l.found == 0 {
+				return false, rocksdbError(l.err)
+			}
+			if l.size <= size(buf) {
+				see(buf[:l.size])
+				return true, nil
+			}
+			buf = make([]byte, l.size)
+		}
+	}
+}
+
+func (r *rocksdbStore) scan(from []byte, see func(key, value []byte) bool) error {
+	opts := r.read
+	if from == nil {
+		opts = r.bulk
+	}
+	it := C.rocksdb_create_iterator(r.db, opts)
+	p := C.seek(it, chars(from), size(from))
+	for p.key != nil && see(borrow(p.key, p.key_size), borrow(p.value, p.value_size)) {
+		p = C.next(it)
+	}
+	return rocksdbError(C.finish(it))
+}
+
+func (r *rocksdbStore) put(key, value []byte) error {
+	return rocksdbError(C.put(r.db, r.write, chars(key), size(key), chars(value), size(value)))
+}
+
+func (r *rocksdbStore) putBatch(keys, values [][]byte) error {
+	C.rocksdb_writebatch_clear(r.batch)
+	for i, key := range keys {
+		C.rocksdb_writebatch_put(r.batch, chars(key), size(key), chars(values[i]), size(values[i]))
+	}
+	var failure *C.char
+	C.rocksdb_write(r.db, r.write, r.batch, &failure)
+	return rocksdbError(failure)
+}
+
+func (r *rocksdbStore) settle() error {
+	opts := C.rocksdb_flushoptions_create() // waits by default
+	defer C.rocksdb_flushoptions_destroy(opts)
+	var failure *C.char
+	C.rocksdb_flush(r.db, opts, &failure)
+	if failure != nil {
+		return rocksdbError(failure)
+	}
+	return waitUntilIdle(func() (bool, error) {
+		pending, pendingErr := r.property("rocksdb.compaction-pending")
+		running, runningErr := r.property("rocksdb.num-running-compactions")
+		return pending+running > 0, errors.Join(pendingErr, runningErr)
+	})
+}
+
+func (r *rocksdbStore) runs() ([]int, error) {
+	tables := make([]int, 7)
+	for level := range tables {
+		var err error
+		if tables[level], err = r.property("rocksdb.num-files-at-level" + strconv.Itoa(level)); err != nil {
+			return nil, err
+		}
+	}
+	return runsOfTables(tables), nil
+}
+
+func (r *rocksdbStore) property(name string) (int, error) {
+	cName := C.CString(name)
+	defer C.free(unsafe.Pointer(cName))
+	text := C.rocksdb_property_value(r.db, cName)
+	if text == nil {
+		return 0, fmt.Errorf("rocksdb has no property %s", name)
+	}
+	defer C.rocksdb_free(unsafe.Pointer(text))
+	return strconv.Atoi(C.GoString(text))
+}
+
+func (r *rocksdbStore) Close() error {
+	C.rocksdb_close(r.db)
+	C.rocksdb_readoptions_destroy(r.read)
+	C.rocksdb_readoptions_destroy(r.bulk)
+	C.rocksdb_writeoptions_destroy(r.write)
+	C.rocksdb_writebatch_destroy(r.batch)
+	return nil
+}
+
+// rocksdbError takes ownership of a message, which may be nil.
+func rocksdbError(message *C.char) error {
+	if message == nil {
+		return nil
+	}
+	defer C.rocksdb_free(unsafe.Pointer(message))
+	return errors.New(C.GoString(message))
+}
+
+func chars(b []byte) *C.char { return (*C.char)(unsafe.Pointer(unsafe.SliceData(b))) }
+
+func size(b []byte) C.size_t { return C.size_t(len(b)) }
+
+func borrow(p *C.char, n C.size_t) []byte { return unsafe.Slice((*byte)(unsafe.Pointer(p)), n) }

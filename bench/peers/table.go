@@ -1,0 +1,125 @@
+package main
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+)
+
+func (r *results) markdown(chosen []rowName) string {
+	columns := slices.DeleteFunc(slices.Clone(r.Columns), func(c *column) bool { return len(c.Turns) == 0 })
+	var b strings.Builder
+	line := func(cells ...string) { fmt.Fprintf(&b, "| %s |\n", strings.Join(cells, " | ")) }
+
+	header := []string{"Work", "Size"}
+	for _, c := range columns {
+		header = append(header, c.Name)
+	}
+	line(append(header, "Against the best peer", "Target", "Holds")...)
+	b.WriteString("|---|---|" + strings.Repeat("--:|", len(columns)) + "---|---|---|\n")
+	for _, row := range rows {
+		if slices.Contains(chosen, row.name) {
+			line(r.cells(row, columns)...)
+		}
+	}
+
+	b.WriteString("\n")
+	line("Engine", "Version", "Turns", "Runs in each turn (level×runs)")
+	b.WriteString("|---|---|--:|---|\n")
+	for _, c := range columns {
+		turns := fmt.Sprint(len(c.Turns))
+		if c.Reused {
+			turns += ", from an earlier run"
+		}
+		line(c.Name, c.Version, turns, describeRuns(c.Turns))
+	}
+
+	w := r.Workload
+	fmt.Fprintf(&b, "\nMedians of the turns; a ratio above 1 favours %s. %s keys of %d bytes, loaded in %s order; values of %d bytes.\n%s.\n",
+		subject, humanize.Comma(int64(w.Keys)), len(newDataset(w).newKey()), w.Order, w.ValueSize, r.Machine)
+	return b.String()
+}
+
+func (r *results) cells(row row, columns []*column) []string {
+	cells := []string{row.title, r.Workload.sizeOf(row)}
+	for _, c := range columns {
+		text := "–"
+		if figure, ok := c.median(row.name); ok {
+			text = row.unit.format(figure)
+		}
+		cells = append(cells, text)
+	}
+	v := r.judge(row)
+	var ratio, holds string
+	if v.best != "" {
+		ratio = v.times() + " " + v.best
+	}
+	if v.holds {
+		holds = "yes"
+	} else if v.judged {
+		holds = "**no**"
+	}
+	target := row.target.text
+	if row.goPeers {
+		target += " Go peers"
+	}
+	return append(cells, ratio, target, holds)
+}
+
+// times rounds down, so that a ratio just short of its target does not look equal to it.
+func (v verdict) times() string { return fmt.Sprintf("%.2f×", math.Floor(v.ratio*100)/100) }
+
+// sizeOf says how much work stands behind a row.
+func (w workload) sizeOf(r row) string {
+	keys := func(n uint64) string { return strings.ReplaceAll(humanize.SIWithDigits(float64(n), 2, ""), " ", "") + " keys" }
+	switch {
+	case r.stage == stageBatches:
+		return keys(w.Keys / batchShare)
+	case r.stage == stageSynced:
+		return w.Duration.String()
+	case r.stage == stageLoad || r.stage == stageWritten || r.name == rowScan || r.name == rowOpen:
+		return keys(w.Keys)
+	case r.name == rowWasted:
+		return fmt.Sprint(w.Duration/2, " on ", keys(w.Keys))
+	}
+	return fmt.Sprint(w.Duration, " on ", keys(w.Keys))
+}
+
+func (u unit) format(figure float64) string {
+	switch {
+	case u == byteCount:
+		return fmt.Sprintf("%.0f MiB", figure/(1<<20))
+	case u == reads:
+		return fmt.Sprintf("%.4f", figure)
+	case u == speedup:
+		return fmt.Sprintf("%.2f×", figure)
+	case figure < 999.5:
+		return fmt.Sprintf("%.0f ns", figure)
+	case figure < 999.5e3:
+		return fmt.Sprintf("%.3g µs", figure/1e3)
+	case figure < 999.5e6:
+		return fmt.Sprintf("%.3g ms", figure/1e6)
+	}
+	return fmt.Sprintf("%.2f s", figure/1e9)
+}
+
+func describeRuns(turns []outcome) string {
+	var trees []string
+	for _, turn := range turns {
+		var levels []string
+		total := 0
+		for level, runs := range turn.Runs {
+			if runs > 0 {
+				levels = append(levels, fmt.Sprintf("L%d×%d", level, runs))
+				total += runs
+			}
+		}
+		if total > 0 {
+			trees = append(trees, fmt.Sprintf("%d (%s)", total, strings.Join(levels, " ")))
+		}
+	}
+	return strings.Join(trees, "; ")
+}

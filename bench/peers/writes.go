@@ -1,0 +1,102 @@
+package main
+
+import (
+	"sync/atomic"
+	"time"
+)
+
+func (t *trial) load() error {
+	slowest, err := t.putAll(rowBuffered)
+	if err != nil {
+		return err
+	}
+	t.Figures[rowSlowest] = float64(slowest)
+	return t.measure(rowSettle, func() (uint64, error) { return 1, t.store.settle() })
+}
+
+func (t *trial) loadWritten() error {
+	_, err := t.putAll(rowWritten)
+	return err
+}
+
+// putAll stores every key with a Put of its own, and returns a bound on the slowest.
+//
+// Reading the clock takes some 30 ns. While Puts average under 1.5 µs that would show in the rate,
+// so they are timed in eights, and the slowest eight stand for the slowest Put.
+func (t *trial) putAll(name rowName) (slowest time.Duration, err error) {
+	c := t.client(0)
+	err = t.measure(name, func() (uint64, error) {
+		start := time.Now()
+		var elapsed time.Duration
+		for n := uint64(0); n < t.data.Keys; {
+			end := n + 1
+			if elapsed < time.Duration(n)*1500 {
+				end = min(n+8, t.data.Keys)
+			}
+			for ; n < end; n++ {
+				if err := c.put(t.data.loaded(n), 0); err != nil {
+					return n, err
+				}
+			}
+			now := time.Since(start)
+			slowest, elapsed = max(slowest, now-elapsed), now
+		}
+		return t.data.Keys, nil
+	})
+	if err != nil {
+		return 0, err
+	}
+	return slowest, c.readBack(t.data.Keys)
+}
+
+func (t *trial) batches() error {
+	count := t.data.Keys / batchShare
+	if err := t.measure(rowBatches, func() (uint64, error) { return count, t.putInBatches(count) }); err != nil {
+		return err
+	}
+	return t.client(0).readBack(count)
+}
+
+// putInBatches stores the first count keys of the load.
+func (t *trial) putInBatches(count uint64) error {
+	keys, values := make([][]byte, batchSize), make([][]byte, batchSize)
+	for i := range keys {
+		keys[i], values[i] = t.data.newKey(), t.data.newValue()
+	}
+	for n := uint64(0); n < count; n += batchSize {
+		size := min(batchSize, count-n)
+		for k := range size {
+			i := t.data.loaded(n + k)
+			t.data.setKey(keys[k], i)
+			t.data.setValue(values[k], i, 0)
+		}
+		if err := t.store.putBatch(keys[:size], values[:size]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// synced first fills three memtables: an engine that reuses its log files syncs faster from then on.
+func (t *trial) synced() error {
+	var next atomic.Uint64
+	next.Store(min(uint64(3*memtableSize/(len(t.data.newKey())+t.data.ValueSize)), t.data.Keys/2))
+	if err := t.putInBatches(next.Load()); err != nil {
+		return err
+	}
+	if err := t.store.settle(); err != nil {
+		return err
+	}
+	writers := make([]operation, 32)
+	for w := range writers {
+		c := t.client(0)
+		writers[w] = func() error { return c.put(t.data.loaded((next.Add(1)-1)%t.data.Keys), 0) }
+	}
+	if err := t.measureFor(rowSynced1, writers[0]); err != nil {
+		return err
+	}
+	if err := t.measureFor(rowSynced32, writers...); err != nil {
+		return err
+	}
+	return t.client(0).readBack(min(next.Load(), t.data.Keys))
+}
