@@ -15,6 +15,7 @@ const (
 	// keys fall into 256 groups and the bytes that a whole table shares are few.
 	longPrefix  = "organisations/00000042/g?/collections/documents/"
 	groupOffset = 24
+	sharedText  = `","status":"active","region":"north","kind":"user"`
 )
 
 // A dataset derives keys and values from an index, so that the harness stores none of them.
@@ -44,16 +45,16 @@ func newDataset(w workload) *dataset {
 	return d
 }
 
-// fillHalfCompressible makes the second half of every 100 bytes repeat the bytes before it, short
-// of where a stamp goes.
+// fillHalfCompressible makes every 100 bytes half random and half a text that all values share.
+// Repeating each value's own first half would not do: after a column of random keys, Snappy strides
+// too far to find so short a repeat, and an engine that stores keys apart would not compress.
 func fillHalfCompressible(body []byte, random *rand.Rand) {
-	piece := min(len(body), 100)
-	period := max(piece/2-stampSize, 1)
+	piece := min(len(body), 2*len(sharedText))
 	for i := range body {
-		if i%piece < piece/2 {
+		if at := i%piece - piece/2; at < 0 {
 			body[i] = byte(random.Uint32())
 		} else {
-			body[i] = body[i-period]
+			body[i] = sharedText[at]
 		}
 	}
 }

@@ -74,7 +74,9 @@ func (v verdict) times() string { return fmt.Sprintf("%.2f×", math.Floor(v.rati
 
 // sizeOf says how much work stands behind a row.
 func (w workload) sizeOf(r row) string {
-	keys := func(n uint64) string { return strings.ReplaceAll(humanize.SIWithDigits(float64(n), 2, ""), " ", "") + " keys" }
+	keys := func(n uint64) string {
+		return strings.ReplaceAll(humanize.SIWithDigits(float64(n), 2, ""), " ", "") + " keys"
+	}
 	switch {
 	case r.stage == stageBatches:
 		return keys(w.Keys / batchShare)
