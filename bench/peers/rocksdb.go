@@ -54,7 +54,7 @@ func openRocksdb(s setup) (store, error) {
 	dir := C.CString(s.dir)
 	defer C.free(unsafe.Pointer(dir))
 	var failure *C.char
-	db := C.rocksdb_open(opts, dir, &failure)
+	db := C.rocksdb_open(opts, dir, &failure) //nolint:gocritic // it faults the pointer check that cgo generates
 	if failure != nil {
 		return nil, rocksdbError(failure)
 	}
@@ -112,7 +112,7 @@ func (r *rocksdbStore) putBatch(keys, values [][]byte) error {
 		C.rocksdb_writebatch_put(r.batch, chars(key), size(key), chars(values[i]), size(values[i]))
 	}
 	var failure *C.char
-	C.rocksdb_write(r.db, r.write, r.batch, &failure)
+	C.rocksdb_write(r.db, r.write, r.batch, &failure) //nolint:gocritic // it faults the pointer check that cgo generates
 	return rocksdbError(failure)
 }
 
@@ -120,7 +120,7 @@ func (r *rocksdbStore) settle() error {
 	opts := C.rocksdb_flushoptions_create() // waits by default
 	defer C.rocksdb_flushoptions_destroy(opts)
 	var failure *C.char
-	C.rocksdb_flush(r.db, opts, &failure)
+	C.rocksdb_flush(r.db, opts, &failure) //nolint:gocritic // it faults the pointer check that cgo generates
 	if failure != nil {
 		return rocksdbError(failure)
 	}
