@@ -60,7 +60,9 @@ func (s *Scalable) nextSize(capacity uint64) (lines uint64, shape probe.Shape) {
 	// Only keys that set a bit use up room, so a full stage is as full as if
 	// it had also taken those that it mistook for old ones.
 	rate := s.stageRate(len(s.stages))
-	return probe.Size(uint64(min(math.Ceil(float64(capacity)/(1-rate)), maxSolved)), rate)
+	keys := float64(capacity) / (1 - rate)
+	// The margin keeps an unlucky small stage under its rate too.
+	return probe.Size(uint64(min(keys+3*math.Sqrt(keys), maxSolved)), rate)
 }
 
 func (s *Scalable) grow(capacity uint64) {

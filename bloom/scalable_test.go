@@ -65,3 +65,20 @@ func TestScalableRefusesGrowthOutOfRange(t *testing.T) {
 		assert.ErrorContains(t, err, "tightening")
 	}
 }
+
+// A low tightening spends nearly all of the rate on the first stages, where
+// luck counts for most.
+func TestEachSmallScalableStaysUnderItsRateNotOnlyTheMean(t *testing.T) {
+	for _, capacity := range []uint64{17, 49, 98, 400} {
+		for _, rate := range []float64{0.3, 0.01, 1e-6} {
+			for seed := range uint64(50) {
+				s, err := NewScalable(capacity, rate, WithTightening(0.1), WithSeed(seed))
+				require.NoError(t, err)
+				for i := range 7 * capacity {
+					s.Add(numbered(i))
+				}
+				require.Less(t, s.Rate(), rate, "capacity %d, seed %d", capacity, seed)
+			}
+		}
+	}
+}

@@ -3,6 +3,7 @@ package sizing
 import (
 	"fmt"
 	"math"
+	"strings"
 
 	"github.com/dustin/go-humanize"
 
@@ -13,15 +14,25 @@ import (
 func FormatCount(n uint64) string { return humanize.Comma(int64(min(n, math.MaxInt64))) }
 
 // FormatMemory gives bits as bytes, in a unit that suits them.
-func FormatMemory(bits uint64) string { return humanize.IBytesN((bits+7)/8, 3) }
-
-// FormatRate gives a rate as a percentage and, where that helps, as odds.
-func FormatRate(rate float64) string {
-	percent := fmt.Sprintf("%.4g%%", 100*rate)
-	if rate < 1e-18 || rate > 0.1 {
-		return percent
+func FormatMemory(bits uint64) string {
+	bytes := (bits + 7) / 8
+	if bytes < humanize.KiByte {
+		return fmt.Sprintf("%d B", bytes)
 	}
-	return fmt.Sprintf("%s (1 in %s)", percent, FormatCount(uint64(math.Round(1/rate))))
+	return humanize.IBytesN(bytes, 3)
+}
+
+// FormatRate gives a rate as a percentage, or as a fraction where that would
+// need an exponent. Where odds help, it adds them.
+func FormatRate(rate float64) string {
+	text := fmt.Sprintf("%.4g%%", 100*rate)
+	if strings.Contains(text, "e") {
+		text = fmt.Sprintf("%.3g", rate)
+	}
+	if rate < 1e-12 || rate > 0.1 {
+		return text
+	}
+	return fmt.Sprintf("%s (1 in %s)", text, FormatCount(uint64(math.Round(1/rate))))
 }
 
 // Table lays out the results of bloom.Calculate: a heading, then a row for

@@ -64,6 +64,13 @@ func TestParseLeavesOutWhatWasNotGivenAndNamesWhatIsWrong(t *testing.T) {
 
 func TestOddsAreShownOnlyWhereTheyHelp(t *testing.T) {
 	assert.Equal(t, "0.0001% (1 in 1,000,000)", FormatRate(1e-6))
+	assert.Equal(t, "2.5e-07 (1 in 4,000,000)", FormatRate(2.5e-7))
+	assert.Equal(t, "1e-20", FormatRate(1e-20))
 	assert.Equal(t, "40%", FormatRate(0.4))
 	assert.Equal(t, "0%", FormatRate(0))
+}
+
+func TestMemoryIsShownInASuitableUnit(t *testing.T) {
+	assert.Equal(t, "64 B", FormatMemory(512))
+	assert.Equal(t, "1.14 MiB", FormatMemory(9_585_059))
 }
