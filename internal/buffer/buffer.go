@@ -51,6 +51,7 @@ type Table struct {
 	_          [64]byte      // keeps the writer's counters off the readers' line
 	count      atomic.Uint32 // writes applied
 	used       atomic.Uint32 // bytes of data that they take
+	balance    atomic.Int32  // keys added, less keys deleted
 	perishable atomic.Bool   // some write deletes or expires
 
 	order order
@@ -87,6 +88,7 @@ func (t *Table) Apply(b entry.Batch) {
 	offset, r := t.Bytes(), t.count.Load()
 	end := offset + copy(t.data[offset:], b.Data)
 	var w entry.Write
+	var balance int32
 	for offset < end {
 		r++
 		t.nodes[r].offset = uint32(offset)
@@ -96,16 +98,26 @@ func (t *Table) Apply(b entry.Batch) {
 		}
 		if w.Kind == entry.RangeTombstone {
 			t.deleted.Store(t.deleted.Load().With(rangedel.Tombstone{Range: w.Range(), Seq: t.base + uint64(r)}))
-		} else {
-			t.index(w.Key, r)
+			continue
+		}
+		deletes := w.Kind == entry.Tombstone
+		if older := t.index(w.Key, r); older == 0 || deletes != t.deletes(older) {
+			if deletes {
+				balance--
+			} else {
+				balance++
+			}
 		}
 	}
+	t.balance.Add(balance)
 	t.used.Store(uint32(end))
 	t.count.Store(r)
 }
 
-// index makes r the newest write to key.
-func (t *Table) index(key []byte, r ref) {
+func (t *Table) deletes(r ref) bool { return entry.Kind(t.data[t.nodes[r].offset]) == entry.Tombstone }
+
+// index makes r the newest write to key, and returns the one before it.
+func (t *Table) index(key []byte, r ref) (older ref) {
 	bucket := t.bucket(key)
 	head := bucket.Load()
 	word, mask := t.filterBits(keys.Hash(key))
@@ -114,11 +126,12 @@ func (t *Table) index(key []byte, r ref) {
 	} else if first := t.find(head, key); first != nil {
 		t.nodes[r].older = first.newest.Load()
 		first.newest.Store(r)
-		return
+		return t.nodes[r].older
 	}
 	t.nodes[r].next = head
 	t.nodes[r].newest.Store(r)
 	bucket.Store(r)
+	return 0
 }
 
 // filterBits returns a key's place in the Bloom filter: four bits of one word,
@@ -193,6 +206,10 @@ func (t *Table) LastSeq() uint64 { return t.base + uint64(t.count.Load()) }
 
 // Len returns the number of writes.
 func (t *Table) Len() int { return int(t.count.Load()) }
+
+// Balance returns the number of keys that the table adds, less those that it
+// deletes one by one, taking none of its puts to replace an older table's.
+func (t *Table) Balance() int { return int(t.balance.Load()) }
 
 // Bytes returns the encoded size of the writes.
 func (t *Table) Bytes() int { return int(t.used.Load()) }

@@ -8,7 +8,6 @@ import (
 
 // A Census says how much of a table a new reader has no use for.
 type Census struct {
-	LiveKeys   uint64
 	DeadKeys   uint64 // deleted or expired; each may hide a value in a table
 	LiveBytes  int    // of the live keys and their newest values
 	NextExpiry int64  // when the census goes out of date by itself
@@ -31,7 +30,6 @@ func (t *Table) Census(now int64) Census {
 		case !v.Live(now):
 			c.DeadKeys++
 		default:
-			c.LiveKeys++
 			c.LiveBytes += len(key) + len(v.Value)
 			if v.Kind == entry.Expiring {
 				c.NextExpiry = min(c.NextExpiry, v.Expiry)

@@ -46,6 +46,14 @@ func (t *Table) sortedRuns() []run {
 	return o.runs
 }
 
+// Keys returns the number of distinct keys. It sorts them, as a cursor would.
+func (t *Table) Keys() (count int) {
+	for _, r := range t.sortedRuns() {
+		count += len(r.sorted)
+	}
+	return count
+}
+
 // An item is a key being sorted, and the eight bytes of it that are being looked at.
 type item struct {
 	fragment uint64

@@ -84,7 +84,7 @@ func (v *Version) Pick(encoded []byte, seq uint64) (found, ok bool) {
 		if n <= 0 || size > uint64(len(encoded)-n) {
 			return false, false
 		}
-		v.Value, encoded = encoded[n:][:size], encoded[n:][size:]
+		v.Value, encoded = encoded[n:][:size:size], encoded[n:][size:]
 		if v.Seq <= seq {
 			return true, true
 		}

@@ -12,6 +12,8 @@ var (
 	ErrClosed   = errors.New("siftdb: closed")
 	ErrTooLarge = errors.New("siftdb: too large")
 	ErrEmptyKey = errors.New("siftdb: empty key")
+	ErrConflict = errors.New("siftdb: the transaction conflicts with another write")
+	ErrLocked   = errors.New("siftdb: the store is open elsewhere")
 	ErrNotStore = errors.New("siftdb: not a store")
 	ErrVersion  = errors.New("siftdb: unknown format version")
 	ErrFailed   = errors.New("siftdb: a sync failed; reopen the store")

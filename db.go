@@ -1,0 +1,154 @@
+package siftdb
+
+import (
+	"context"
+	"io"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/siftdb/siftdb/internal/commit"
+	"github.com/siftdb/siftdb/internal/entry"
+	"github.com/siftdb/siftdb/internal/keys"
+	"github.com/siftdb/siftdb/internal/tree"
+	"github.com/siftdb/siftdb/internal/txn"
+	"github.com/siftdb/siftdb/internal/upkeep"
+)
+
+// A DB is an open store. Every method is safe for concurrent use, and gives
+// ErrClosed after Close. Arguments are copied, so the caller may reuse them.
+type DB struct {
+	reader                    // Get and the other reads, of the present
+	tree     *tree.Tree       // memtables and tables
+	pipeline *commit.Pipeline // log, then memtable; nil if read-only
+	crew     *upkeep.Crew     // flushes and compactions
+	turn     *txn.Turn        // keeps contending Updates from starving
+	lock     io.Closer
+
+	calls     gate
+	iterators atomic.Int64
+	lastStats atomic.Pointer[Stats] // set by Close
+}
+
+// Put sets key to value, which may be empty.
+func (db *DB) Put(key, value []byte) error { return db.writeOne(put(key, value), nil) }
+
+// PutUntil is Put for a value that expires at t, to the millisecond. The zero
+// time is never. An expired key is absent, and its space returns by itself.
+func (db *DB) PutUntil(key, value []byte, t time.Time) error {
+	return db.writeOne(putUntil(key, value, t), nil)
+}
+
+// PutTTL is Put for a value that expires after ttl, which must be positive.
+func (db *DB) PutTTL(key, value []byte, ttl time.Duration) error {
+	return db.writeOne(putTTL(key, value, ttl))
+}
+
+// Delete removes key. It is no error if there is none.
+func (db *DB) Delete(key []byte) error { return db.writeOne(deletion(key), nil) }
+
+// DeleteRange removes every key in r, with one small write however many there
+// are. So that a slip cannot wipe the store, a range that is open at both ends
+// is ErrEmptyKey.
+func (db *DB) DeleteRange(r Range) error { return db.writeOne(rangeDeletion(r)) }
+
+// DeleteAll removes every key.
+func (db *DB) DeleteAll() error { return db.writeOne(entry.Write{Kind: entry.RangeTombstone}, nil) }
+
+// requests holds the batches that single writes travel in.
+var requests = sync.Pool{New: func() any { return new(commit.Request) }}
+
+func (db *DB) writeOne(w entry.Write, err error) error {
+	r := requests.Get().(*commit.Request)
+	b := Batch{writes: entry.Batch{Data: r.Batch.Data[:0]}}
+	if err = b.add(w, err); err == nil {
+		r.Batch = b.writes
+		err = db.commit(r)
+	}
+	const maxPooledBytes = 1 << 20
+	if cap(r.Batch.Data) <= maxPooledBytes {
+		requests.Put(r)
+	}
+	return err
+}
+
+// Write applies all of b's writes, in order, or none. No reader sees a part of
+// them. It leaves b as it is. After an I/O error they may or may not have committed.
+func (db *DB) Write(b *Batch) error {
+	if b == nil {
+		b = new(Batch)
+	}
+	if b.err != nil {
+		return b.err
+	}
+	return db.commit(&commit.Request{Batch: b.writes})
+}
+
+func (db *DB) commit(r *commit.Request) error {
+	if err := db.writable(); err != nil || r.Batch.Count == 0 {
+		return err
+	}
+	return db.pipeline.Commit(r)
+}
+
+func (db *DB) writable() error {
+	switch {
+	case db.calls.closed():
+		return ErrClosed
+	case db.pipeline == nil:
+		return ErrReadOnly
+	}
+	return nil
+}
+
+// Sync makes every earlier write survive a power cut.
+func (db *DB) Sync() error {
+	return db.maintain(context.Background(), func(context.Context) error { return db.pipeline.Sync() })
+}
+
+// Flush moves every earlier write from the memtables into tables.
+func (db *DB) Flush() error { return db.maintain(context.Background(), db.flush) }
+
+func (db *DB) flush(ctx context.Context) error {
+	if err := db.pipeline.Rotate(db.tree.View().Active()); err != nil {
+		return err
+	}
+	defer db.crew.Wake() // in case ctx ends first
+	return db.crew.FlushSealed(ctx)
+}
+
+// Compact rewrites what the store holds of r into its last level, with the
+// present options and without dead entries. The store compacts by itself, so
+// this is for when the space or the options are wanted at once.
+func (db *DB) Compact(ctx context.Context, r Range) error {
+	return db.maintain(ctx, func(ctx context.Context) error {
+		if err := db.flush(ctx); err != nil {
+			return err
+		}
+		return db.crew.CompactRange(ctx, keys.Range(r))
+	})
+}
+
+// Settle returns once no flush or compaction is due: the state that an idle
+// store comes to by itself. It is for measuring, and for the end of a bulk load.
+func (db *DB) Settle(ctx context.Context) error { return db.maintain(ctx, db.crew.Settle) }
+
+// maintain runs work that changes the store's files.
+func (db *DB) maintain(ctx context.Context, work func(context.Context) error) error {
+	if err := db.writable(); err != nil {
+		return err
+	}
+	return db.calls.run(ctx, work)
+}
+
+// Err returns why writes, flushes or compactions are failing, or nil. The
+// store keeps trying, and recovers by itself from all but ErrFailed and ErrCorrupt.
+func (db *DB) Err() error {
+	switch {
+	case db.calls.closed():
+		return ErrClosed
+	case db.pipeline == nil:
+		return nil
+	}
+	return db.pipeline.Err()
+}

@@ -1,0 +1,14 @@
+// Package siftdb is an embedded, ordered key-value store.
+//
+// A write goes to a log and a memtable, and later into sorted tables that are
+// merged in the background. Each table has a Bloom filter, so a Get passes by
+// the tables that lack its key without reading them.
+//
+// Start with [Open], [DB.Put], [DB.Get] and [DB.Scan]. By default each write
+// waits for the disk, so load many keys through a [Batch]. [DB.Snapshot] gives
+// a fixed state to read, and [DB.Update] a serializable transaction.
+//
+// After any crash the store opens and holds a prefix of its commits, each batch
+// whole, including every write that its [Durability] or [DB.Sync] vouched for.
+// Damage to a file gives [ErrCorrupt], never a wrong answer.
+package siftdb

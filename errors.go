@@ -1,0 +1,47 @@
+package siftdb
+
+import (
+	"errors"
+
+	"github.com/siftdb/siftdb/internal/entry"
+	"github.com/siftdb/siftdb/internal/fault"
+	"github.com/siftdb/siftdb/internal/keys"
+)
+
+// Limits, in bytes. What is past one is refused with ErrTooLarge.
+const (
+	MaxKeySize   = keys.MaxSize       // 64 KiB
+	MaxValueSize = entry.MaxValueSize // 256 MiB
+	MaxBatchSize = entry.MaxBatchSize // 1 GiB, as Batch.Size counts
+)
+
+// Match these with errors.Is. Errors also wrap the operating system's own.
+var (
+	// ErrNotFound says that the key has no value.
+	ErrNotFound = errors.New("siftdb: not found")
+	// ErrReadOnly refuses a change to a store that was opened ReadOnly.
+	ErrReadOnly = errors.New("siftdb: the store is read-only")
+	// ErrClosed says that the store, iterator, snapshot or transaction has ended.
+	ErrClosed = fault.ErrClosed
+	// ErrLocked says that the store is open elsewhere, in this process or another.
+	ErrLocked = fault.ErrLocked
+	// ErrTooLarge refuses a key, value or batch that is past its limit.
+	ErrTooLarge = fault.ErrTooLarge
+	// ErrEmptyKey refuses a key of no bytes, or a deletion of a range open at both ends.
+	ErrEmptyKey = fault.ErrEmptyKey
+	// ErrConflict says that what a transaction read was changed before it committed.
+	ErrConflict = fault.ErrConflict
+	// ErrNotStore says that the folder holds other files, or no store where one must exist.
+	ErrNotStore = fault.ErrNotStore
+	// ErrVersion says that a later release wrote the store.
+	ErrVersion = fault.ErrVersion
+	// ErrFailed says that a sync failed. The store serves reads, and takes
+	// writes again once it is reopened.
+	ErrFailed = fault.ErrFailed
+	// ErrCorrupt says that a file is damaged. A *CorruptError says where.
+	ErrCorrupt = fault.ErrCorrupt
+)
+
+// CorruptError locates damage: File is the file's path, Offset is where the
+// damaged part starts, and Reason says what is wrong. It matches ErrCorrupt.
+type CorruptError = fault.CorruptError

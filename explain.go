@@ -1,0 +1,100 @@
+package siftdb
+
+import (
+	"errors"
+	"time"
+
+	"github.com/siftdb/siftdb/internal/layout"
+	"github.com/siftdb/siftdb/internal/tree"
+)
+
+// A Trace is the path of one lookup.
+type Trace struct {
+	Steps []Step `json:"steps"` // in the order taken; the lookup ends where it finds the key
+	Found bool   `json:"found"` // the key has a value
+	// Reason is "found", "absent", "deleted", "expired" or "range deleted".
+	Reason    string    `json:"reason"`
+	ValueSize int       `json:"value_size"`
+	Expiry    time.Time `json:"expiry,omitzero"` // zero: never
+}
+
+// A Step is what a lookup did in one memtable, one table of level 0, or one deeper level.
+type Step struct {
+	Level int `json:"level"` // -1 for a memtable
+	// Table is the file's name. It is empty for a memtable, and for a deeper
+	// level none of whose tables spans the key.
+	Table      string  `json:"table,omitempty"`
+	Verdict    Verdict `json:"verdict"`
+	Source     Source  `json:"source,omitempty"`       // empty if no block was needed
+	BitsPerKey float64 `json:"bits_per_key,omitempty"` // of the table's filter
+}
+
+// A Verdict is how a Step ended.
+type Verdict string
+
+// The verdicts.
+const (
+	OutOfRange    Verdict = "out of range"
+	FilterSaidNo  Verdict = "filter said no"
+	FalsePositive Verdict = "false positive" // the filter said maybe, in vain
+	NotThere      Verdict = "not there"      // there was no filter to ask
+	Found         Verdict = "found"          // a value or a tombstone
+)
+
+// A Source is where a Step got its block.
+type Source string
+
+// The sources.
+const (
+	FromCache Source = "cache"
+	FromDisk  Source = "disk"
+)
+
+var reasons = [...]string{
+	tree.Absent: "absent", tree.Found: "found", tree.Deleted: "deleted",
+	tree.Expired: "expired", tree.RangeDeleted: "range deleted",
+}
+
+// Explain looks key up as Get does, and says what each part of the store cost.
+// An absent key is no error.
+func (db *DB) Explain(key []byte) (Trace, error) {
+	var steps []tree.Step
+	l := tree.Lookup{Trace: &steps}
+	err := db.lookup(key, &l)
+	if err != nil && !errors.Is(err, ErrNotFound) {
+		return Trace{}, err
+	}
+	trace := Trace{make([]Step, len(steps)), err == nil, reasons[l.Outcome], l.Size, expiryTime(l.Expires, l.Expiry)}
+	for i, s := range steps {
+		trace.Steps[i] = db.explainStep(s)
+	}
+	return trace, nil
+}
+
+func (db *DB) explainStep(s tree.Step) Step {
+	step, filtered := Step{Level: s.Level}, s.Level < 0
+	if s.Table != nil {
+		step.Table = layout.Table.Name(s.Table.Number)
+		if filtered = db.tree.Filtered(s.Table); filtered {
+			step.BitsPerKey = s.Table.BitsPerKey()
+		}
+		if s.Cached {
+			step.Source = FromCache
+		} else if s.Searched {
+			step.Source = FromDisk
+		}
+	}
+	switch {
+	case s.Present:
+		step.Verdict = Found
+	case s.OutOfRange:
+		step.Verdict = OutOfRange
+	case !filtered:
+		step.Verdict = NotThere
+	case s.Searched:
+		step.Verdict = FalsePositive
+	default:
+		step.Verdict = FilterSaidNo
+	}
+	return step
+}

@@ -1,0 +1,65 @@
+package commit
+
+import (
+	"runtime"
+	"sync"
+)
+
+// maxGroupBytes keeps a small write from waiting for many large ones.
+const maxGroupBytes = 1 << 20
+
+// A queue gathers the writers that arrive during a sync, so that they share
+// the next. The first in line leads: it commits for all. A writer who finds
+// nobody else leads at once, and pays for no hand-off.
+type queue struct {
+	mu      sync.Mutex
+	waiting []*Request // the leader first
+
+	// These belong to the leader.
+	group  []*Request
+	shared bool // the last group had several writers
+}
+
+// join returns once r has been in a group that was passed to commit.
+func (q *queue) join(r *Request, commit func([]*Request)) {
+	q.mu.Lock()
+	q.waiting = append(q.waiting, r)
+	leads := len(q.waiting) == 1
+	if !leads && r.wake == nil {
+		r.wake = make(chan bool, 1)
+	}
+	q.mu.Unlock()
+	if leads || <-r.wake {
+		q.lead(commit)
+	}
+}
+
+func (q *queue) lead(commit func([]*Request)) {
+	if q.shared {
+		runtime.Gosched() // the last group's writers are about to come back
+	}
+	q.mu.Lock()
+	group, size := q.group[:0], 0
+	for _, r := range q.waiting {
+		if size += len(r.Batch.Data); size > maxGroupBytes && len(group) > 0 {
+			break
+		}
+		group = append(group, r)
+	}
+	q.mu.Unlock()
+
+	commit(group)
+	for _, follower := range group[1:] {
+		follower.wake <- false
+	}
+	clear(group)
+	q.group, q.shared = group, len(group) > 1
+
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	rest := copy(q.waiting, q.waiting[len(group):])
+	clear(q.waiting[rest:])
+	if q.waiting = q.waiting[:rest]; rest > 0 {
+		q.waiting[0].wake <- true
+	}
+}

@@ -1,0 +1,105 @@
+package compact
+
+import (
+	"bytes"
+	"errors"
+	"io"
+
+	"github.com/siftdb/siftdb/internal/entry"
+	"github.com/siftdb/siftdb/internal/keys"
+	"github.com/siftdb/siftdb/internal/layout"
+	"github.com/siftdb/siftdb/internal/manifest"
+	"github.com/siftdb/siftdb/internal/rangedel"
+	"github.com/siftdb/siftdb/internal/table"
+	"github.com/siftdb/siftdb/internal/tree"
+	"github.com/siftdb/siftdb/vfs"
+)
+
+// An output cuts a stream of keys into synced table files.
+type output struct {
+	folder     layout.Folder
+	newNumber  func() uint64
+	style      table.Style
+	tableBytes uint64 // 0: one table, however large
+	beneath    []tree.Run
+	tombstones []rangedel.Tombstone // not yet written, in order of their starts
+
+	tables []*manifest.Table // the last is being written, if writer is not nil
+	file   vfs.File
+	writer *table.Writer
+}
+
+func (o *output) add(key []byte, versions []entry.Version, covered bool) error {
+	if o.writer != nil && o.tableBytes > 0 && o.writer.Size() >= o.tableBytes {
+		if err := o.finishTable(bytes.Clone(key)); err != nil {
+			return err
+		}
+	}
+	if o.writer == nil {
+		if err := o.startTable(); err != nil {
+			return err
+		}
+	}
+	return o.writer.Add(key, versions, covered)
+}
+
+func (o *output) startTable() error {
+	number := o.newNumber()
+	file, err := o.folder.FS.Create(o.folder.Numbered(layout.Table, number))
+	if err != nil {
+		return err
+	}
+	o.tables = append(o.tables, &manifest.Table{Number: number})
+	o.file, o.writer = file, table.NewWriter(io.NewOffsetWriter(file, 0), o.style)
+	return nil
+}
+
+// finishTable ends the table that holds what lies before end, if anything does.
+func (o *output) finishTable(end []byte) error {
+	tombstones := o.takeTombstones(end)
+	if o.writer == nil {
+		if len(tombstones) == 0 {
+			return nil
+		}
+		if err := o.startTable(); err != nil {
+			return err
+		}
+	}
+	var covered uint64
+	for _, t := range tombstones {
+		covered += tree.BytesIn(o.beneath, t.Range)
+	}
+	var err error
+	t := o.tables[len(o.tables)-1]
+	if t.Properties, t.Size, err = o.writer.Finish(tombstones, covered); err == nil {
+		err = o.file.Sync()
+	}
+	o.writer = nil
+	return errors.Join(err, o.file.Close())
+}
+
+// takeTombstones removes and returns the parts of range tombstones before end.
+func (o *output) takeTombstones(end []byte) (taken []rangedel.Tombstone) {
+	var cut []rangedel.Tombstone
+	for len(taken) < len(o.tombstones) && keys.Before(o.tombstones[len(taken)].Start, end) {
+		t := o.tombstones[len(taken)]
+		taken = append(taken, rangedel.Tombstone{Range: t.Intersect(keys.Range{End: end}), Seq: t.Seq})
+		if len(end) > 0 && keys.Before(end, t.End) {
+			cut = append(cut, rangedel.Tombstone{Range: keys.Range{Start: end, End: t.End}, Seq: t.Seq})
+		}
+	}
+	o.tombstones = o.tombstones[len(taken)-len(cut):]
+	copy(o.tombstones, cut)
+	return taken
+}
+
+// abandon removes the files written so far. What it cannot remove, the next Open does.
+func (o *output) abandon() {
+	if o.writer != nil {
+		_ = o.file.Close()
+	}
+	for _, t := range o.tables {
+		_ = o.folder.FS.Remove(o.folder.Numbered(layout.Table, t.Number))
+	}
+	o.tables = nil
+}

@@ -1,0 +1,171 @@
+package siftdb
+
+import (
+	"bytes"
+	"iter"
+	"time"
+
+	"github.com/siftdb/siftdb/internal/entry"
+	"github.com/siftdb/siftdb/internal/keys"
+	"github.com/siftdb/siftdb/internal/tree"
+	"github.com/siftdb/siftdb/internal/txn"
+)
+
+// An Iterator walks a range of keys in either direction, as they were when it
+// was made. It is for one goroutine at a time, and keeps the files that it
+// reads from being deleted until it is closed.
+//
+// Each move reports whether the iterator is on a key. If not, check Err. On a
+// new iterator Next is First and Prev is Last, and an iterator that has run
+// off one end comes back with a move the other way.
+type Iterator struct {
+	scan    tree.Scan
+	db      *DB
+	open    bool // scan must be closed
+	moved   bool
+	target  []byte       // a copy of the key being sought, which may be one that was lent
+	scanned *txn.Scanned // nil outside a transaction
+}
+
+// NewIterator returns an iterator over span, on no key yet. The caller must
+// close it. Scan is simpler where it will do.
+func (r *reader) NewIterator(span Range) *Iterator {
+	it := &Iterator{db: r.db}
+	var m tree.Moment
+	err := r.moment(&m)
+	if err == nil {
+		err = r.db.tree.StartScan(&it.scan, keys.Range(span).Clone(), m)
+	}
+	if it.scan.Err = err; err == nil {
+		it.open = true
+		r.db.iterators.Add(1)
+		if r.tx != nil {
+			it.scanned = r.tx.reads.AddScan()
+		}
+	}
+	return it
+}
+
+// First moves to the first key.
+func (it *Iterator) First() bool { return it.seek(nil, true) }
+
+// Last moves to the last key.
+func (it *Iterator) Last() bool { return it.seek(nil, false) }
+
+// SeekGE moves to the first key at or after key.
+func (it *Iterator) SeekGE(key []byte) bool { return it.seek(key, true) }
+
+// SeekLT moves to the last key before key.
+func (it *Iterator) SeekLT(key []byte) bool {
+	if len(key) == 0 {
+		key = []byte{0} // the least key; to the scan, an empty one is an open bound
+	}
+	return it.seek(key, false)
+}
+
+// Next moves to the following key.
+func (it *Iterator) Next() bool { return it.step(true) }
+
+// Prev moves to the key before.
+func (it *Iterator) Prev() bool { return it.step(false) }
+
+func (it *Iterator) step(forward bool) bool {
+	s := &it.scan
+	switch {
+	case !it.usable():
+		return false
+	case s.Key != nil && s.Forward == forward:
+		if it.scanned != nil {
+			return it.noteScanned(bytes.Clone(s.Key), s.Step())
+		}
+		return s.Step()
+	case s.Key == nil && it.moved && s.Forward == forward:
+		return false
+	case s.Key != nil && forward:
+		return it.seek(keys.After(s.Key), true)
+	}
+	return it.seek(s.Key, forward)
+}
+
+func (it *Iterator) seek(key []byte, forward bool) (on bool) {
+	if !it.usable() {
+		return false
+	}
+	it.moved, it.target = true, append(it.target[:0], key...)
+	if forward {
+		on = it.scan.SeekGE(it.target)
+	} else {
+		on = it.scan.SeekLT(it.target)
+	}
+	if it.scanned != nil {
+		return it.noteScanned(bytes.Clone(it.target), on)
+	}
+	return on
+}
+
+// noteScanned tells the transaction what the last move passed over, starting at from.
+func (it *Iterator) noteScanned(from []byte, on bool) bool {
+	s := &it.scan
+	passed := keys.Range{Start: bytes.Clone(s.Key), End: from}
+	if s.Forward {
+		if passed = (keys.Range{Start: from}); on {
+			passed.End = keys.After(s.Key)
+		}
+	}
+	it.scanned.Extend(passed.Intersect(s.Span))
+	return on
+}
+
+func (it *Iterator) usable() bool {
+	if it.scan.Err == nil && (!it.open || it.db.tree.View() == nil) {
+		it.scan.Key, it.scan.Err = nil, ErrClosed
+	}
+	return it.scan.Err == nil
+}
+
+// Key returns the current key, or nil if there is none. The bytes are valid
+// until the next move, and must not be changed.
+func (it *Iterator) Key() []byte { return it.scan.Key[:len(it.scan.Key):len(it.scan.Key)] }
+
+// Value returns the current value, on the same terms as Key.
+func (it *Iterator) Value() []byte {
+	if it.scan.Key == nil {
+		return nil
+	}
+	return it.scan.Version.Value
+}
+
+// Expiry returns when the current key expires; the zero time is never.
+func (it *Iterator) Expiry() time.Time {
+	v := &it.scan.Version
+	return expiryTime(it.scan.Key != nil && v.Kind == entry.Expiring, v.Expiry)
+}
+
+// All yields every key and value, from the first, and lends their bytes as Key
+// does. It does not close the iterator; check Err or Close afterwards.
+func (it *Iterator) All() iter.Seq2[[]byte, []byte] { return it.walk(true) }
+
+// Backward is All from the last key to the first.
+func (it *Iterator) Backward() iter.Seq2[[]byte, []byte] { return it.walk(false) }
+
+func (it *Iterator) walk(forward bool) iter.Seq2[[]byte, []byte] {
+	return func(yield func(key, value []byte) bool) {
+		for on := it.seek(nil, forward); on && yield(it.Key(), it.Value()); {
+			on = it.step(forward)
+		}
+	}
+}
+
+// Err returns the error that stopped the iterator, if any.
+func (it *Iterator) Err() error { return it.scan.Err }
+
+// Close releases the iterator, and returns what Err does.
+func (it *Iterator) Close() error {
+	if it.open {
+		it.usable()
+		it.open = false
+		it.scan.Close()
+		it.db.iterators.Add(-1)
+	}
+	return it.scan.Err
+}

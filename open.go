@@ -1,0 +1,170 @@
+package siftdb
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"sync"
+
+	"github.com/siftdb/siftdb/internal/commit"
+	"github.com/siftdb/siftdb/internal/compact"
+	"github.com/siftdb/siftdb/internal/layout"
+	"github.com/siftdb/siftdb/internal/recovery"
+	"github.com/siftdb/siftdb/internal/tree"
+	"github.com/siftdb/siftdb/internal/txn"
+	"github.com/siftdb/siftdb/internal/upkeep"
+	"github.com/siftdb/siftdb/vfs"
+)
+
+// Open opens the store in the folder dir, and creates it if there is none. Nil
+// options are the defaults. After a crash it recovers by itself.
+func Open(dir string, opts *Options) (*DB, error) {
+	o, err := opts.complete()
+	if err != nil {
+		return nil, err
+	}
+	folder, err := o.folder(dir)
+	if err != nil {
+		return nil, err
+	}
+	db := &DB{turn: txn.NewTurn()}
+	db.reader.db = db
+	if db.lock, err = recovery.Claim(folder, o.access()); err != nil {
+		return nil, err
+	}
+	db.calls.open()
+	if err := db.load(folder, &o); err != nil {
+		db.calls.close()
+		return nil, errors.Join(err, db.release())
+	}
+	return db, nil
+}
+
+// folder fixes what dir means, so that a later change of working directory cannot.
+func (o *Options) folder(dir string) (layout.Folder, error) {
+	if dir == "" {
+		return layout.Folder{}, fmt.Errorf("%w: the folder's name is empty", ErrNotStore)
+	}
+	folder, err := layout.Folder{FS: o.FS, Dir: filepath.Clean(dir)}, error(nil)
+	if o.FS == vfs.OS() {
+		folder.Dir, err = filepath.Abs(dir)
+	}
+	return folder, err
+}
+
+func (db *DB) load(folder layout.Folder, o *Options) error {
+	memtableBytes := int(o.MemtableSize)
+	if o.ReadOnly {
+		memtableBytes = 0
+	}
+	loaded, err := recovery.Load(folder, memtableBytes)
+	if err != nil {
+		return err
+	}
+	config := tree.Config{
+		Folder: folder, Settings: o.settings(loaded.State.Settings), NoFilters: o.filtersOff(),
+		CacheBytes: int(o.CacheSize), MaxOpenFiles: o.MaxOpenFiles, Logger: o.Logger,
+	}
+	if db.tree, err = tree.New(config, loaded.State, loaded.Memtables); err != nil {
+		return err
+	}
+	db.tree.ManifestBytes.Store(loaded.ManifestBytes)
+	policy := compact.Policy{MemtableBytes: uint64(o.MemtableSize), Uniform: config.Settings.Uniform}
+	if !config.NoFilters {
+		policy.BitsPerKey = config.Settings.BitsPerKey
+	}
+	db.crew = upkeep.New(compact.Runner{Tree: db.tree, Policy: policy})
+	if !loaded.Clean {
+		o.Logger.Info("recovery", "logs", len(loaded.Memtables), "writes", db.tree.Snapshots.Committed.Load()-loaded.State.FlushedSeq)
+	}
+	if o.ReadOnly {
+		return nil
+	}
+	return db.startWriting(loaded, o)
+}
+
+// startWriting makes what was loaded durable before it builds on it: after a
+// crash, the manifest and the logs may have come from the page cache alone.
+func (db *DB) startWriting(loaded *recovery.Loaded, o *Options) (err error) {
+	if err := db.tree.Apply(tree.Edit{}); err != nil {
+		return err
+	}
+	for _, name := range loaded.Orphans {
+		if err := o.FS.Remove(db.tree.Folder.Path(name)); err != nil {
+			return err
+		}
+	}
+	ctx := db.calls.closing
+	if err := db.crew.FlushWhile(ctx, func(*tree.View) bool { return !loaded.Clean }); err != nil {
+		return err
+	}
+	if db.pipeline, err = commit.Start(ctx, db.crew, commit.Mode(o.Durability), int(o.MemtableSize)); err != nil {
+		return err
+	}
+	db.crew.Start(ctx, db.pipeline.Rotate)
+	return nil
+}
+
+// Close waits for calls in flight, cancels compaction, syncs, and lets go of
+// the folder. It leaves no goroutine behind. A second Close is ErrClosed.
+func (db *DB) Close() (err error) {
+	if !db.calls.close() {
+		return ErrClosed
+	}
+	if db.pipeline != nil {
+		db.crew.Wait()
+		err = db.pipeline.Close()
+	}
+	stats := db.Stats()
+	db.lastStats.Store(&stats)
+	return errors.Join(err, db.release())
+}
+
+func (db *DB) release() (err error) {
+	if db.tree != nil {
+		err = db.tree.Close()
+	}
+	return errors.Join(err, db.lock.Close())
+}
+
+// A gate lets Close cancel the long calls that are in flight, and wait for them.
+type gate struct {
+	closing context.Context
+	cancel  context.CancelCauseFunc
+	mu      sync.Mutex // orders entering against closing
+	inside  sync.WaitGroup
+}
+
+func (g *gate) open() { g.closing, g.cancel = context.WithCancelCause(context.Background()) }
+
+func (g *gate) closed() bool { return g.closing.Err() != nil }
+
+// run calls work with a context that also ends, with ErrClosed, when the gate closes.
+func (g *gate) run(ctx context.Context, work func(context.Context) error) error {
+	g.mu.Lock()
+	if g.closed() {
+		g.mu.Unlock()
+		return ErrClosed
+	}
+	g.inside.Add(1)
+	g.mu.Unlock()
+	defer g.inside.Done()
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	defer context.AfterFunc(g.closing, func() { cancel(ErrClosed) })()
+	return work(ctx)
+}
+
+// close reports whether the gate was open.
+func (g *gate) close() bool {
+	g.mu.Lock()
+	wasOpen := !g.closed()
+	g.cancel(ErrClosed)
+	g.mu.Unlock()
+	g.inside.Wait()
+	return wasOpen
+}

@@ -1,0 +1,170 @@
+package siftdb
+
+import (
+	"cmp"
+	"fmt"
+	"log/slog"
+	"math"
+	"slices"
+
+	"github.com/siftdb/siftdb/internal/descriptor"
+	"github.com/siftdb/siftdb/internal/manifest"
+	"github.com/siftdb/siftdb/internal/recovery"
+	"github.com/siftdb/siftdb/internal/table"
+	"github.com/siftdb/siftdb/vfs"
+)
+
+// Options configures Open. The zero value is safe, and has filters on.
+type Options struct {
+	Durability Durability
+	// ReadOnly changes nothing in the folder, and shares it with other
+	// readers, though not with a writer.
+	ReadOnly bool
+	// MustExist fails with ErrNotStore rather than create a store.
+	MustExist bool
+	// MemtableSize is the bytes of writes that make one table of level 0; up
+	// to 1 GiB. The default is 16 MiB. Table and level sizes follow it.
+	MemtableSize int64
+	// CacheSize is the bytes of data blocks to keep in memory. The default is
+	// 64 MiB, and a negative size means no cache.
+	CacheSize int64
+	// Filter, if nil, is what the store last used, or else the defaults.
+	// Otherwise it replaces that whole.
+	Filter *FilterOptions
+	// Compression is for new tables. Zero is what the store last used, or else Snappy.
+	Compression Compression
+	// MaxOpenFiles bounds the tables that are open for reading at once. The
+	// default is a quarter of the process's limit.
+	MaxOpenFiles int
+	// FS, if nil, is the operating system's. With vfs.NewMem the store is in memory.
+	FS vfs.FS
+	// Logger hears of flushes, compactions, recovery and errors. Nil is silent.
+	Logger *slog.Logger
+}
+
+// FilterOptions configures the tables' Bloom filters.
+type FilterOptions struct {
+	// Disabled neither asks filters nor writes them, for this Open only.
+	Disabled bool
+	// BitsPerKey is the mean over the whole store, up to 64. The default is 10.
+	BitsPerKey float64
+	// Uniform gives every table the same bits a key, instead of more where
+	// they save more reads.
+	Uniform bool
+	// Prefix also filters the scans that lie within one prefix.
+	Prefix PrefixRule
+}
+
+// Durability says what a write survives once it has returned.
+type Durability int
+
+// The levels of durability. At each, a crash leaves a prefix of the writes.
+const (
+	Synced   Durability = iota // a power cut
+	Written                    // the death of the process
+	Buffered                   // the death of the process, after about 10 ms
+)
+
+// Compression is a way to compress tables. A store may hold tables of each.
+type Compression int
+
+// The kinds of compression.
+const (
+	Snappy        = Compression(table.Snappy) // fast
+	Zstd          = Compression(table.Zstd)   // smaller
+	NoCompression = Compression(table.Plain)
+)
+
+var (
+	durabilityNames  = []string{Synced: "synced", Written: "written", Buffered: "buffered"}
+	compressionNames = []string{0: "default", Snappy: "snappy", Zstd: "zstd", NoCompression: "none"}
+)
+
+// String returns "synced", "written" or "buffered".
+func (d Durability) String() string { return nameOf(d, durabilityNames) }
+
+// MarshalText returns what String does.
+func (d Durability) MarshalText() ([]byte, error) { return []byte(d.String()), nil }
+
+// UnmarshalText reads what String returns.
+func (d *Durability) UnmarshalText(text []byte) error { return parseName(d, text, durabilityNames) }
+
+// String returns "snappy", "zstd", "none" or, for zero, "default".
+func (c Compression) String() string { return nameOf(c, compressionNames) }
+
+// MarshalText returns what String does.
+func (c Compression) MarshalText() ([]byte, error) { return []byte(c.String()), nil }
+
+// UnmarshalText reads what String returns.
+func (c *Compression) UnmarshalText(text []byte) error { return parseName(c, text, compressionNames) }
+
+func nameOf[T Durability | Compression](value T, names []string) string {
+	if value < 0 || int(value) >= len(names) {
+		return fmt.Sprint(int(value))
+	}
+	return names[value]
+}
+
+func parseName[T Durability | Compression](value *T, text []byte, names []string) error {
+	i := slices.Index(names, string(text))
+	if i < 0 {
+		return fmt.Errorf("%q is none of %q", text, names)
+	}
+	*value = T(i)
+	return nil
+}
+
+// complete returns a checked copy of o, which may be nil, with the defaults filled in.
+func (o *Options) complete() (Options, error) {
+	c := *cmp.Or(o, &Options{})
+	filter := cmp.Or(c.Filter, &FilterOptions{})
+	var problem string
+	switch {
+	case c.Durability < Synced || c.Durability > Buffered:
+		problem = "Durability is unknown"
+	case c.Compression < 0 || c.Compression > NoCompression:
+		problem = "Compression is unknown"
+	case c.MemtableSize < 0 || c.MemtableSize > MaxBatchSize:
+		problem = "MemtableSize must be between 0 and 1 GiB"
+	case c.CacheSize > math.MaxInt:
+		problem = "CacheSize is more than this machine can address"
+	case c.MaxOpenFiles < 0:
+		problem = "MaxOpenFiles is negative"
+	case !(filter.BitsPerKey >= 0 && filter.BitsPerKey <= manifest.MaxBitsPerKey):
+		problem = "BitsPerKey must be between 0 and 64"
+	case !filter.Prefix.rule.Valid():
+		problem = "a prefix rule's count must be between 1 and 65536"
+	}
+	if problem != "" {
+		return c, fmt.Errorf("siftdb: bad options: %s", problem)
+	}
+	c.MemtableSize = max(cmp.Or(c.MemtableSize, 16<<20), 1<<10)
+	c.CacheSize = max(cmp.Or(c.CacheSize, 64<<20), 0)
+	c.MaxOpenFiles = cmp.Or(c.MaxOpenFiles, descriptor.Allowance())
+	c.Logger = cmp.Or(c.Logger, slog.New(slog.DiscardHandler))
+	if c.FS == nil {
+		c.FS = vfs.OS()
+	}
+	return c, nil
+}
+
+func (o *Options) filtersOff() bool { return o.Filter != nil && o.Filter.Disabled }
+
+// settings returns what the store is to remember, given what it remembered.
+func (o *Options) settings(s manifest.Settings) manifest.Settings {
+	s.Codec = cmp.Or(table.Codec(o.Compression), s.Codec)
+	if f := o.Filter; f != nil && !f.Disabled {
+		s.BitsPerKey, s.Uniform, s.PrefixRule = cmp.Or(f.BitsPerKey, recovery.Defaults.BitsPerKey), f.Uniform, f.Prefix.rule
+	}
+	return s
+}
+
+func (o *Options) access() recovery.Access {
+	switch {
+	case o.ReadOnly:
+		return recovery.Read
+	case o.MustExist:
+		return recovery.Write
+	}
+	return recovery.Create
+}

@@ -1,0 +1,124 @@
+package siftdb
+
+import (
+	"time"
+
+	"github.com/siftdb/siftdb/internal/entry"
+	"github.com/siftdb/siftdb/internal/tree"
+)
+
+// A reader is the one read path of DB, Snapshot and Tx, which embed it.
+type reader struct {
+	db   *DB
+	hold *hold // nil: read the present
+	tx   *Tx   // nil outside a transaction
+}
+
+// moment sets m to the state that r reads.
+func (r *reader) moment(m *tree.Moment) error {
+	if r.hold == nil {
+		return nil
+	}
+	if r.hold.released.Load() {
+		return ErrClosed
+	}
+	m.Fixed, m.Seq, m.Now = true, r.hold.Seq, r.hold.Now
+	if r.tx != nil {
+		r.tx.overlay.Cover(m, r.tx.batch.writes)
+	}
+	return nil
+}
+
+// admit checks a key that is about to be read.
+func (r *reader) admit(key []byte) error {
+	err := entry.CheckKey(key)
+	if err == nil && r.tx != nil {
+		r.tx.reads.AddKey(key)
+	}
+	return err
+}
+
+// lookup fills l in, and returns ErrNotFound unless key has a value.
+func (r *reader) lookup(key []byte, l *tree.Lookup) error {
+	if err := r.moment(&l.Moment); err != nil {
+		return err
+	}
+	if err := r.admit(key); err != nil {
+		return err
+	}
+	if err := r.db.tree.Get(key, l); err != nil || l.Outcome == tree.Found {
+		return err
+	}
+	return ErrNotFound
+}
+
+// Get returns the value of key, or ErrNotFound. The caller owns the result,
+// which is not nil even if it is empty.
+func (r *reader) Get(key []byte) ([]byte, error) {
+	value, err := r.AppendValue(nil, key)
+	if value == nil && err == nil {
+		return []byte{}, nil
+	}
+	return value, err
+}
+
+// AppendValue is Get without the allocation: it appends the value to dst. After
+// an error it returns dst unchanged.
+func (r *reader) AppendValue(dst, key []byte) ([]byte, error) {
+	l := tree.Lookup{WantValue: true, Value: dst}
+	err := r.lookup(key, &l)
+	return l.Value, err
+}
+
+// Has reports whether key has a value.
+func (r *reader) Has(key []byte) (bool, error) {
+	var l tree.Lookup
+	err := r.lookup(key, &l)
+	if err == ErrNotFound { //nolint:errorlint // lookup returns it bare, and errors.Is would be a tenth of this call
+		return false, nil
+	}
+	return err == nil, err
+}
+
+// Expiry returns when key expires: the zero time for never, or ErrNotFound.
+func (r *reader) Expiry(key []byte) (time.Time, error) {
+	var l tree.Lookup
+	err := r.lookup(key, &l)
+	return expiryTime(l.Expires, l.Expiry), err
+}
+
+func expiryTime(expires bool, unixMilli int64) time.Time {
+	if !expires {
+		return time.Time{}
+	}
+	return time.UnixMilli(unixMilli)
+}
+
+// MultiGet returns the values of keys at one point in time: nil for an absent
+// key, and not nil for an empty value. It is faster than a loop of Gets.
+func (r *reader) MultiGet(keys [][]byte) ([][]byte, error) {
+	var m tree.Moment
+	if err := r.moment(&m); err != nil {
+		return nil, err
+	}
+	for _, key := range keys {
+		if err := r.admit(key); err != nil {
+			return nil, err
+		}
+	}
+	return r.db.tree.MultiGet(keys, m)
+}
+
+// Scan calls fn with each key in span and its value, in order, as they were
+// when Scan began. It stops at the first error, and returns it. The bytes are
+// lent for the call only. The function may use the store.
+func (r *reader) Scan(span Range, fn func(key, value []byte) error) error {
+	it := r.NewIterator(span)
+	defer it.Close()
+	for it.Next() {
+		if err := fn(it.Key(), it.Value()); err != nil {
+			return err
+		}
+	}
+	return it.Err()
+}

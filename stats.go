@@ -1,0 +1,143 @@
+package siftdb
+
+import (
+	"slices"
+	"time"
+
+	"github.com/siftdb/siftdb/internal/tree"
+)
+
+// Stats describes a store. Counters run from Open. It marshals to JSON, so
+// expvar can publish it.
+type Stats struct {
+	Gets           uint64 `json:"gets"`            // keys looked up, by any method
+	FilterSkips    uint64 `json:"filter_skips"`    // tables that a filter ruled out
+	FalsePositives uint64 `json:"false_positives"` // tables that a filter let through in vain
+	PrefixSkips    uint64 `json:"prefix_skips"`    // tables that a prefix filter spared a scan
+	BlockReads     uint64 `json:"block_reads"`     // data blocks read from files for lookups and scans
+	CacheHits      uint64 `json:"cache_hits"`      // data blocks that the cache had
+
+	// Keys is an estimate. A key that was overwritten counts more than once,
+	// until compaction brings its versions together.
+	Keys        uint64       `json:"keys"`
+	DiskBytes   uint64       `json:"disk_bytes"`   // of the tables, the logs and the manifest
+	FilterBytes uint64       `json:"filter_bytes"` // of all tables' filters, loaded or not
+	Levels      []LevelStats `json:"levels"`       // those that hold tables, top first
+
+	Memory        MemoryStats `json:"memory"`
+	OpenIterators int         `json:"open_iterators"`
+	OpenSnapshots int         `json:"open_snapshots"` // transactions included
+
+	Flushes            uint64        `json:"flushes"`
+	Compactions        uint64        `json:"compactions"`
+	BytesAccepted      uint64        `json:"bytes_accepted"`      // of committed writes
+	BytesWritten       uint64        `json:"bytes_written"`       // to logs, tables and manifests
+	WriteAmplification float64       `json:"write_amplification"` // BytesWritten over BytesAccepted, or 0
+	Stalled            time.Duration `json:"stalled_ns"`          // for which writes were held back
+}
+
+// LevelStats describes one level of tables.
+type LevelStats struct {
+	Level  int `json:"level"`
+	Tables int `json:"tables"`
+	// Runs is how many of the tables one lookup may have to ask: all of level
+	// 0, and one of a deeper level.
+	Runs           int     `json:"runs"`
+	Keys           uint64  `json:"keys"` // deleted ones included
+	Bytes          uint64  `json:"bytes"`
+	FilterBytes    uint64  `json:"filter_bytes"`
+	BitsPerKey     float64 `json:"bits_per_key"` // without prefix filters
+	FilterSkips    uint64  `json:"filter_skips"`
+	FalsePositives uint64  `json:"false_positives"`
+	// The false-positive rates are for each table asked about a key that it
+	// lacks. ObservedRate is 0 until one has been.
+	PredictedRate float64 `json:"predicted_rate"`
+	ObservedRate  float64 `json:"observed_rate"`
+}
+
+// MemoryStats is the bytes in use, by part.
+type MemoryStats struct {
+	Memtables uint64 `json:"memtables"`
+	Cache     uint64 `json:"cache"`
+	Filters   uint64 `json:"filters"` // those loaded so far
+	Indexes   uint64 `json:"indexes"` // those loaded so far
+}
+
+// Stats returns the store's figures. After Close they are its last.
+func (db *DB) Stats() Stats {
+	v := db.tree.View()
+	if v == nil {
+		last := *db.lastStats.Load()
+		last.Levels = slices.Clone(last.Levels)
+		return last
+	}
+	counts := db.tree.Counts()
+	s := Stats{
+		Gets: counts.Gets, PrefixSkips: counts.PrefixSkips, BlockReads: counts.BlockReads, CacheHits: counts.CacheHits,
+		Keys: v.EstimateKeys(time.Now().UnixMilli()), DiskBytes: db.tree.ManifestBytes.Load(), Levels: []LevelStats{},
+		Memory:        MemoryStats{Cache: db.tree.Cache.Bytes()},
+		OpenIterators: int(db.iterators.Load()), OpenSnapshots: db.tree.Snapshots.Len(),
+		Flushes: db.crew.Flushes.Load(), Compactions: db.crew.Compactions.Load(),
+	}
+	for level, tables := range v.Levels {
+		l := LevelStats{Level: level, FilterSkips: counts.FilterSkips[level], FalsePositives: counts.FalsePositives[level]}
+		s.FilterSkips += l.FilterSkips
+		s.FalsePositives += l.FalsePositives
+		if len(tables) > 0 {
+			db.describeLevel(&l, tables, &s.Memory)
+			s.Levels = append(s.Levels, l)
+			s.DiskBytes += l.Bytes
+			s.FilterBytes += l.FilterBytes
+		}
+	}
+	for i, memtable := range v.Memtables {
+		s.Memory.Memtables += memtable.Memory()
+		if i < v.Sealed() || db.pipeline == nil {
+			s.DiskBytes += uint64(max(v.Logs[i].Synced, int64(memtable.Bytes())))
+		}
+	}
+	if p := db.pipeline; p != nil {
+		active, written := p.LogBytes()
+		s.DiskBytes += active
+		s.BytesAccepted, s.BytesWritten = p.BytesAccepted.Load(), written+db.tree.TreeBytesWritten.Load()
+		s.WriteAmplification = ratio(float64(s.BytesWritten), s.BytesAccepted)
+		s.Stalled = time.Duration(p.Stalled.Load())
+	}
+	return s
+}
+
+func (db *DB) describeLevel(l *LevelStats, tables []*tree.Table, memory *MemoryStats) {
+	l.Tables, l.Runs = len(tables), 1
+	if l.Level == 0 {
+		l.Runs = len(tables)
+	}
+	var bits, rates float64
+	var weights uint64
+	for _, t := range tables {
+		l.Keys += t.Keys
+		l.Bytes += t.Size
+		l.FilterBytes += t.Filter.Bytes() + t.PrefixFilter.Bytes()
+		bits += float64(8 * t.Filter.Bytes())
+		// Lookups reach the tables of level 0 alike, and others as their keys do.
+		rate, weight := 1.0, t.Keys
+		if l.Level == 0 {
+			weight = min(weight, 1)
+		}
+		if db.tree.Filtered(t) {
+			rate = t.PredictedRate()
+		}
+		rates, weights = rates+rate*float64(weight), weights+weight
+		filters, index := t.Reader.Memory()
+		memory.Filters, memory.Indexes = memory.Filters+filters, memory.Indexes+index
+	}
+	l.BitsPerKey, l.PredictedRate = ratio(bits, l.Keys), ratio(rates, weights)
+	l.ObservedRate = ratio(float64(l.FalsePositives), l.FalsePositives+l.FilterSkips)
+}
+
+// ratio is 0 where a division would give what JSON cannot hold.
+func ratio(part float64, whole uint64) float64 {
+	if whole == 0 {
+		return 0
+	}
+	return part / float64(whole)
+}
