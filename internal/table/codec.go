@@ -3,7 +3,6 @@ package table
 import (
 	"encoding/binary"
 	"slices"
-	"sync"
 
 	"github.com/golang/snappy"
 	"github.com/klauspost/compress/zstd"
@@ -34,27 +33,27 @@ const (
 	zstdExpansion   = 1 << 15
 )
 
-// The options are constant and valid, so neither constructor can fail.
-var (
-	zstdEncoder = sync.OnceValue(func() *zstd.Encoder {
-		e, _ := zstd.NewWriter(nil, zstd.WithEncoderCRC(false), zstd.WithEncoderConcurrency(2), zstd.WithWindowSize(1<<20))
-		return e
-	})
-	zstdDecoder = sync.OnceValue(func() *zstd.Decoder {
-		d, _ := zstd.NewReader(nil, zstd.WithDecoderConcurrency(0), zstd.WithDecodeAllCapLimit(true))
-		return d
-	})
-)
+// zstdDecoder is made at start-up, not on first use, because it holds a
+// channel: one made inside a user's synctest bubble would be fatal outside it.
+// Its options are constant and valid, so there is no error.
+var zstdDecoder, _ = zstd.NewReader(nil, zstd.WithDecoderConcurrency(0), zstd.WithDecodeAllCapLimit(true))
+
+// A compressor encodes the pieces of one table.
+type compressor struct{ zstd *zstd.Encoder }
 
 // appendPiece appends data as stored: compressed, unless that saves under an eighth.
-func appendPiece(dst, data []byte, codec Codec) []byte {
+func (c *compressor) appendPiece(dst, data []byte, codec Codec) []byte {
 	start := len(dst)
 	switch codec {
 	case Snappy:
 		dst = slices.Grow(dst, snappy.MaxEncodedLen(len(data)))
 		dst = dst[:start+len(snappy.Encode(dst[start:cap(dst)], data))]
 	case Zstd:
-		dst = zstdEncoder().EncodeAll(data, binary.AppendUvarint(dst, uint64(len(data))))
+		if c.zstd == nil {
+			c.zstd, _ = zstd.NewWriter(nil, zstd.WithEncoderCRC(false), zstd.WithEncoderConcurrency(1),
+				zstd.WithWindowSize(64<<10), zstd.WithLowerEncoderMem(true))
+		}
+		dst = c.zstd.EncodeAll(data, binary.AppendUvarint(dst, uint64(len(data))))
 	}
 	if codec == Plain || len(dst)-start >= len(data)-len(data)/8 {
 		dst, codec = append(dst[:start], data...), Plain
@@ -85,7 +84,7 @@ func decodePiece(stored []byte, buffer *[]byte) []byte {
 	case codec == Snappy && size <= snappyExpansion*uint64(len(payload)):
 		data, err = snappy.Decode(sized(buffer, int(size)), payload)
 	case codec == Zstd && size <= zstdExpansion*uint64(len(payload)):
-		data, err = zstdDecoder().DecodeAll(payload[n:], sized(buffer, int(size))[:0])
+		data, err = zstdDecoder.DecodeAll(payload[n:], sized(buffer, int(size))[:0])
 	}
 	if err != nil || uint64(len(data)) != size {
 		return nil

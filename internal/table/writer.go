@@ -34,6 +34,7 @@ type Writer struct {
 	written uint64
 	err     error
 
+	compressor
 	tally    tally
 	firstKey []byte
 	prefix   []byte // of the last key that had one
@@ -96,7 +97,7 @@ func (w *Writer) finishBlock(next []byte) {
 
 func (w *Writer) addPiece(data []byte, codec Codec) extent {
 	start := w.offset()
-	w.pending = appendPiece(w.pending, data, codec)
+	w.pending = w.appendPiece(w.pending, data, codec)
 	piece := extent{start, w.offset() - start}
 	if len(w.pending) >= writeBytes {
 		w.flush()
