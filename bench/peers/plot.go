@@ -22,6 +22,7 @@ var (
 func (r *results) plot(chosen []rowName, path string) error {
 	p := plot.New()
 	p.Title.Text = subject + " against the best peer on each row"
+	p.Title.Padding, p.Y.Label.Text = vg.Points(8), " " // the blank label is a margin
 	p.X.Label.Text = "times better (blue: target met; orange: not met; cross: the target)"
 	p.X.Tick.Marker = plot.TickerFunc(doublings)
 	grid := plotter.NewGrid()
