@@ -70,7 +70,7 @@ type engine struct {
 // subject is the engine that the others are compared with.
 const subject = "siftdb"
 
-var engines = []engine{pebbleEngine, badgerEngine, goleveldbEngine}
+var engines = []engine{siftdbEngine, pebbleEngine, badgerEngine, goleveldbEngine}
 
 // waitUntilIdle polls an engine that has no call to wait with. One idle answer is not enough, as
 // it may fall between two compactions.

@@ -1,0 +1,92 @@
+package main
+
+import (
+	"context"
+	"errors"
+
+	"github.com/siftdb/siftdb"
+)
+
+var siftdbEngine = engine{
+	name:     subject,
+	version:  func() string { return printedVersion("git", "describe", "--always", "--dirty") },
+	open:     openSiftdb,
+	unsynced: []durability{buffered, written},
+}
+
+type siftdbStore struct {
+	*siftdb.DB
+	batch *siftdb.Batch
+}
+
+func openSiftdb(s setup) (store, error) {
+	modes := map[durability]siftdb.Durability{buffered: siftdb.Buffered, written: siftdb.Written, synced: siftdb.Synced}
+	db, err := siftdb.Open(s.dir, &siftdb.Options{
+		Durability:   modes[s.durability],
+		MemtableSize: memtableSize,
+		CacheSize:    cacheSize,
+		Compression:  siftdb.Snappy,
+		Filter:       &siftdb.FilterOptions{BitsPerKey: bitsPerKey},
+		MaxOpenFiles: maxOpenFiles,
+	})
+	return siftdbStore{db, new(siftdb.Batch)}, err
+}
+
+func (s siftdbStore) getter() getFunc {
+	buf := padded(make([]byte, 1024))
+	return func(key []byte, see func([]byte)) (bool, error) {
+		value, err := s.AppendValue(buf[:0], key)
+		if errors.Is(err, siftdb.ErrNotFound) {
+			return false, nil
+		}
+		if err != nil {
+			return false, err
+		}
+		if cap(value) > cap(buf) {
+			buf = value
+		}
+		see(value)
+		return true, nil
+	}
+}
+
+func (s siftdbStore) scan(from []byte, see func(key, value []byte) bool) error {
+	it := s.NewIterator(siftdb.Range{})
+	for ok := it.SeekGE(from); ok && see(it.Key(), it.Value()); {
+		ok = it.Next()
+	}
+	return it.Close()
+}
+
+func (s siftdbStore) put(key, value []byte) error { return s.Put(key, value) }
+
+func (s siftdbStore) putBatch(keys, values [][]byte) error {
+	s.batch.Reset()
+	for i, key := range keys {
+		if err := s.batch.Put(key, values[i]); err != nil {
+			return err
+		}
+	}
+	return s.Write(s.batch)
+}
+
+func (s siftdbStore) settle() error {
+	if err := s.Flush(); err != nil {
+		return err
+	}
+	return s.Settle(context.Background())
+}
+
+func (s siftdbStore) runs() ([]int, error) {
+	var runs []int
+	for _, level := range s.Stats().Levels { // top first, without the empty ones
+		runs = append(runs, make([]int, level.Level-len(runs))...)
+		runs = append(runs, level.Runs)
+	}
+	return runs, nil
+}
+
+func (s siftdbStore) memoryBytes() uint64 {
+	m := s.Stats().Memory
+	return m.Memtables + m.Cache + m.Filters + m.Indexes
+}
