@@ -36,7 +36,9 @@ var errAbsent = errors.New("not found")
 func main() {
 	// A closed pipe then fails the write, and the command closes its store.
 	signal.Ignore(syscall.SIGPIPE)
-	os.Exit(exitStatus(newRootCommand().Execute(), os.Stderr))
+	root := newRootCommand()
+	root.SetArgs(commandFirst(os.Args[1:]))
+	os.Exit(exitStatus(root.Execute(), os.Stderr))
 }
 
 // exitStatus explains err in one line, where it needs explaining.
@@ -45,7 +47,7 @@ func exitStatus(err error, stderr io.Writer) int {
 		return exitOK
 	}
 	if err != errAbsent { //nolint:errorlint // only the bare error is silent
-		message := strings.ReplaceAll(err.Error(), context.Canceled.Error(), "interrupted")
+		message := strings.ReplaceAll(strings.TrimPrefix(err.Error(), "siftdb: "), context.Canceled.Error(), "interrupted")
 		fmt.Fprintln(stderr, "kvcli:", escape.Line(message))
 	}
 	switch {

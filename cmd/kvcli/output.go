@@ -2,10 +2,14 @@ package main
 
 import (
 	"encoding/json"
+	"fmt"
 	"io"
 	"os"
 
+	"github.com/spf13/cobra"
 	"golang.org/x/term"
+
+	"github.com/siftdb/siftdb/internal/escape"
 )
 
 // printJSON writes what a command's --json flag asks for.
@@ -14,6 +18,12 @@ func printJSON[T any](w io.Writer, result T) error {
 	encoder.SetEscapeHTML(false)
 	encoder.SetIndent("", "  ")
 	return encoder.Encode(result)
+}
+
+// printLine prints a result that may quote a user's text, as one safe line.
+func printLine(cmd *cobra.Command, line string) error {
+	_, err := fmt.Fprintln(cmd.OutOrStdout(), escape.Line(line))
+	return err
 }
 
 // isTerminal reports whether a command's input or output is a terminal.

@@ -10,8 +10,9 @@ import (
 
 // globals holds the flags that every command accepts.
 type globals struct {
-	dir string
-	hex bool
+	dir   string
+	hex   bool
+	store storeFlags
 }
 
 func newRootCommand() *cobra.Command {
@@ -34,9 +35,11 @@ The exit status is 0 on success, 1 where a key is absent and 2 for an error.`,
 	flags.StringVar(&g.dir, "db", cmp.Or(os.Getenv("KVCLI_DB"), "kvdata"), "the store's folder, `DIR`; also $KVCLI_DB")
 	flags.BoolVar(&g.hex, "hex", false, "read and print keys and values as hexadecimal")
 	_ = root.MarkPersistentFlagDirname("db") // fails only for an unknown flag
-
-	// One line for each command, in the order that help lists them.
-
+	addStoreFlags(root, g.store.define())
+	addGroup(root, "Keys and values:", newPutCommand(g), newGetCommand(g), newDeleteCommand(g), newScanCommand(g),
+		newImportCommand(g), newExportCommand(g))
+	addGroup(root, "The store:", newStatsCommand(g), newExplainCommand(g), newCompactCommand(g), newBackupCommand(g))
+	root.AddCommand(newBenchCommand(g))
 	root.AddCommand(newBloomCommand(g))
 
 	explainUsageErrors(root)

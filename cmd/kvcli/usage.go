@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -29,6 +30,41 @@ func explainUsageErrors(cmd *cobra.Command) {
 	}
 	for _, sub := range cmd.Commands() {
 		explainUsageErrors(sub)
+	}
+}
+
+// commandFirst moves the command's name ahead of any flags that precede it.
+// Cobra would take "stats" for the value of --json in "kvcli --json stats".
+func commandFirst(args []string) []string {
+	if len(args) == 0 || !strings.HasPrefix(args[0], "-") {
+		return args
+	}
+	for i, arg := range args {
+		if arg == "--" {
+			break
+		}
+		if strings.HasPrefix(arg, "-") {
+			continue
+		}
+		cmd, _, err := newRootCommand().Find(args[i:]) // a spare tree, as parsing sets its flags
+		if err != nil || cmd.Parent() == nil || cmd.ParseFlags(args[:i]) != nil || cmd.Flags().NArg() > 0 {
+			continue
+		}
+		path := strings.Fields(cmd.CommandPath())[1:]
+		if rest := args[i:]; len(rest) >= len(path) && slices.Equal(rest[:len(path)], path) {
+			return slices.Concat(path, args[:i], rest[len(path):])
+		}
+	}
+	return args
+}
+
+// exclusive makes it an error to give cmd both flags.
+func exclusive(cmd *cobra.Command, a, b string) {
+	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error {
+		if cmd.Flags().Changed(a) && cmd.Flags().Changed(b) {
+			return fmt.Errorf("give --%s or --%s, not both", a, b)
+		}
+		return nil
 	}
 }
 

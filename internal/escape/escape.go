@@ -2,6 +2,8 @@
 package escape
 
 import (
+	"bytes"
+	"fmt"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -60,4 +62,38 @@ func Line(message string) string {
 		parts[i] = String(part)
 	}
 	return strings.Join(parts, `\`)
+}
+
+// Text is Append for a whole value shown to a person: it keeps tabs, newlines
+// and backslashes.
+func Text(text []byte) []byte {
+	safe := make([]byte, 0, len(text))
+	for {
+		i := bytes.IndexAny(text, "\t\n\\")
+		if i < 0 {
+			return Append(safe, text)
+		}
+		safe, text = append(Append(safe, text[:i]), text[i]), text[i+1:]
+	}
+}
+
+// JSON rewrites the JSON string at text[start:] so that the Unsafe characters
+// that JSON allows are escapes too. Its meaning is unchanged.
+func JSON(text []byte, start int) []byte {
+	for start < len(text) && text[start] <= '~' {
+		start++
+	}
+	if !bytes.ContainsFunc(text[start:], Unsafe) {
+		return text
+	}
+	rest := string(text[start:])
+	text = text[:start]
+	for _, r := range rest {
+		if Unsafe(r) {
+			text = fmt.Appendf(text, `\u%04x`, r)
+		} else {
+			text = utf8.AppendRune(text, r)
+		}
+	}
+	return text
 }

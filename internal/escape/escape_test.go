@@ -38,3 +38,11 @@ func FuzzEscapedTextIsSafeAndReversible(f *testing.F) {
 		require.Equal(t, text, back)
 	})
 }
+
+func TestTextKeepsItsLayout(t *testing.T) {
+	assert.Equal(t, "a\tb\\\n"+`\x1b[2J\r`, string(Text([]byte("a\tb\\\n\x1b[2J\r"))))
+}
+
+func TestJSONEscapesWhatJSONAllowsButATerminalActsOn(t *testing.T) {
+	assert.Equal(t, `{"é\u007f\u009b\u202e"`, string(JSON([]byte("{\"é\x7f\u009b\u202e\""), 1)))
+}

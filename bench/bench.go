@@ -1,0 +1,143 @@
+// Package bench measures the disk reads that Bloom filters save a store. It is
+// the experiment behind "kvcli bench".
+//
+// [Run] loads the same keys, in the same random order, with the default filters
+// and with uniform ones of equal memory. It then looks up absent keys, present
+// keys and a mix, in both stores and with filters off. Every answer is checked.
+// Counts of reads are the same on every run; only times vary.
+package bench
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+
+	"github.com/siftdb/siftdb/internal/probe"
+	"github.com/siftdb/siftdb/vfs"
+)
+
+const (
+	defaultKeys       = 200_000
+	defaultLookups    = 100_000
+	defaultBitsPerKey = 10
+	cacheSize         = 64 << 20
+)
+
+// Config describes an experiment. The zero value takes a few seconds.
+type Config struct {
+	// Keys are the keys to load; a repeat counts once. Nil generates them.
+	Keys [][]byte
+	// Generate is the number of keys to generate. The default is 200,000.
+	Generate int
+	// Absent are the keys to look up in vain; any that are also loaded count as
+	// present. Nil makes keys that lie between the loaded ones.
+	Absent [][]byte
+	// Lookups bounds the lookups behind each figure. The default is 100,000.
+	Lookups int
+	// BitsPerKey is the filters' budget. The default is 10.
+	BitsPerKey float64
+	// Sweep adds more mixes of absent and present keys, and fills Result.Sweep.
+	Sweep bool
+	// Progress, if not nil, hears of each step as it starts.
+	Progress func(step string)
+}
+
+// A Result holds what an experiment measured.
+type Result struct {
+	Keys       int    `json:"keys"`
+	AbsentKeys int    `json:"absent_keys"` // that were looked up
+	InBoth     int    `json:"in_both"`     // of Config.Absent, those that count as present
+	Probe      string `json:"probe"`       // the code that probes filters on this CPU
+	CacheSize  int64  `json:"cache_size"`  // behind the cached figures
+
+	// Lookups has the setups "none", "uniform" and "default".
+	Lookups []Setup `json:"lookups"`
+	// Scans has "none" and "prefix", for prefix scans of generated keys.
+	Scans []Setup `json:"scans"`
+	// Sweep has "none", then "uniform" and "default" at a range of budgets, for
+	// absent keys in a sample of Keys.
+	Sweep []Setup `json:"sweep,omitempty"`
+}
+
+// A Setup is one store under one choice of filter.
+type Setup struct {
+	Filter      string  `json:"filter"`
+	FilterBytes uint64  `json:"filter_bytes"`
+	BitsPerKey  float64 `json:"bits_per_key"` // as used, not as asked for
+	Keys        int     `json:"keys"`
+	Tables      int     `json:"tables"`
+	Runs        int     `json:"runs"`
+	Costs       []Cost  `json:"costs"` // from all keys absent to all present
+}
+
+// A Cost is the mean cost of one lookup or scan. Unless named cached, its
+// figures come from a store with no block cache.
+type Cost struct {
+	AbsentShare  float64 `json:"absent_share"`
+	Operations   int     `json:"operations"`
+	TablesProbed float64 `json:"tables_probed,omitzero"` // lookups only
+	Reads        float64 `json:"reads"`
+	Saved        float64 `json:"saved"` // the share of the reads with no filter
+	// The rates are of false positives, for each table that lacked the key.
+	ObservedRate  float64 `json:"observed_rate,omitzero"`
+	PredictedRate float64 `json:"predicted_rate,omitzero"`
+	Nanoseconds   float64 `json:"nanoseconds"`
+
+	CachedReads       float64 `json:"cached_reads"`
+	CachedNanoseconds float64 `json:"cached_nanoseconds"`
+}
+
+// Run runs the experiment in a temporary folder, which it removes.
+func Run(ctx context.Context, config Config) (_ *Result, err error) {
+	if config.Generate < 0 || config.Lookups < 0 {
+		return nil, errors.New("the numbers of keys and lookups cannot be negative")
+	}
+	keys, err := newKeySet(config)
+	if err != nil {
+		return nil, err
+	}
+	dir, err := os.MkdirTemp("", "siftdb-bench-")
+	if err != nil {
+		return nil, err
+	}
+	defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
+
+	e := experiment{ctx: ctx, dir: dir, progress: config.Progress, shares: []float64{1, 0.5, 0}}
+	if config.Sweep {
+		e.shares = []float64{1, 0.75, 0.5, 0.25, 0}
+	}
+	bits := cmp.Or(config.BitsPerKey, defaultBitsPerKey)
+	result := &Result{
+		Keys: len(keys.loaded), AbsentKeys: len(keys.absent), InBoth: keys.inBoth,
+		Probe: probe.Implementation(), CacheSize: cacheSize,
+	}
+	if result.Lookups, err = e.compareLookups(keys, bits); err != nil {
+		return nil, err
+	}
+	if result.Scans, err = e.compareScans(orderKeys(len(keys.loaded), len(keys.absent)), bits); err != nil {
+		return nil, err
+	}
+	if config.Sweep {
+		if result.Sweep, err = e.sweep(keys.sample(defaultKeys / 2)); err != nil {
+			return nil, err
+		}
+	}
+	return result, nil
+}
+
+// An experiment is where stores are made and what is asked of them.
+type experiment struct {
+	ctx      context.Context
+	fs       vfs.FS // nil: the operating system's
+	dir      string
+	progress func(string)
+	shares   []float64 // of absent keys
+}
+
+func (e experiment) announce(format string, args ...any) {
+	if e.progress != nil {
+		e.progress(fmt.Sprintf(format, args...))
+	}
+}

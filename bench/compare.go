@@ -1,0 +1,110 @@
+package bench
+
+import (
+	"fmt"
+	"math"
+
+	"github.com/siftdb/siftdb"
+	"github.com/siftdb/siftdb/internal/manifest"
+	"github.com/siftdb/siftdb/vfs"
+)
+
+// compareLookups measures no filter, uniform filters and the default.
+func (e experiment) compareLookups(keys keySet, bits float64) ([]Setup, error) {
+	divided, err := e.load("default", keys.loaded, siftdb.FilterOptions{BitsPerKey: bits})
+	if err != nil {
+		return nil, err
+	}
+	uniform, err := e.loadUniformLike(divided, keys.loaded)
+	if err != nil {
+		return nil, err
+	}
+	return e.compare(keys, lookUp, []trial{{"none", divided}, {"uniform", uniform}, {"default", divided}})
+}
+
+// loadUniformLike loads keys with uniform filters that take the same memory as
+// model's. Each filter is rounded to whole lines, so the first try may miss.
+func (e experiment) loadUniformLike(model *store, keys [][]byte) (*store, error) {
+	const tolerance, maxTries = 0.005, 3
+	bits := min(model.bitsPerKey(), manifest.MaxBitsPerKey)
+	for try := 1; ; try++ {
+		s, err := e.load(fmt.Sprint("uniform-", try), keys, siftdb.FilterOptions{BitsPerKey: bits, Uniform: true})
+		if err != nil {
+			return nil, err
+		}
+		excess := s.bitsPerKey() - model.bitsPerKey()
+		if math.Abs(excess) <= tolerance*model.bitsPerKey() || try == maxTries || bits-excess < 1 || bits-excess > manifest.MaxBitsPerKey {
+			return s, nil
+		}
+		bits -= excess
+	}
+}
+
+// compareScans measures prefix scans with no filter and with a prefix filter.
+func (e experiment) compareScans(keys keySet, bits float64) ([]Setup, error) {
+	s, err := e.load("prefix", keys.loaded, siftdb.FilterOptions{BitsPerKey: bits, Prefix: orderPrefix})
+	if err != nil {
+		return nil, err
+	}
+	e.shares = []float64{1, 0}
+	return e.compare(keys, scanPrefix, []trial{{"none", s}, {"prefix", s}})
+}
+
+// sweep repeats compareLookups for absent keys at a range of budgets. It needs
+// counts and not times, so its many stores are in memory.
+func (e experiment) sweep(keys keySet) ([]Setup, error) {
+	var all []Setup
+	for _, bits := range []float64{4, 6, 8, 10, 12, 14} {
+		e.announce("measuring at %g bits a key", bits)
+		inMemory := experiment{ctx: e.ctx, fs: vfs.NewMem(), shares: []float64{1}}
+		setups, err := inMemory.compareLookups(keys, bits)
+		if err != nil {
+			return nil, err
+		}
+		if all != nil {
+			setups = setups[1:]
+		}
+		all = append(all, setups...)
+	}
+	return all, nil
+}
+
+// A trial is a store to measure. Under the name "none" its filters are ignored.
+type trial struct {
+	filter string
+	store  *store
+}
+
+// compare measures each trial, and its saving over the first.
+func (e experiment) compare(keys keySet, op operation, trials []trial) ([]Setup, error) {
+	setups := make([]Setup, len(trials))
+	for i, t := range trials {
+		e.announce("reading with filter %s", t.filter)
+		setups[i] = t.describe()
+		for j, share := range e.shares {
+			cost, err := e.measure(t, op, keys, share)
+			if err != nil {
+				return nil, err
+			}
+			if i > 0 && setups[0].Costs[j].Reads > 0 {
+				cost.Saved = 1 - cost.Reads/setups[0].Costs[j].Reads
+			}
+			setups[i].Costs = append(setups[i].Costs, cost)
+		}
+	}
+	return setups, nil
+}
+
+func (t trial) filtered() bool { return t.filter != "none" }
+
+func (t trial) describe() Setup {
+	setup := Setup{Filter: t.filter, Keys: t.store.keys}
+	if t.filtered() {
+		setup.FilterBytes, setup.BitsPerKey = t.store.stats.FilterBytes, t.store.bitsPerKey()
+	}
+	for _, level := range t.store.stats.Levels {
+		setup.Tables += level.Tables
+		setup.Runs += level.Runs
+	}
+	return setup
+}

@@ -1,0 +1,119 @@
+package bench
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+
+	"github.com/siftdb/siftdb"
+)
+
+// A keySet is an experiment's input. Each list is in random order.
+type keySet struct {
+	loaded          [][]byte
+	present, absent [][]byte // what to look up, or the prefixes to scan
+	inBoth          int
+}
+
+func seeded(stream uint64) *rand.Rand { return rand.New(rand.NewPCG(1, stream)) }
+
+func shuffled(keys [][]byte, stream uint64) [][]byte {
+	seeded(stream).Shuffle(len(keys), func(i, j int) { keys[i], keys[j] = keys[j], keys[i] })
+	return keys
+}
+
+// pick returns up to n of keys, in random order.
+func pick(keys [][]byte, n int, stream uint64) [][]byte {
+	return slices.Clone(shuffled(slices.Clone(keys), stream)[:min(n, len(keys))])
+}
+
+func sortedSet(keys [][]byte) [][]byte {
+	return slices.CompactFunc(slices.SortedFunc(slices.Values(keys), bytes.Compare), bytes.Equal)
+}
+
+func newKeySet(config Config) (keySet, error) {
+	sorted := sortedSet(config.Keys)
+	if config.Keys == nil {
+		sorted = make([][]byte, cmp.Or(config.Generate, defaultKeys))
+		for i := range sorted {
+			sorted[i] = fmt.Appendf(make([]byte, 0, 16), "key-%012d", i)
+		}
+	}
+	if len(sorted) == 0 {
+		return keySet{}, errors.New("there are no keys to load")
+	}
+	lookups := cmp.Or(config.Lookups, defaultLookups)
+	keys := keySet{present: pick(sorted, lookups, 1)}
+
+	candidates := sortedSet(config.Absent)
+	if config.Absent == nil {
+		candidates = between(pick(sorted[:max(len(sorted)-1, 1)], lookups, 2), lookups)
+	}
+	absent := slices.DeleteFunc(candidates, func(key []byte) bool {
+		_, found := slices.BinarySearchFunc(sorted, key, bytes.Compare)
+		return found
+	})
+	if config.Absent != nil {
+		keys.inBoth = len(candidates) - len(absent)
+	}
+	if len(absent) == 0 {
+		return keySet{}, errors.New("there are no absent keys to look up: each is among the keys to load")
+	}
+	keys.absent, keys.loaded = pick(absent, lookups, 3), shuffled(sorted, 4)
+	return keys, nil
+}
+
+// between returns up to n different keys, each just after one of keys, so that
+// no table's key range can reject them for free.
+func between(keys [][]byte, n int) [][]byte {
+	var made [][]byte
+	for i := range n {
+		key := fmt.Appendf(slices.Clip(keys[i%len(keys)]), "\x00%d", i/len(keys))
+		if len(key) <= siftdb.MaxKeySize {
+			made = append(made, key)
+		}
+	}
+	return made
+}
+
+// sample returns a set that loads at most n keys, and has only absent ones to
+// look up.
+func (k keySet) sample(n int) keySet {
+	return keySet{loaded: k.loaded[:min(n, len(k.loaded))], absent: k.absent}
+}
+
+// mix returns keys to look up, of which about the given share are absent, and
+// how many are present. Absent keys are not repeated, as a repeated false
+// positive would distort the rate.
+func (k keySet) mix(absentShare float64) (keys [][]byte, present int) {
+	absent := int(absentShare * float64(len(k.absent)))
+	keys = slices.Clone(k.absent[:absent])
+	for i := range len(k.absent) - absent {
+		keys = append(keys, k.present[i%len(k.present)])
+	}
+	return shuffled(keys, 5), len(keys) - absent
+}
+
+const ordersPerUser = 4
+
+// orderPrefix is the rule under which each user's orders share a prefix.
+var orderPrefix = siftdb.PrefixThrough('/', 1)
+
+// orderKeys returns keys such as "user-00000042/order-3", on about the scale of
+// the main experiment but bounded. Only users with even numbers have orders.
+func orderKeys(keyCount, lookups int) keySet {
+	users := min(max(keyCount, 1000), defaultKeys/2) / ordersPerUser
+	var keys keySet
+	for user := range users {
+		prefix := fmt.Appendf(nil, "user-%08d/", 2*user)
+		keys.present = append(keys.present, prefix)
+		keys.absent = append(keys.absent, fmt.Appendf(nil, "user-%08d/", 2*user+1))
+		for order := range ordersPerUser {
+			keys.loaded = append(keys.loaded, fmt.Appendf(nil, "%sorder-%d", prefix, order))
+		}
+	}
+	return keySet{loaded: shuffled(keys.loaded, 1), present: shuffled(keys.present, 2), absent: pick(keys.absent, lookups, 3)}
+}

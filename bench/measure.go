@@ -1,0 +1,121 @@
+package bench
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/siftdb/siftdb"
+)
+
+// An operation reads what a store has under a key or a prefix.
+type operation struct {
+	read     func(db *siftdb.DB, key, buffer []byte) (found bool, err error)
+	isLookup bool
+}
+
+var lookUp = operation{isLookup: true, read: func(db *siftdb.DB, key, buffer []byte) (bool, error) {
+	_, err := db.AppendValue(buffer, key)
+	if errors.Is(err, siftdb.ErrNotFound) {
+		return false, nil
+	}
+	return true, err
+}}
+
+var scanPrefix = operation{read: func(db *siftdb.DB, prefix, _ []byte) (bool, error) {
+	orders := 0
+	err := db.Scan(siftdb.Prefix(prefix), func(_, _ []byte) error { orders++; return nil })
+	if err == nil && orders != 0 && orders != ordersPerUser {
+		err = fmt.Errorf("a scan of %q found %d keys of %d", prefix, orders, ordersPerUser)
+	}
+	return orders > 0, err
+}}
+
+// A pass is one run through a list of keys.
+type pass struct {
+	operations, found int
+	elapsed           time.Duration
+	before, after     siftdb.Stats
+}
+
+func (p pass) mean(total uint64) float64 { return float64(total) / float64(p.operations) }
+func (p pass) reads() float64            { return p.mean(p.after.BlockReads - p.before.BlockReads) }
+func (p pass) nanoseconds() float64      { return p.mean(uint64(p.elapsed)) }
+
+// measure finds the cost of op, first with no cache and then with one.
+func (e experiment) measure(t trial, op operation, set keySet, absentShare float64) (Cost, error) {
+	keys, present := set.mix(absentShare)
+	// The warm-up here only loads the filters and indexes.
+	cold, err := e.warmAndRun(t, op, -1, keys[:len(keys)/20], keys)
+	if err != nil {
+		return Cost{}, err
+	}
+	if cold.found != present {
+		return Cost{}, fmt.Errorf("with filter %s the store found %d keys where %d are present", t.filter, cold.found, present)
+	}
+	// Warming the cache with the very keys to be measured would flatter it.
+	cached, err := e.warmAndRun(t, op, cacheSize, keys[:len(keys)/2], keys[len(keys)/2:])
+	if err != nil {
+		return Cost{}, err
+	}
+	cost := Cost{
+		AbsentShare: absentShare, Operations: len(keys),
+		Reads: cold.reads(), Nanoseconds: cold.nanoseconds(),
+		CachedReads: cached.reads(), CachedNanoseconds: cached.nanoseconds(),
+	}
+	if op.isLookup {
+		// With no cache, a table that is probed is either skipped or read once.
+		cost.TablesProbed = cost.Reads + cold.mean(cold.after.FilterSkips-cold.before.FilterSkips)
+		cost.ObservedRate, cost.PredictedRate = cold.rates()
+	}
+	return cost, nil
+}
+
+func (e experiment) warmAndRun(t trial, op operation, cacheSize int64, warmUp, keys [][]byte) (_ pass, err error) {
+	db, err := t.store.open(t.filtered(), cacheSize)
+	if err != nil {
+		return pass{}, err
+	}
+	defer func() { err = errors.Join(err, db.Close()) }()
+	if _, err := e.run(db, op, warmUp); err != nil {
+		return pass{}, err
+	}
+	return e.run(db, op, keys)
+}
+
+func (e experiment) run(db *siftdb.DB, op operation, keys [][]byte) (pass, error) {
+	p := pass{operations: len(keys), before: db.Stats()}
+	buffer := make([]byte, 0, valueSize)
+	start := time.Now()
+	for i, key := range keys {
+		if i%1024 == 0 && e.ctx.Err() != nil {
+			return p, e.ctx.Err()
+		}
+		found, err := op.read(db, key, buffer)
+		if err != nil {
+			return p, err
+		}
+		if found {
+			p.found++
+		}
+	}
+	p.elapsed = time.Since(start)
+	p.after = db.Stats()
+	return p, nil
+}
+
+// rates returns the share of probes for a key that a table lacks which its
+// filter let through, and what each level's rate predicts for the same probes.
+func (p pass) rates() (observed, predicted float64) {
+	var probes float64
+	for i, after := range p.after.Levels {
+		before := p.before.Levels[i]
+		passed := float64(after.FalsePositives - before.FalsePositives)
+		asked := passed + float64(after.FilterSkips-before.FilterSkips)
+		probes, observed, predicted = probes+asked, observed+passed, predicted+asked*after.PredictedRate
+	}
+	if probes == 0 {
+		return 0, 0
+	}
+	return observed / probes, predicted / probes
+}

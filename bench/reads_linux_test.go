@@ -1,0 +1,59 @@
+package bench
+
+import (
+	"fmt"
+	"os"
+	"runtime"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/siftdb/siftdb"
+)
+
+// readCalls returns how many read calls the thread made before this one. It
+// makes exactly one.
+func readCalls(t *testing.T, counters *os.File) (calls uint64) {
+	buffer := make([]byte, 512)
+	n, err := syscall.Pread(int(counters.Fd()), buffer, 0)
+	require.NoError(t, err)
+	_, rest, _ := strings.Cut(string(buffer[:n]), "syscr:")
+	_, err = fmt.Sscan(rest, &calls)
+	require.NoError(t, err)
+	return calls
+}
+
+func TestBlockReadsAreTheReadCallsThatLinuxCounts(t *testing.T) {
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	counters, err := os.Open("/proc/thread-self/io")
+	if err != nil {
+		t.Skip("this kernel does not count read calls:", err)
+	}
+	defer counters.Close()
+
+	e := experiment{ctx: t.Context(), dir: t.TempDir()}
+	set := generated(t, 3000, 3000)
+	s, err := e.load("store", set.loaded, siftdb.FilterOptions{})
+	require.NoError(t, err)
+	keys, _ := set.mix(0.5)
+	for _, filtered := range []bool{true, false} {
+		for _, cacheSize := range []int64{-1, 64 << 10} {
+			db, err := s.open(filtered, cacheSize)
+			require.NoError(t, err)
+			_, err = e.run(db, lookUp, keys) // loads the filters and indexes
+			require.NoError(t, err)
+
+			before := readCalls(t, counters)
+			p, err := e.run(db, lookUp, keys)
+			calls := readCalls(t, counters) - before - 1
+			require.NoError(t, err)
+			assert.Positive(t, calls)
+			assert.Equal(t, calls, p.after.BlockReads-p.before.BlockReads, "filtered %v, cache %d", filtered, cacheSize)
+			require.NoError(t, db.Close())
+		}
+	}
+}

@@ -1,0 +1,100 @@
+package bench
+
+import (
+	"encoding/binary"
+	"errors"
+	"path/filepath"
+
+	"github.com/siftdb/siftdb"
+)
+
+const (
+	valueSize = 100
+	// maxFlushes fills three levels that grow tenfold, and is one short of a
+	// multiple of four so that level 0 ends as full as it gets without a merge.
+	maxFlushes = 151
+)
+
+// A store is a loaded folder, closed between measurements.
+type store struct {
+	dir     string
+	options siftdb.Options
+	keys    int
+	stats   siftdb.Stats // once settled
+}
+
+// load makes a store of keys. It flushes and lets compaction settle after each
+// batch, so the tree's shape depends on the keys alone and not on timing.
+func (e experiment) load(name string, keys [][]byte, filter siftdb.FilterOptions) (_ *store, err error) {
+	flushes := min(maxFlushes, len(keys))
+	if flushes > 3 {
+		flushes -= (flushes + 1) % 4
+	}
+	s := &store{dir: filepath.Join(e.dir, name), keys: len(keys), options: siftdb.Options{
+		FS: e.fs, Durability: siftdb.Buffered, Filter: &filter, MemtableSize: memtableFor(keys, flushes),
+	}}
+	db, err := siftdb.Open(s.dir, &s.options)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { err = errors.Join(err, db.Close()) }()
+
+	var batch siftdb.Batch
+	random := seeded(6)
+	value := make([]byte, valueSize)
+	bound := func(flush int) int64 { return int64(len(keys)) * int64(flush) / int64(flushes) }
+	for flush := range flushes {
+		e.announce("loading %s: %d%%", name, 100*flush/flushes)
+		batch.Reset()
+		for _, key := range keys[bound(flush):bound(flush+1)] {
+			for i := 0; i+8 <= valueSize/2; i += 8 { // the rest is zeros, so blocks compress by about half
+				binary.LittleEndian.PutUint64(value[i:], random.Uint64())
+			}
+			if err := batch.Put(key, value); err != nil {
+				return nil, err
+			}
+		}
+		if err := e.writeRun(db, &batch); err != nil {
+			return nil, err
+		}
+	}
+	s.stats = db.Stats()
+	return s, nil
+}
+
+func (e experiment) writeRun(db *siftdb.DB, batch *siftdb.Batch) error {
+	if err := e.ctx.Err(); err != nil {
+		return err
+	}
+	if err := db.Write(batch); err != nil {
+		return err
+	}
+	if err := db.Flush(); err != nil {
+		return err
+	}
+	return db.Settle(e.ctx)
+}
+
+// memtableFor returns the size of what one flush writes. Levels and tables are
+// sized from it, so any number of keys gives the tree of a far larger store.
+func memtableFor(keys [][]byte, flushes int) int64 {
+	var total int64
+	for _, key := range keys {
+		total += int64(len(key) + valueSize/2)
+	}
+	return max(total/int64(flushes), 4<<10)
+}
+
+// open opens the store to read. A negative cache size means no cache.
+func (s *store) open(filtered bool, cacheSize int64) (*siftdb.DB, error) {
+	options := s.options
+	options.ReadOnly, options.CacheSize = true, cacheSize
+	if !filtered {
+		options.Filter = &siftdb.FilterOptions{Disabled: true}
+	}
+	return siftdb.Open(s.dir, &options)
+}
+
+func (s *store) bitsPerKey() float64 {
+	return 8 * float64(s.stats.FilterBytes) / float64(s.keys)
+}

@@ -1,0 +1,85 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/siftdb/siftdb"
+)
+
+func newDeleteCommand(g *globals) *cobra.Command {
+	var keys rangeFlags
+	var all bool
+	cmd := &cobra.Command{
+		Use:        "delete KEY... | --prefix P | --from A --to B | --all",
+		Short:      "Delete keys, or a range of them",
+		Long:       "Delete keys, or a range of them, all or nothing. A key that is already absent\nis no error. A range takes the same time however many keys it holds.",
+		SuggestFor: []string{"rm", "remove"},
+		Example: `  kvcli delete greeting logo
+  kvcli delete --prefix session:
+  kvcli delete --from log/2024 --to log/2025`,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if err := checkDeleteFlags(cmd, len(args) > 0, all); err != nil {
+				return err
+			}
+			batch, err := g.deletions(args, keys, all)
+			if err != nil {
+				return err
+			}
+			return g.withStore(cmd, changeExisting, func(db *siftdb.DB) error { return db.Write(batch) })
+		},
+	}
+	keys.define(cmd)
+	cmd.Flags().BoolVar(&all, "all", false, "every key")
+	return cmd
+}
+
+// checkDeleteFlags refuses what a slip, such as an unset shell variable, could
+// turn into a wider deletion than was meant.
+func checkDeleteFlags(cmd *cobra.Command, hasKeys, all bool) error {
+	flags := cmd.Flags()
+	for _, name := range []string{"prefix", "from", "to"} {
+		if flag := flags.Lookup(name); flag.Changed && flag.Value.String() == "" {
+			return fmt.Errorf("--%s is empty; to delete every key use --all", name)
+		}
+	}
+	if flags.Changed("from") != flags.Changed("to") {
+		return errors.New("a range to delete needs both --from and --to")
+	}
+	ways := 0
+	for _, chosen := range []bool{hasKeys, flags.Changed("prefix"), flags.Changed("from"), all} {
+		if chosen {
+			ways++
+		}
+	}
+	if ways != 1 {
+		return errors.New("say what to delete in one way: keys, --prefix P, --from A --to B, or --all")
+	}
+	return nil
+}
+
+func (g *globals) deletions(args []string, keys rangeFlags, all bool) (*siftdb.Batch, error) {
+	batch := new(siftdb.Batch)
+	if all {
+		return batch, batch.DeleteAll()
+	}
+	if len(args) == 0 {
+		r, err := keys.parse(g)
+		if err != nil {
+			return nil, err
+		}
+		return batch, batch.DeleteRange(r)
+	}
+	for _, arg := range args {
+		key, err := g.parseKey(arg)
+		if err == nil {
+			err = batch.Delete(key)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	return batch, nil
+}

@@ -1,0 +1,33 @@
+package main
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/siftdb/siftdb"
+	"github.com/siftdb/siftdb/internal/export"
+)
+
+func newExportCommand(g *globals) *cobra.Command {
+	var keys rangeFlags
+	cmd := &cobra.Command{
+		Use:   "export",
+		Short: "Print pairs as JSON Lines that import restores exactly",
+		Long: `Print pairs as JSON Lines that import restores exactly.
+
+Each object has "key" and "value", or "key_base64" and "value_base64" for bytes
+that are not UTF-8, and "expires" if the key does.`,
+		SuggestFor: []string{"dump"},
+		Example: `  kvcli export > all.jsonl
+  kvcli export --prefix user: | gzip > users.jsonl.gz`,
+		Args: cobra.ExactArgs(0),
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			r, err := keys.parse(g)
+			if err != nil {
+				return err
+			}
+			return g.withStore(cmd, readOnly, func(db *siftdb.DB) error { return export.Write(cmd.OutOrStdout(), db, r) })
+		},
+	}
+	keys.define(cmd)
+	return cmd
+}

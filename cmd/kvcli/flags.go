@@ -1,0 +1,111 @@
+package main
+
+import (
+	"encoding"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"math"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/siftdb/siftdb"
+	"github.com/siftdb/siftdb/internal/escape"
+	"github.com/siftdb/siftdb/internal/manifest"
+)
+
+// A textFlag sets any value that can be read from text.
+type textFlag struct{ value encoding.TextUnmarshaler }
+
+func (f textFlag) Set(text string) error { return f.value.UnmarshalText([]byte(text)) }
+func (f textFlag) String() string        { return "" }
+func (f textFlag) Type() string          { return "text" }
+
+// A sizeFlag is a number of bytes, such as 4096, 64MiB or 1GB.
+type sizeFlag int64
+
+func (f *sizeFlag) Set(text string) error {
+	size, err := humanize.ParseBytes(text)
+	if err != nil || size > math.MaxInt64 || strings.Contains(text, ",") { // 1,5GB is not 15GB
+		return errors.New("want a size such as 4096, 64MiB or 1.5GB")
+	}
+	*f = sizeFlag(size)
+	return nil
+}
+
+func (f *sizeFlag) String() string { return humanize.IBytes(uint64(*f)) }
+func (f *sizeFlag) Type() string   { return "size" }
+
+// A bitsFlag is a filter budget. The store would take zero for its default.
+type bitsFlag float64
+
+func (f *bitsFlag) Set(text string) error {
+	bits, err := strconv.ParseFloat(text, 64)
+	if err != nil || !(bits > 0 && bits <= manifest.MaxBitsPerKey) {
+		return fmt.Errorf("want a number above 0 and up to %d; for no filters use --no-filter", manifest.MaxBitsPerKey)
+	}
+	*f = bitsFlag(bits)
+	return nil
+}
+
+func (f *bitsFlag) String() string { return fmt.Sprint(float64(*f)) }
+func (f *bitsFlag) Type() string   { return "bits" }
+
+// A ttlFlag is a positive duration. Unlike Go's own it may be in days.
+type ttlFlag time.Duration
+
+func (f *ttlFlag) Set(text string) error {
+	const day = 24 * time.Hour
+	if count, ok := strings.CutSuffix(text, "d"); ok {
+		if days, err := strconv.ParseFloat(count, 64); err == nil {
+			text = fmt.Sprintf("%fh", days*day.Hours())
+		}
+	}
+	ttl, err := time.ParseDuration(text)
+	if err != nil || ttl <= 0 {
+		return errors.New("want a positive time with a unit, such as 90s, 1h30m or 7d")
+	}
+	*f = ttlFlag(ttl)
+	return nil
+}
+
+func (f *ttlFlag) String() string { return "" }
+func (f *ttlFlag) Type() string   { return "time" }
+
+// parseBytes returns the bytes of a key or value from the command line.
+func (g *globals) parseBytes(text string) ([]byte, error) {
+	if !g.hex {
+		return []byte(text), nil
+	}
+	data, err := hex.DecodeString(text)
+	if err != nil {
+		return nil, fmt.Errorf("%.40q is not pairs of hexadecimal digits, as --hex needs", text)
+	}
+	return data, nil
+}
+
+// parseKey is parseBytes with the store's limits, so that a bad key fails
+// before a store is created for it.
+func (g *globals) parseKey(text string) ([]byte, error) {
+	key, err := g.parseBytes(text)
+	switch {
+	case err != nil:
+		return nil, err
+	case len(key) == 0:
+		return nil, errors.New("the key is empty")
+	case len(key) > siftdb.MaxKeySize:
+		return nil, fmt.Errorf("the key is too large: %d bytes, and the limit is %d", len(key), siftdb.MaxKeySize)
+	}
+	return key, nil
+}
+
+// appendShown appends a key or value as one safe field of a line.
+func (g *globals) appendShown(dst, data []byte) []byte {
+	if g.hex {
+		return hex.AppendEncode(dst, data)
+	}
+	return escape.Append(dst, data)
+}

@@ -1,0 +1,54 @@
+package main
+
+import (
+	"encoding/hex"
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/siftdb/siftdb"
+	"github.com/siftdb/siftdb/internal/escape"
+)
+
+func newGetCommand(g *globals) *cobra.Command {
+	var raw bool
+	cmd := &cobra.Command{
+		Use:   "get KEY",
+		Short: "Print a key's value",
+		Long: `Print a key's value and a newline. The exit status is 1 if the key is absent.
+
+On a terminal, control bytes other than tab and newline are shown as escapes.`,
+		Example: `  kvcli get greeting
+  kvcli get logo --raw > logo.png`,
+		Args: cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			key, err := g.parseKey(args[0])
+			if err != nil {
+				return err
+			}
+			var value []byte
+			err = g.withStore(cmd, readOnly, func(db *siftdb.DB) (err error) {
+				value, err = db.Get(key)
+				return err
+			})
+			switch {
+			case errors.Is(err, siftdb.ErrNotFound):
+				return fmt.Errorf("key %.80q %w", args[0], errAbsent)
+			case err != nil:
+				return err
+			case raw:
+			case g.hex:
+				value = append(hex.AppendEncode(nil, value), '\n')
+			case isTerminal(cmd.OutOrStdout()):
+				value = append(escape.Text(value), '\n')
+			default:
+				value = append(value, '\n')
+			}
+			_, err = cmd.OutOrStdout().Write(value)
+			return err
+		},
+	}
+	cmd.Flags().BoolVar(&raw, "raw", false, "print the value's exact bytes and no newline")
+	return cmd
+}

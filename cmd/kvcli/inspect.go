@@ -1,0 +1,75 @@
+package main
+
+import (
+	"io"
+
+	"github.com/spf13/cobra"
+
+	"github.com/siftdb/siftdb"
+	"github.com/siftdb/siftdb/internal/report"
+)
+
+func newStatsCommand(g *globals) *cobra.Command {
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use:        "stats",
+		Short:      "Draw the store's tree, with each level's size and filters",
+		SuggestFor: []string{"info", "size"},
+		Example: `  kvcli stats
+  kvcli stats --json | jq .disk_bytes`,
+		Args: cobra.ExactArgs(0),
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return g.withStore(cmd, readOnly, func(db *siftdb.DB) error {
+				return printResult(cmd.OutOrStdout(), asJSON, db.Stats(), report.Stats)
+			})
+		},
+	}
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
+	return cmd
+}
+
+func newExplainCommand(g *globals) *cobra.Command {
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use:   "explain KEY",
+		Short: "Show the path of one lookup: each table, verdict and read",
+		Long: `Show the path of one lookup: each table, its filter's verdict, and each read.
+As with get, the exit status is 1 if the key is absent.
+
+  out of range    the key lies outside the table, or between a level's tables
+  filter said no  the filter ruled the table out, and saved a read
+  false positive  the filter let the lookup through in vain
+  not there       the table has no filter, and was read in vain
+  found           the table has the key, or a record of its deletion`,
+		Example: `  kvcli explain greeting
+  kvcli explain greeting --no-filter`,
+		Args: cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			key, err := g.parseKey(args[0])
+			if err != nil {
+				return err
+			}
+			return g.withStore(cmd, readOnly, func(db *siftdb.DB) error {
+				trace, err := db.Explain(key)
+				if err == nil {
+					err = printResult(cmd.OutOrStdout(), asJSON, trace, report.Trace)
+				}
+				if err == nil && !trace.Found {
+					return errAbsent
+				}
+				return err
+			})
+		},
+	}
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
+	return cmd
+}
+
+// printResult prints result as JSON, or as layOut presents it.
+func printResult[T any](w io.Writer, asJSON bool, result T, layOut func(T) string) error {
+	if asJSON {
+		return printJSON(w, result)
+	}
+	_, err := io.WriteString(w, layOut(result))
+	return err
+}

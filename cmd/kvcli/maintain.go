@@ -1,0 +1,79 @@
+package main
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+
+	"github.com/siftdb/siftdb"
+)
+
+func newCompactCommand(g *globals) *cobra.Command {
+	var keys rangeFlags
+	cmd := &cobra.Command{
+		Use:   "compact",
+		Short: "Merge the store's tables, and free the space of dead entries",
+		Long: `Merge the store's tables, and free the space of deleted and expired entries.
+
+A store does this by itself while it is open to write. Ask for it to get space
+back at once, or to apply a new compression or filter to the data already there.`,
+		SuggestFor: []string{"vacuum", "flush"},
+		Example: `  kvcli compact
+  kvcli compact --compression zstd --bits-per-key 14`,
+		Args: cobra.ExactArgs(0),
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			r, err := keys.parse(g)
+			if err != nil {
+				return err
+			}
+			return g.longTask(cmd, changeExisting, "compacting", func(ctx context.Context, db *siftdb.DB) (string, error) {
+				before := db.Stats().DiskBytes
+				err := db.Compact(ctx, r)
+				return fmt.Sprintf("Compacted %s to %s.", humanize.IBytes(before), humanize.IBytes(db.Stats().DiskBytes)), err
+			})
+		},
+	}
+	keys.define(cmd)
+	return cmd
+}
+
+func newBackupCommand(g *globals) *cobra.Command {
+	return &cobra.Command{
+		Use:   "backup DIR",
+		Short: "Copy the store to a new folder",
+		Long: `Copy the store to a new folder, which opens as a store. There is nothing to
+restore: give the copy to --db.
+
+On the same file system the copy shares its tables with the original through
+hard links. That is instant, but only a copy on another disk outlives this one.`,
+		SuggestFor: []string{"checkpoint", "copy", "snapshot"},
+		Example: `  kvcli backup /mnt/backups/monday
+  kvcli --db /mnt/backups/monday verify`,
+		Args: cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return g.longTask(cmd, readOnly, "copying", func(ctx context.Context, db *siftdb.DB) (string, error) {
+				return fmt.Sprintf("Backed up %s to %s.", humanize.IBytes(db.Stats().DiskBytes), args[0]), db.Checkpoint(ctx, args[0])
+			})
+		},
+	}
+}
+
+// longTask runs a task that Ctrl-C may stop, and prints its summary if it and
+// the closing of the store succeed.
+func (g *globals) longTask(cmd *cobra.Command, mode access, activity string, task func(context.Context, *siftdb.DB) (string, error)) error {
+	ctx, stop := untilSignal(cmd)
+	defer stop()
+	cmd.SetContext(ctx)
+	var summary string
+	err := g.withStore(cmd, mode, func(db *siftdb.DB) (err error) {
+		defer showProgress(cmd, func() string { return activity })()
+		summary, err = task(ctx, db)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	return printLine(cmd, summary)
+}

@@ -1,0 +1,70 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/siftdb/siftdb"
+)
+
+// access is what a command may do to the store.
+type access int
+
+const (
+	readOnly       access = iota // creates and changes nothing
+	changeExisting               // fails rather than create a store
+	changeOrCreate
+)
+
+// withStore opens the store as the flags say, calls use, and closes it.
+func (g *globals) withStore(cmd *cobra.Command, mode access, use func(*siftdb.DB) error) error {
+	db, err := g.openStore(cmd, mode)
+	if err != nil {
+		return err
+	}
+	err = use(db)
+	if closeErr := db.Close(); closeErr != nil && !errors.Is(err, closeErr) {
+		return errors.Join(err, closeErr)
+	}
+	return err
+}
+
+// openStore opens the store, waiting a little if another process has it.
+func (g *globals) openStore(cmd *cobra.Command, mode access) (*siftdb.DB, error) {
+	if g.dir == "" {
+		return nil, errors.New("--db is empty; give it the store's folder")
+	}
+	var db *siftdb.DB
+	err := g.whenUnlocked(cmd.Context(), func() (err error) {
+		db, err = siftdb.Open(g.dir, g.store.optionsFor(cmd, g.dir, mode))
+		return err
+	})
+	if mode != changeOrCreate && errors.Is(err, fs.ErrNotExist) && !errors.Is(err, siftdb.ErrCorrupt) {
+		return nil, fmt.Errorf("there is no store in %s; name one with --db, or start one with put or import", g.dir)
+	}
+	return db, err
+}
+
+// whenUnlocked calls open until it gets the store's lock or --lock-wait is over.
+func (g *globals) whenUnlocked(ctx context.Context, open func() error) error {
+	deadline := time.Now().Add(g.store.lockWait)
+	for pause := time.Millisecond; ; pause = min(2*pause, 20*time.Millisecond) {
+		err := open()
+		if !errors.Is(err, siftdb.ErrLocked) {
+			return err
+		}
+		if !time.Now().Before(deadline) {
+			return fmt.Errorf("%s is locked by %s; let that finish, or wait longer with --lock-wait", g.dir, lockHolder(g.dir))
+		}
+		select {
+		case <-time.After(pause):
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}

@@ -1,0 +1,84 @@
+package main
+
+import (
+	"log/slog"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/siftdb/siftdb"
+	"github.com/siftdb/siftdb/internal/keys"
+	"github.com/siftdb/siftdb/internal/layout"
+	"github.com/siftdb/siftdb/internal/manifest"
+	"github.com/siftdb/siftdb/vfs"
+)
+
+// storeFlags holds the flags that become the store's Options.
+type storeFlags struct {
+	set      *pflag.FlagSet
+	options  siftdb.Options
+	filter   siftdb.FilterOptions
+	lockWait time.Duration
+	verbose  bool
+}
+
+func (s *storeFlags) define() *pflag.FlagSet {
+	s.options.MemtableSize, s.options.CacheSize = 16<<20, 64<<20
+	s.filter.BitsPerKey = 10
+	s.set = pflag.NewFlagSet("store", pflag.ContinueOnError)
+	s.set.SortFlags = false
+	s.set.Var(textFlag{&s.options.Durability}, "durability", "`LEVEL`: synced (survives a power cut), written or buffered")
+	s.set.Var(textFlag{&s.options.Compression}, "compression", "`CODEC` for new tables: snappy, zstd or none")
+	s.set.Var((*bitsFlag)(&s.filter.BitsPerKey), "bits-per-key", "the filters' budget, in `BITS` a key")
+	s.set.BoolVar(&s.filter.Uniform, "uniform", false, "give every table's filter the same bits a key")
+	s.set.Var(textFlag{&s.filter.Prefix}, "prefix-rule", "filter prefix scans too; `RULE`: fixed:8, through:/:2, none")
+	s.set.BoolVar(&s.filter.Disabled, "no-filter", false, "neither read nor write filters, this once")
+	s.set.Var((*sizeFlag)(&s.options.MemtableSize), "memtable-size", "`SIZE` of the write buffer")
+	s.set.Var((*sizeFlag)(&s.options.CacheSize), "cache-size", "`SIZE` of the block cache; 0 for none")
+	s.set.IntVar(&s.options.MaxOpenFiles, "max-open-files", 0, "keep at most `N` files open")
+	s.set.DurationVar(&s.lockWait, "lock-wait", 2*time.Second, "`TIME` to wait for a store that is in use")
+	s.set.BoolVar(&s.verbose, "verbose", false, "log recovery, flushes and compactions to standard error")
+	return s.set
+}
+
+func (s *storeFlags) optionsFor(cmd *cobra.Command, dir string, mode access) *siftdb.Options {
+	options := s.options
+	options.ReadOnly, options.MustExist = mode == readOnly, mode != changeOrCreate
+	if options.CacheSize == 0 {
+		options.CacheSize = -1
+	}
+	if slices.ContainsFunc([]string{"bits-per-key", "uniform", "prefix-rule", "no-filter"}, s.set.Changed) {
+		options.Filter = s.filterFor(dir)
+	}
+	if s.verbose {
+		options.Logger = slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), &slog.HandlerOptions{Level: slog.LevelDebug}))
+	}
+	return &options
+}
+
+// filterFor completes the filter flags from what the store in dir remembers.
+// Options.Filter replaces all of that, and one flag should change one setting.
+func (s *storeFlags) filterFor(dir string) *siftdb.FilterOptions {
+	filter := s.filter
+	state, _, err := manifest.Load(layout.Folder{FS: vfs.OS(), Dir: dir})
+	if err != nil {
+		return &filter // a new store, or one whose fault Open will name
+	}
+	if !s.set.Changed("bits-per-key") {
+		filter.BitsPerKey = state.Settings.BitsPerKey
+	}
+	if !s.set.Changed("uniform") {
+		filter.Uniform = state.Settings.Uniform
+	}
+	if !s.set.Changed("prefix-rule") {
+		switch rule := state.Settings.PrefixRule; rule.Kind {
+		case keys.Fixed:
+			filter.Prefix = siftdb.FixedPrefix(rule.N)
+		case keys.Through:
+			filter.Prefix = siftdb.PrefixThrough(rule.Separator, rule.N)
+		}
+	}
+	return &filter
+}

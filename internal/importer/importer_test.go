@@ -1,0 +1,123 @@
+package importer
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"testing"
+	"testing/iotest"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/siftdb/siftdb"
+	"github.com/siftdb/siftdb/vfs"
+)
+
+type pairs = map[string]string
+
+func newStore(t *testing.T) *siftdb.DB {
+	db, err := siftdb.Open("db", &siftdb.Options{FS: vfs.NewMem(), MemtableSize: 1 << 20})
+	require.NoError(t, err)
+	t.Cleanup(func() { assert.NoError(t, db.Close()) })
+	return db
+}
+
+func contents(t *testing.T, db *siftdb.DB) pairs {
+	all := pairs{}
+	require.NoError(t, db.Scan(siftdb.Range{}, func(key, value []byte) error {
+		all[string(key)] = string(value)
+		return nil
+	}))
+	return all
+}
+
+func load(store Store, name string, text io.Reader, opts Options) (Summary, error) {
+	r, err := NewReader(name, text, opts)
+	if err != nil {
+		return Summary{}, err
+	}
+	return r.Load(store)
+}
+
+func numberedRows(n int) string {
+	var text strings.Builder
+	for i := range n {
+		fmt.Fprintf(&text, "key-%06d,%0100d\n", i, i)
+	}
+	return text.String()
+}
+
+func TestTheLastOfARepeatedKeyWinsAcrossBatches(t *testing.T) {
+	db := newStore(t)
+	summary, err := load(db, "a.csv", strings.NewReader("k,first\n"+numberedRows(10_000)+"k,last\n"), Options{})
+	require.NoError(t, err)
+	assert.EqualValues(t, 10_002, summary.Rows)
+	all := contents(t, db)
+	assert.Len(t, all, 10_001)
+	assert.Equal(t, "last", all["k"])
+}
+
+func TestEveryRowBeforeAFailureIsStoredAndCounted(t *testing.T) {
+	for want, rest := range map[string]io.Reader{
+		"a.csv:10001: the key is empty": strings.NewReader(",bad\nafter,1\n"),
+		"a.csv:10001: unexpected EOF":   io.MultiReader(strings.NewReader("cut,sho"), iotest.ErrReader(io.ErrUnexpectedEOF)),
+		"a.csv: context canceled":       iotest.ErrReader(context.Canceled),
+	} {
+		db := newStore(t)
+		summary, err := load(db, "a.csv", io.MultiReader(strings.NewReader(numberedRows(10_000)), rest), Options{})
+		assert.ErrorContains(t, err, want)
+		assert.EqualValues(t, 10_000, summary.Rows)
+		assert.Len(t, contents(t, db), 10_000)
+	}
+}
+
+// A fillingStore accepts so many batches and fails the rest.
+type fillingStore struct{ room, rows int }
+
+var errFull = errors.New("full")
+
+func (s *fillingStore) Write(batch *siftdb.Batch) error {
+	if s.room--; s.room < 0 {
+		return errFull
+	}
+	s.rows += batch.Len()
+	return nil
+}
+
+func TestAFailedWriteStopsTheImportAndIsNotCounted(t *testing.T) {
+	store := &fillingStore{room: 2}
+	summary, err := load(store, "a.csv", strings.NewReader(numberedRows(20_000)), Options{})
+	assert.ErrorIs(t, err, errFull)
+	assert.EqualValues(t, store.rows, summary.Rows)
+	assert.Equal(t, -1, store.room)
+}
+
+func TestARowsOwnExpiryOutranksTheTTL(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) { // where it is midnight on 2000-01-01
+		db := newStore(t)
+		require.NoError(t, db.Put([]byte("past"), []byte("older")))
+		summary, err := load(db, "a.jsonl", strings.NewReader(`
+			{"key":"none","value":"","expires":null}
+			{"key":"own","value":"","expires":"2000-01-02T01:00:00+01:00"}
+			{"key":"past","value":"","expires":"1960-01-01T00:00:00Z"}`), Options{TTL: time.Hour})
+		require.NoError(t, err)
+		assert.Equal(t, Summary{Format: JSONL, Rows: 3, Expired: 1}, summary)
+		assert.Equal(t, pairs{"none": "", "own": ""}, contents(t, db))
+		for key, want := range map[string]time.Duration{"none": time.Hour, "own": 24 * time.Hour} {
+			expiry, err := db.Expiry([]byte(key))
+			require.NoError(t, err)
+			assert.Equal(t, want, time.Until(expiry))
+		}
+	})
+}
+
+func TestRowsThatAreNotDataAreCounted(t *testing.T) {
+	summary, err := load(newStore(t), "a.csv", strings.NewReader("Staff\n\nid,n\n1,a\n\ufeffid,n\n2,b\n"), Options{Key: "id"})
+	require.NoError(t, err)
+	assert.Equal(t, Summary{Format: CSV, Rows: 2, Skipped: 2}, summary)
+}

@@ -1,0 +1,98 @@
+package report
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/siftdb/siftdb/bench"
+)
+
+// A section is a table under a sentence.
+type section struct {
+	caption string
+	table   *table
+}
+
+// Bench lays out an experiment for a terminal of 80 columns.
+func Bench(result *bench.Result) string {
+	var text strings.Builder
+	for _, s := range sections(result) {
+		fmt.Fprintf(&text, "%s\n\n%s\n", s.caption, s.table)
+	}
+	return text.String() + headline(result) + "\n"
+}
+
+func sections(result *bench.Result) []section {
+	loaded := fmt.Sprintf("%s, loaded in random order. Filter probe: %s.", Count(result.Keys, "key"), result.Probe)
+	if result.InBoth > 0 {
+		loaded += fmt.Sprintf("\nKeys in both lists count as present: %s.", number(result.InBoth))
+	}
+	return []section{
+		{loaded, setupTable(result.Lookups)},
+		{fmt.Sprintf("Per lookup, over %s of each kind, with no block cache. The last two\ncolumns have a warm cache of %s.",
+			number(result.AbsentKeys), humanize.IBytes(uint64(result.CacheSize))), lookupTable(result.Lookups)},
+		{fmt.Sprintf("Per scan of one prefix, in a store of %s, four to a prefix.",
+			Count(result.Scans[0].Keys, "generated key")), scanTable(result.Scans)},
+	}
+}
+
+func headline(result *bench.Result) string {
+	none, filtered := result.Lookups[0].Costs[0], result.Lookups[2].Costs[0]
+	if none.Reads == 0 {
+		return "Key ranges alone rejected every absent key, so filters had no reads to save."
+	}
+	return fmt.Sprintf("Filters saved %s of an absent key's disk reads: %s in place of %s.",
+		saved(filtered.Saved), significant(filtered.Reads, 3), significant(none.Reads, 3))
+}
+
+func saved(share float64) string {
+	if 0.9995 <= share && share < 1 {
+		return ">99.9%"
+	}
+	return fmt.Sprintf("%.1f%%", 100*share)
+}
+
+func setupTable(setups []bench.Setup) *table {
+	t := &table{heading: []string{"filter", "runs", "tables", "filter memory", "bits/key"}, left: 1}
+	for _, s := range setups {
+		t.add(s.Filter, number(s.Runs), number(s.Tables), Count(s.FilterBytes, "byte"), fmt.Sprintf("%.2f", s.BitsPerKey))
+	}
+	return t
+}
+
+func lookupTable(setups []bench.Setup) *table {
+	t := &table{left: 2, heading: []string{
+		"keys", "filter", "tables\nprobed", "disk\nreads", "saved", "false +\nobserved", "false +\npredicted", "time", "cached\nreads", "cached\ntime",
+	}}
+	eachCost(setups, func(kind, filter, saved string, c bench.Cost) {
+		t.add(kind, filter, fmt.Sprintf("%.2f", c.TablesProbed), reads(c.Reads), saved, rate(c.ObservedRate), rate(c.PredictedRate),
+			microseconds(c.Nanoseconds), reads(c.CachedReads), microseconds(c.CachedNanoseconds))
+	})
+	return t
+}
+
+func scanTable(setups []bench.Setup) *table {
+	t := &table{left: 2, heading: []string{"prefix", "filter", "disk\nreads", "saved", "time", "cached\nreads", "cached\ntime"}}
+	eachCost(setups, func(kind, filter, saved string, c bench.Cost) {
+		t.add(kind, filter, reads(c.Reads), saved, microseconds(c.Nanoseconds), reads(c.CachedReads), microseconds(c.CachedNanoseconds))
+	})
+	return t
+}
+
+func reads(mean float64) string { return fmt.Sprintf("%.4f", mean) }
+
+// eachCost visits the absent keys, the even mix and the present keys, each
+// under every filter. Only the first row of a kind is given its name.
+func eachCost(setups []bench.Setup, visit func(kind, filter, saved string, c bench.Cost)) {
+	kinds := map[float64]string{1: "absent", 0.5: "mixed", 0: "present"}
+	for i, baseline := range setups[0].Costs {
+		if kind, ok := kinds[baseline.AbsentShare]; ok {
+			visit(kind, setups[0].Filter, "-", baseline)
+			for _, s := range setups[1:] {
+				visit("", s.Filter, saved(s.Costs[i].Saved), s.Costs[i])
+			}
+		}
+	}
+}

@@ -1,0 +1,95 @@
+package report
+
+import (
+	"encoding/xml"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/siftdb/siftdb"
+	"github.com/siftdb/siftdb/bench"
+)
+
+func TestStatsDrawsEachLevelAndSumsTheRatesOfItsRuns(t *testing.T) {
+	assert.Equal(t, `About 1,100,000 keys in 110 MiB on disk, with 1.3 MiB of filters.
+
+level                           size  tables    entries  bits/key  false +
+L0     ██                     10 MiB       2    100,000      16.0   0.050%
+L6     ████████████████████  100 MiB      13  1,000,000       9.4     1.2%
+
+An absent key is expected to cost up to 0.013 disk reads.
+`, Stats(siftdb.Stats{Keys: 1_100_000, DiskBytes: 110 << 20, FilterBytes: 1_375_000, Levels: []siftdb.LevelStats{
+		{Level: 0, Tables: 2, Runs: 2, Keys: 100_000, Bytes: 10 << 20, FilterBytes: 200_000, BitsPerKey: 16, PredictedRate: 0.0005},
+		{Level: 6, Tables: 13, Runs: 1, Keys: 1_000_000, Bytes: 100 << 20, FilterBytes: 1_175_000, BitsPerKey: 9.4, PredictedRate: 0.012},
+	}}))
+}
+
+func TestTraceShowsEachStepAndTotalsTheCost(t *testing.T) {
+	assert.Equal(t, `level     table         bits/key  verdict         block from
+memtable  -             -         filter said no  -
+L0        000009.table  18.0      filter said no  -
+L4        -             -         out of range    -
+L5        000007.table  13.5      false positive  cache
+L6        000003.table  9.3       found           disk
+
+Found a value of 2.0 KiB. It cost 1 disk read and 1 cached block; filters saved 1.
+`, Trace(siftdb.Trace{Found: true, ValueSize: 2048, Steps: []siftdb.Step{
+		{Level: -1, Verdict: siftdb.FilterSaidNo},
+		{Level: 0, Table: "000009.table", BitsPerKey: 18, Verdict: siftdb.FilterSaidNo},
+		{Level: 4, Verdict: siftdb.OutOfRange},
+		{Level: 5, Table: "000007.table", BitsPerKey: 13.5, Verdict: siftdb.FalsePositive, Source: siftdb.FromCache},
+		{Level: 6, Table: "000003.table", BitsPerKey: 9.3, Verdict: siftdb.Found, Source: siftdb.FromDisk},
+	}}))
+}
+
+// resultWith returns a result in which an absent key costs so many reads with
+// no filter, and a hundredth as many with one.
+func resultWith(reads float64) *bench.Result {
+	var setups []bench.Setup
+	for _, filter := range []string{"none", "uniform", "default"} {
+		cost := bench.Cost{AbsentShare: 1, Reads: reads}
+		if filter != "none" {
+			cost = bench.Cost{AbsentShare: 1, Reads: reads / 100, Saved: 0.99, ObservedRate: reads / 600, PredictedRate: reads / 600}
+		}
+		setups = append(setups, bench.Setup{Filter: filter, BitsPerKey: 10, Costs: []bench.Cost{cost}})
+	}
+	return &bench.Result{Lookups: setups, Scans: setups[:2], Sweep: setups}
+}
+
+func TestBenchEndsWithTheSaving(t *testing.T) {
+	assert.Contains(t, Bench(resultWith(6)), "saved 99.0% of an absent key's disk reads: 0.0600 in place of 6.00.\n")
+	assert.Contains(t, Bench(resultWith(0)), "no reads to save")
+}
+
+func TestASavingIsNeverRoundedUpToAll(t *testing.T) {
+	assert.Equal(t, ">99.9%", saved(0.9996))
+	assert.Equal(t, "100.0%", saved(1))
+}
+
+func TestThePageTakesNoMarkupFromItsInputAndLoadsNothing(t *testing.T) {
+	page := Page(resultWith(6), `<script src="x">`)
+	assert.Contains(t, page, "&lt;script src=&#34;x&#34;&gt;")
+	assert.NotRegexp(t, `<script|<link|<img|href=|url\(`, page)
+	assert.Equal(t, 3, strings.Count(page, "<svg "))
+}
+
+func TestPlotsSurviveFiguresOfZero(t *testing.T) {
+	assert.NotRegexp(t, `NaN|Inf`, Page(resultWith(0), ""))
+}
+
+func TestAPointIsDrawnWhereTheAxesSay(t *testing.T) {
+	var svg struct {
+		Circles []struct {
+			X float64 `xml:"cx,attr"`
+			Y float64 `xml:"cy,attr"`
+		} `xml:"circle"`
+	}
+	p := plot{y: axis{log: true}, series: []series{{points: []point{{0, 0.01}, {2, 0.1}, {8, 1}, {5, 0}}}}}
+	require.NoError(t, xml.Unmarshal([]byte(p.svg()), &svg))
+	require.Len(t, svg.Circles, 3)
+	assert.InDelta(t, frameLeft+(frameRight-frameLeft)/4.0, svg.Circles[1].X, 0.1)
+	assert.InDelta(t, (frameTop+frameBottom)/2.0, svg.Circles[1].Y, 0.1)
+	assert.InDelta(t, frameTop, svg.Circles[2].Y, 0.1)
+}

@@ -1,0 +1,55 @@
+package report
+
+import (
+	"fmt"
+	"math"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/siftdb/siftdb"
+)
+
+// Stats draws the tree level by level.
+func Stats(stats siftdb.Stats) string {
+	var text strings.Builder
+	fmt.Fprintf(&text, "About %s in %s on disk, with %s of filters.\n\n",
+		Count(stats.Keys, "key"), humanize.IBytes(stats.DiskBytes), humanize.IBytes(stats.FilterBytes))
+
+	var largest, inTables uint64
+	for _, level := range stats.Levels {
+		largest, inTables = max(largest, level.Bytes), inTables+level.Keys
+	}
+	levels := table{heading: []string{"level", "", "size", "tables", "entries", "bits/key", "false +"}, left: 2}
+	var wastedReads float64
+	for _, level := range stats.Levels {
+		bits, predicted := "-", "no filter"
+		if level.FilterBytes > 0 {
+			bits, predicted = fmt.Sprintf("%.1f", level.BitsPerKey), rate(level.PredictedRate)
+			wastedReads += float64(level.Runs) * level.PredictedRate
+		} else {
+			wastedReads += float64(level.Runs)
+		}
+		levels.add(levelName(level.Level), bar(level.Bytes, largest), humanize.IBytes(level.Bytes),
+			number(level.Tables), number(level.Keys), bits, predicted)
+	}
+	if len(stats.Levels) == 0 {
+		text.WriteString("There are no tables yet. Writes stay in the log until a memtable fills, or until kvcli compact.\n")
+		return text.String()
+	}
+	text.WriteString(levels.String())
+	fmt.Fprintf(&text, "\nAn absent key is expected to cost up to %s disk reads.\n", significant(wastedReads, 2))
+	return text.String()
+}
+
+func levelName(level int) string {
+	if level < 0 {
+		return "memtable"
+	}
+	return fmt.Sprint("L", level)
+}
+
+func bar(size, largest uint64) string {
+	const width = 20
+	return strings.Repeat("█", int(math.Ceil(width*float64(size)/float64(max(largest, 1)))))
+}
