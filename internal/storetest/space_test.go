@@ -1,0 +1,186 @@
+package storetest
+
+import (
+	"path/filepath"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/siftdb/siftdb"
+	"github.com/siftdb/siftdb/vfs"
+)
+
+func folderBytes(t *testing.T, fs vfs.FS) (total uint64) {
+	t.Helper()
+	names, err := fs.List(dir)
+	require.NoError(t, err)
+	for _, name := range names {
+		info, err := fs.Stat(filepath.Join(dir, name))
+		require.NoError(t, err)
+		total += uint64(info.Size())
+	}
+	return total
+}
+
+func idle(d time.Duration) {
+	time.Sleep(d)
+	synctest.Wait()
+}
+
+func TestSpaceReturnsWithoutACall(t *testing.T) {
+	const keys, size = 10_000, 200
+	removals := map[string]func(*siftdb.Batch) error{
+		"deletes": func(b *siftdb.Batch) error {
+			for _, i := range shuffled(keys)[keys/10:] {
+				_ = b.Delete(key(i))
+			}
+			return nil
+		},
+		"a range": func(b *siftdb.Batch) error { return b.DeleteRange(siftdb.Range{Start: key(keys / 10)}) },
+		"many ranges": func(b *siftdb.Batch) error {
+			for i := 0; i < keys; i += 10 {
+				_ = b.DeleteRange(siftdb.Range{Start: key(i + 1), End: key(i + 10)})
+			}
+			return nil
+		},
+		"expiry": func(b *siftdb.Batch) error {
+			for _, i := range shuffled(keys)[keys/10:] {
+				_ = b.PutTTL(key(i), value(i, size), time.Second+time.Duration(i)*time.Millisecond)
+			}
+			return nil
+		},
+	}
+	for name, remove := range removals {
+		for shape, memtable := range map[string]int64{"deep": 32 << 10, "shallow": 0} {
+			t.Run(name+" in a "+shape+" tree", func(t *testing.T) {
+				synctest.Test(t, func(t *testing.T) {
+					fs := vfs.NewMem()
+					db := open(t, siftdb.Options{FS: fs, MemtableSize: memtable})
+					load(t, db, shuffled(keys), size)
+					full := folderBytes(t, fs)
+					var b siftdb.Batch
+					require.NoError(t, remove(&b))
+					require.NoError(t, db.Write(&b))
+					idle(20 * time.Second)
+					require.Less(t, folderBytes(t, fs), full*13/100)
+					require.Len(t, scanKeys(t, db, siftdb.Range{}), keys/10)
+					require.InEpsilon(t, keys/10, db.Stats().Keys, 0.3)
+				})
+			})
+		}
+	}
+}
+
+func TestSpaceReturnsWhenTheSnapshotCloses(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		fs := vfs.NewMem()
+		db := open(t, siftdb.Options{FS: fs, MemtableSize: 32 << 10})
+		load(t, db, shuffled(3000), 200)
+		snapshot := db.Snapshot()
+		require.NoError(t, db.DeleteAll())
+		require.NoError(t, db.Compact(t.Context(), siftdb.Range{}))
+		done := db.Stats().Compactions
+		idle(10 * time.Second)
+		require.Equal(t, done, db.Stats().Compactions, "no work that can free nothing")
+		require.Len(t, scanKeys(t, snapshot, siftdb.Range{}), 3000)
+		require.Empty(t, scanKeys(t, db, siftdb.Range{}))
+
+		require.NoError(t, snapshot.Close())
+		idle(5 * time.Second)
+		require.Empty(t, db.Stats().Levels)
+		require.Less(t, folderBytes(t, fs), uint64(200))
+	})
+}
+
+func TestAnIteratorKeepsItsFilesUntilItCloses(t *testing.T) {
+	fs := vfs.NewMem()
+	db := open(t, siftdb.Options{FS: fs, MemtableSize: 32 << 10, MaxOpenFiles: 1})
+	load(t, db, shuffled(3000), 200)
+	it, count := db.NewIterator(siftdb.Range{}), 0
+	require.NoError(t, db.DeleteAll())
+	require.NoError(t, db.Compact(t.Context(), siftdb.Range{}))
+	for range it.All() {
+		count++
+	}
+	require.NoError(t, it.Close())
+	require.Equal(t, 3000, count)
+	require.NoError(t, db.Close())
+	require.Less(t, folderBytes(t, fs), uint64(200))
+}
+
+func TestCoveredTablesAreDroppedUnread(t *testing.T) {
+	mem := vfs.NewMem()
+	db := open(t, siftdb.Options{FS: mem, MemtableSize: 16 << 10})
+	load(t, db, shuffled(3000), 200)
+	require.NoError(t, db.Compact(t.Context(), siftdb.Range{}))
+	require.NoError(t, db.Close())
+
+	fs := &countingFS{FS: mem}
+	db = open(t, siftdb.Options{FS: fs, MemtableSize: 16 << 10})
+	require.NoError(t, db.DeleteAll())
+	settle(t, db)
+	require.Empty(t, db.Stats().Levels)
+	require.Equal(t, 1, fs.most, "only the tombstone's own table was opened")
+}
+
+func TestScansDoNotReadThroughDeletedKeys(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		db := open(t, siftdb.Options{MemtableSize: 256 << 10, CacheSize: -1})
+		load(t, db, shuffled(50_000), 20)
+		readsToFind := func(want int) uint64 {
+			before := db.Stats().BlockReads
+			it := db.NewIterator(siftdb.Range{})
+			require.True(t, it.First())
+			require.Equal(t, key(want), it.Key())
+			require.NoError(t, it.Close())
+			return db.Stats().BlockReads - before
+		}
+		for i := range 3000 { // too few to matter for space
+			require.NoError(t, db.Delete(key(i)))
+		}
+		require.Greater(t, readsToFind(3000), uint64(20))
+		idle(5 * time.Second)
+		require.Less(t, readsToFind(3000), uint64(6))
+
+		require.NoError(t, db.DeleteRange(siftdb.Range{End: key(40_000)}))
+		require.Less(t, readsToFind(40_000), uint64(12))
+	})
+}
+
+func TestExpiryNeverUncoversAnOlderValue(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		db := open(t, siftdb.Options{})
+		put(t, db, "k", "old")
+		require.NoError(t, db.Compact(t.Context(), siftdb.Range{}))
+		require.NoError(t, db.PutTTL([]byte("k"), []byte("new"), time.Minute))
+		expiry, err := db.Expiry([]byte("k"))
+		require.NoError(t, err)
+		require.Equal(t, time.Minute, time.Until(expiry))
+		early := db.Snapshot()
+
+		idle(time.Minute - time.Millisecond)
+		requireValue(t, db, "k", "new")
+		idle(time.Millisecond)
+		requireAbsent(t, db, "k")
+		require.NoError(t, db.Flush())
+		requireAbsent(t, db, "k")
+		require.NoError(t, db.Compact(t.Context(), siftdb.Range{}))
+		requireAbsent(t, db, "k")
+		requireValue(t, early, "k", "new")
+	})
+}
+
+func TestAThousandOpensLeaveAFewFiles(t *testing.T) {
+	fs := vfs.NewMem()
+	for i := range 1000 {
+		db := open(t, siftdb.Options{FS: fs, MemtableSize: 64 << 10})
+		require.NoError(t, db.Put(key(i), value(i, 100)))
+		require.NoError(t, db.Close())
+	}
+	names, err := fs.List(dir)
+	require.NoError(t, err)
+	require.LessOrEqual(t, len(names), 5)
+	require.Len(t, scanKeys(t, open(t, siftdb.Options{FS: fs}), siftdb.Range{}), 1000)
+}
