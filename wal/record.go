@@ -11,6 +11,7 @@ package wal
 
 import (
 	"encoding/binary"
+	"errors"
 	"math"
 
 	"github.com/siftdb/siftdb/internal/fault"
@@ -40,6 +41,9 @@ type Config struct {
 	Synced int64
 	// Sealed says that the log ends at Synced, whatever bytes follow.
 	Sealed bool
+	// OnDamage, unless nil, makes Replay salvage: it passes each error that
+	// matches siftdb.ErrCorrupt here, and goes on from the next whole record.
+	OnDamage func(error)
 }
 
 func (c Config) fs() vfs.FS {
@@ -47,6 +51,15 @@ func (c Config) fs() vfs.FS {
 		return vfs.OS()
 	}
 	return c.FS
+}
+
+// damaged returns err, unless OnDamage takes it.
+func (c Config) damaged(err error) error {
+	if c.OnDamage == nil || !errors.Is(err, fault.ErrCorrupt) {
+		return err
+	}
+	c.OnDamage(err)
+	return nil
 }
 
 func fileHeader(number uint64) []byte {

@@ -16,23 +16,42 @@ func Replay(path string, c Config, fn func(offset int64, record []byte) error) (
 	if err != nil {
 		return 0, err
 	}
-	if err := checkFileHeader(path, data, c.Number); err != nil {
+	if err := c.damaged(checkFileHeader(path, data, c.Number)); err != nil {
 		return 0, err
 	}
 	if c.Sealed && int64(len(data)) > c.Synced {
 		data = data[:max(c.Synced, fileHeaderBytes)]
 	}
 	f, end := &framer{number: c.Number}, fileHeaderBytes
-	for record := f.payload(data, end); record != nil; record = f.payload(data, end) {
-		if err := fn(int64(end), record); err != nil {
+	for {
+		for record := f.payload(data, end); record != nil; record = f.payload(data, end) {
+			if err := fn(int64(end), record); err != nil {
+				return 0, err
+			}
+			end += recordHeaderBytes + len(record)
+		}
+		if int64(end) >= c.Synced && !f.syncedPast(data, end) {
+			return int64(end), nil
+		}
+		if err := c.damaged(fault.Corrupt(path, int64(end), "a record that was synced is damaged or missing")); err != nil {
 			return 0, err
 		}
-		end += recordHeaderBytes + len(record)
+		next, ok := f.nextRecord(data, end)
+		if !ok {
+			return int64(end), nil
+		}
+		end = next
 	}
-	if int64(end) < c.Synced || f.syncedPast(data, end) {
-		return 0, fault.Corrupt(path, int64(end), "a record that was synced is damaged or missing")
+}
+
+// nextRecord returns the offset of the first whole record after bad.
+func (f *framer) nextRecord(data []byte, bad int) (int, bool) {
+	for offset := bad + 1; offset < len(data); offset++ {
+		if f.payload(data, offset) != nil {
+			return offset, true
+		}
 	}
-	return int64(end), nil
+	return 0, false
 }
 
 // syncedPast looks for a later record whose writer knew that bad was synced.

@@ -18,13 +18,19 @@ import (
 
 // Write makes to a store that holds the present state of the runner's tree.
 func Write(ctx context.Context, r compact.Runner, to layout.Folder) error {
+	return Build(to, func(draft layout.Folder) error { return fill(ctx, r, draft) })
+}
+
+// Build has fill make a synced store in a draft folder, which becomes to only
+// once it is whole.
+func Build(to layout.Folder, fill func(draft layout.Folder) error) error {
 	names, err := to.FS.List(to.Dir)
 	exists := err == nil
 	switch base := filepath.Base(to.Dir); {
 	case len(names) > 0:
-		return fmt.Errorf("siftdb: cannot make a checkpoint in %s, which is not empty: %w", to.Dir, fs.ErrExist)
+		return fmt.Errorf("siftdb: cannot make a copy in %s, which is not empty: %w", to.Dir, fs.ErrExist)
 	case base == "." || base == "..":
-		return fmt.Errorf("siftdb: a checkpoint needs a folder with a name, not %q: %w", to.Dir, fs.ErrInvalid)
+		return fmt.Errorf("siftdb: a copy needs a folder with a name, not %q: %w", to.Dir, fs.ErrInvalid)
 	case !exists && !errors.Is(err, fs.ErrNotExist):
 		return err
 	}
@@ -32,7 +38,7 @@ func Write(ctx context.Context, r compact.Runner, to layout.Folder) error {
 	if err != nil {
 		return err
 	}
-	if err = fill(ctx, r, draft); err == nil && exists {
+	if err = fill(draft); err == nil && exists {
 		err = to.FS.Remove(to.Dir)
 	}
 	if err == nil {

@@ -94,6 +94,18 @@ func (p *Pipeline) rotate(ctx context.Context, need buffer.Room) (err error) {
 	return nil
 }
 
+// SyncedLog syncs the active log if it can, and returns how much of it is known to be synced.
+func (p *Pipeline) SyncedLog() manifest.Log {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	logs := p.tree.View().Logs
+	active := logs[len(logs)-1]
+	if p.Sync() == nil {
+		active.Synced = p.log.writer.Load().Size()
+	}
+	return active
+}
+
 // Close syncs the log and records its length in the manifest, so that the next
 // Open can tell any loss from a torn tail. Background work must have ended.
 func (p *Pipeline) Close() error {

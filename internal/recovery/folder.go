@@ -37,6 +37,11 @@ func Claim(folder layout.Folder, access Access) (io.Closer, error) {
 			return nil, err
 		}
 	}
+	return Lock(folder, access)
+}
+
+// Lock is Claim without a look at what the folder holds.
+func Lock(folder layout.Folder, access Access) (io.Closer, error) {
 	mode := vfs.Exclusive
 	if access == Read {
 		mode = vfs.Shared

@@ -55,17 +55,25 @@ func load[T filter | index | rangedel.Set](r *Reader, slot *atomic.Pointer[T], k
 	}
 	if r.directory.Load() == nil {
 		dir, err := r.readDirectory()
+		if err == nil {
+			err = r.adopt(dir)
+		}
 		if err != nil {
 			return nil, err
 		}
-		if !bytes.Equal(dir.properties.Append(nil), r.expected.Append(nil)) {
-			return nil, r.corrupt(0, "not the table that the manifest describes")
-		}
-		r.directory.Store(dir)
 	}
 	loaded, err := read(r.directory.Load().sections[kind])
 	slot.Store(loaded)
 	return loaded, err
+}
+
+// adopt takes dir as the table's directory, if it is the one expected.
+func (r *Reader) adopt(dir *directory) error {
+	if !bytes.Equal(dir.properties.Append(nil), r.expected.Append(nil)) {
+		return r.corrupt(0, "not the table that the manifest describes")
+	}
+	r.directory.Store(dir)
+	return nil
 }
 
 type filter struct {

@@ -103,6 +103,15 @@ func (t *Tree) edited(old *View, e *Edit) *View {
 	return v
 }
 
+// CheckManifest reads the manifest back. It keeps edits out meanwhile, since
+// Windows cannot replace a file that is open.
+func (t *Tree) CheckManifest() error {
+	t.editing.Lock()
+	defer t.editing.Unlock()
+	_, _, err := manifest.Load(t.Folder)
+	return layout.Required(t.Folder.Path(layout.Manifest), err)
+}
+
 // State returns the manifest's form of the view.
 func (v *View) State() *manifest.State {
 	s := &manifest.State{Settings: v.tree.Settings, NextNumber: v.tree.nextNumber.Load(), FlushedSeq: v.FlushedSeq, Logs: v.Logs}

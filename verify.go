@@ -1,0 +1,115 @@
+package siftdb
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path/filepath"
+
+	"github.com/siftdb/siftdb/internal/checkpoint"
+	"github.com/siftdb/siftdb/internal/entry"
+	"github.com/siftdb/siftdb/internal/inspect"
+	"github.com/siftdb/siftdb/internal/keys"
+	"github.com/siftdb/siftdb/internal/layout"
+	"github.com/siftdb/siftdb/internal/manifest"
+	"github.com/siftdb/siftdb/internal/recovery"
+)
+
+// Verify reads the whole store from its files, past every cache, while writers
+// go on. It checks each checksum, the order of keys and of levels, and that the
+// filters and indexes lead to every key. The result is nil, or the errors.Join
+// of a *CorruptError for each flaw and of any reads that failed.
+func (db *DB) Verify(ctx context.Context) error {
+	return db.calls.run(ctx, func(ctx context.Context) error {
+		var active *manifest.Log
+		if db.pipeline != nil {
+			active = new(db.pipeline.SyncedLog())
+		}
+		return inspect.Verify(ctx, db.tree, active)
+	})
+}
+
+// A RepairReport says how far a repaired store can be trusted. Outside Lost and
+// Stale, it holds exactly what the original did.
+type RepairReport struct {
+	// Keys is how many keys the new store holds.
+	Keys uint64
+	// Damage lists what could not be read.
+	Damage []error
+	// Lost holds the ranges in which keys may be missing, in order.
+	Lost []Range
+	// Stale holds the ranges in which a key may have an earlier value, or be
+	// back after its deletion, in order.
+	Stale []Range
+}
+
+// Repair copies what is readable of the store in from into a new store in to,
+// which must not exist or be empty. It changes nothing in from, and fails with
+// ErrLocked if a writer has it open. The options, which may be nil, give the
+// file system of both and the form of the new tables.
+//
+// Damage is no error: the report describes it. Without a manifest Repair uses
+// every table and log that it finds. It then calls all keys stale, and cannot
+// know of a file that is missing too.
+func Repair(ctx context.Context, from, to string, opts *Options) (RepairReport, error) {
+	o, err := opts.complete()
+	if err != nil {
+		return RepairReport{}, err
+	}
+	source, sourceErr := o.folder(from)
+	target, targetErr := o.folder(to)
+	if err := errors.Join(sourceErr, targetErr); err != nil {
+		return RepairReport{}, err
+	}
+	if inner, err := filepath.Rel(source.Dir, target.Dir); err == nil && filepath.IsLocal(inner) {
+		return RepairReport{}, fmt.Errorf("siftdb: the repaired store must lie outside %s: %w", source.Dir, fs.ErrInvalid)
+	}
+	lock, err := recovery.Lock(source, recovery.Read)
+	if err != nil {
+		return RepairReport{}, err
+	}
+	defer lock.Close()
+
+	var report RepairReport
+	err = checkpoint.Build(target, func(draft layout.Folder) error {
+		wreck, err := inspect.Survey(ctx, source, o.MaxOpenFiles)
+		if err != nil {
+			return err
+		}
+		defer wreck.Close()
+		report, err = rebuild(ctx, wreck, draft, o)
+		return err
+	})
+	if err != nil {
+		return RepairReport{}, err
+	}
+	return report, nil
+}
+
+func rebuild(ctx context.Context, wreck *inspect.Wreck, draft layout.Folder, o Options) (RepairReport, error) {
+	report := RepairReport{Damage: wreck.Damage, Lost: ranges(wreck.Lost())}
+	if wreck.Manifest != nil { // The new store remembers the options that the old one did.
+		if _, err := manifest.Save(draft, &manifest.State{Settings: wreck.Manifest.Settings, NextNumber: 1}); err != nil {
+			return report, err
+		}
+	}
+	o.Durability, o.ReadOnly, o.MustExist = Buffered, false, false
+	db, err := Open(draft.Dir, &o)
+	if err != nil {
+		return report, err
+	}
+	stale, err := wreck.Salvage(ctx, func(key []byte, v *entry.Version) error {
+		report.Keys++
+		return db.writeOne(entry.Write{Kind: v.Kind, Expiry: v.Expiry, Key: key, Value: v.Value}, nil)
+	})
+	report.Stale = ranges(stale)
+	return report, errors.Join(err, db.Close())
+}
+
+func ranges(spans []keys.Range) (converted []Range) {
+	for _, span := range spans {
+		converted = append(converted, Range(span))
+	}
+	return converted
+}
