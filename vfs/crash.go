@@ -24,7 +24,7 @@ func (m *Mem) AfterPowerCut(seed uint64) *Mem {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	cut := powerCut{rand: rand.New(rand.NewPCG(seed, 0)), images: map[*node]*node{}}
-	return &Mem{root: cut.image(m.root), windows: m.windows}
+	return newMem(cut.image(m.root), m.windows)
 }
 
 // AfterKill returns a new file system that holds what m would hold had its
@@ -35,7 +35,7 @@ func (m *Mem) AfterPowerCut(seed uint64) *Mem {
 func (m *Mem) AfterKill() *Mem {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	return &Mem{root: m.root.clone(map[*node]*node{}), windows: m.windows}
+	return newMem(m.root.clone(map[*node]*node{}), m.windows)
 }
 
 // clone copies n and all below it. Nodes with several names are copied once.

@@ -152,6 +152,8 @@ func TestWindowsPinsOpenFiles(t *testing.T) {
 	} {
 		requireCause(t, err, fs.ErrPermission)
 	}
+	require.NoError(t, m.Link("dir/open", "link"))
+	require.NoError(t, m.Remove("link"))
 	require.NoError(t, f.Close())
 	require.NoError(t, m.Rename("dir", "b"))
 	require.NoError(t, m.Remove("b/open"))

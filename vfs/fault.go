@@ -55,15 +55,16 @@ func (m *Mem) fault(op Op, name string) error {
 	return nil
 }
 
-// pinned reports whether Windows' rules keep n where it is. It needs m.mu.
-func (m *Mem) pinned(n *node) bool {
-	if !m.windows || n == nil {
+// pinned reports whether Windows' rules keep a name where it is. They apply to
+// the name that a file was opened by, not to its other links. It needs m.mu.
+func (m *Mem) pinned(at place) bool {
+	if !m.windows || at.node == nil {
 		return false
 	}
-	for _, child := range n.names {
-		if m.pinned(child) {
+	for name, child := range at.node.names {
+		if m.pinned(place{at.node, name, child}) {
 			return true
 		}
 	}
-	return n.handles > 0 || n.holders > 0
+	return m.opened[at] > 0 || at.node.holders > 0
 }

@@ -15,16 +15,16 @@ const maxFileSize = min(math.MaxInt, 1<<40)
 // A handle is an open file of a Mem.
 type handle struct {
 	mem      *Mem
-	node     *node
+	at       place
 	name     string
 	writable bool
 	closed   atomic.Bool
 }
 
 // newHandle needs m.mu.
-func (m *Mem) newHandle(n *node, name string, writable bool) *handle {
-	n.handles++
-	return &handle{mem: m, node: n, name: name, writable: writable}
+func (m *Mem) newHandle(at place, name string, writable bool) *handle {
+	m.opened[at]++
+	return &handle{mem: m, at: at, name: name, writable: writable}
 }
 
 // admit returns why a call on the length bytes from off must fail, or nil.
@@ -50,7 +50,7 @@ func (h *handle) admit(op Op, off int64, length int) error {
 func (h *handle) change(fn func(*content)) {
 	h.mem.mu.RLock()
 	defer h.mem.mu.RUnlock()
-	c := h.node.content
+	c := h.at.node.content
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	fn(c)
@@ -60,7 +60,7 @@ func (h *handle) ReadAt(p []byte, off int64) (int, error) {
 	if err := h.admit(OpRead, off, len(p)); err != nil {
 		return 0, err
 	}
-	return h.node.content.readAt(p, off)
+	return h.at.node.content.readAt(p, off)
 }
 
 func (h *handle) WriteAt(p []byte, off int64) (int, error) {
@@ -89,7 +89,7 @@ func (h *handle) Size() (int64, error) {
 	if err := h.admit(OpStat, 0, 0); err != nil {
 		return 0, err
 	}
-	return h.node.content.size(), nil
+	return h.at.node.content.size(), nil
 }
 
 func (h *handle) Sync() error {
@@ -111,6 +111,8 @@ func (h *handle) Close() error {
 	}
 	h.mem.mu.Lock()
 	defer h.mem.mu.Unlock()
-	h.node.handles--
+	if h.mem.opened[h.at]--; h.mem.opened[h.at] == 0 {
+		delete(h.mem.opened, h.at)
+	}
 	return nil
 }

@@ -20,11 +20,16 @@ type Mem struct {
 	// that an image, which holds it alone, shows one moment.
 	mu      sync.RWMutex
 	root    *node
+	opened  map[place]int // how many Files are open by each name
 	windows bool
 }
 
 // NewMem returns an empty file system in memory.
-func NewMem() *Mem { return &Mem{root: newFolder()} }
+func NewMem() *Mem { return newMem(newFolder(), false) }
+
+func newMem(root *node, windows bool) *Mem {
+	return &Mem{root: root, opened: map[place]int{}, windows: windows}
+}
 
 // do carries out a call on the place that a path names.
 func (m *Mem) do(op Op, name string, fn func(place) error) error {
@@ -57,7 +62,7 @@ func (m *Mem) Create(name string) (f File, err error) {
 		if err := at.add(n); err != nil {
 			return err
 		}
-		f = m.newHandle(n, name, true)
+		f = m.newHandle(place{at.folder, at.name, n}, name, true)
 		return nil
 	})
 	return f, err
@@ -74,7 +79,7 @@ func (m *Mem) open(name string, writable bool) (f File, err error) {
 		if at.node.isFolder() {
 			return syscall.EISDIR
 		}
-		f = m.newHandle(at.node, name, writable)
+		f = m.newHandle(at, name, writable)
 		return nil
 	})
 	return f, err
@@ -86,7 +91,7 @@ func (m *Mem) Remove(name string) error {
 		switch {
 		case len(at.node.names) > 0:
 			return syscall.ENOTEMPTY
-		case at.node == m.root || m.pinned(at.node):
+		case at.node == m.root || m.pinned(at):
 			return fs.ErrPermission
 		}
 		at.folder.edit(nameChange{drop: at.name})
@@ -107,7 +112,7 @@ func (m *Mem) Rename(from, to string) error {
 			return syscall.ENOTDIR
 		case src.node.contains(dst.folder):
 			return syscall.EINVAL
-		case m.pinned(src.node) || m.pinned(dst.node):
+		case m.pinned(src) || m.pinned(dst):
 			return fs.ErrPermission
 		case src.node == dst.node:
 		case src.folder == dst.folder:

@@ -17,7 +17,6 @@ const maxUnsynced = 1 << 14
 // A node is a file or a folder of a Mem, whose mu guards these fields.
 type node struct {
 	content  *content // nil for a folder
-	handles  int      // open Files
 	holders  int      // locks, all of lockMode
 	lockMode LockMode
 
