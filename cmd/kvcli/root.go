@@ -41,6 +41,7 @@ The exit status is 0 on success, 1 where a key is absent and 2 for an error.`,
 	addGroup(root, "The store:", newStatsCommand(g), newExplainCommand(g), newCompactCommand(g), newBackupCommand(g))
 	root.AddCommand(newBenchCommand(g))
 	root.AddCommand(newBloomCommand(g))
+	root.AddCommand(newServeCommand(g))
 
 	explainUsageErrors(root)
 	return root

@@ -1,0 +1,195 @@
+package main
+
+import (
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"net"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/siftdb/siftdb"
+	"github.com/siftdb/siftdb/internal/acl"
+	"github.com/siftdb/siftdb/internal/server"
+	"github.com/siftdb/siftdb/internal/textfile"
+)
+
+const passwordVariable = "KVCLI_PASSWORD"
+
+type serveFlags struct {
+	config                    server.Config
+	listen                    string
+	passwordFile, aclFile     string
+	allowNoPassword           bool
+	certFile, keyFile, caFile string
+	requestSize, unreadSize   int64
+}
+
+func newServeCommand(g *globals) *cobra.Command {
+	var f serveFlags
+	cmd := &cobra.Command{
+		Use:   "serve",
+		Short: "Serve the store, and Bloom filters in it, to Valkey and Redis clients",
+		Long: `Serve the store, and Bloom filters in it, to Valkey and Redis clients.
+
+A password comes from --password-file or $` + passwordVariable + `. Without one, only a
+loopback address is accepted. Ctrl-C or SIGTERM finishes what is in flight and
+closes the store.`,
+		Example: `  kvcli serve
+  valkey-cli -p 6380 BF.ADD seen alice
+  kvcli serve --listen :6380 --password-file secret --tls-cert cert.pem --tls-key key.pem`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return f.serve(cmd, g) },
+	}
+	flags, limits, defaults := cmd.Flags(), &f.config.Limits, server.DefaultLimits
+	flags.SortFlags = false
+	flags.StringVar(&f.listen, "listen", "127.0.0.1:6380", "`HOST:PORT` to listen on")
+	flags.StringVar(&f.passwordFile, "password-file", "", "`FILE` that holds the default user's password")
+	flags.StringVar(&f.aclFile, "acl-file", "", "`FILE` of users, in Valkey's ACL syntax")
+	flags.BoolVar(&f.allowNoPassword, "allow-no-password", false, "let other machines in without a password")
+	flags.StringVar(&f.certFile, "tls-cert", "", "speak TLS, with the certificate chain in this PEM `FILE`")
+	flags.StringVar(&f.keyFile, "tls-key", "", "PEM `FILE` of the certificate's key")
+	flags.StringVar(&f.caFile, "tls-client-ca", "", "demand client certificates signed by those in this PEM `FILE`")
+	flags.StringVar(&f.config.BackupDir, "backup-dir", "", "let BGSAVE make checkpoints in `DIR`")
+	flags.StringToStringVar(&f.config.Settings, "config", nil, "a bf.* setting, as `NAME=VALUE`; may be repeated")
+	flags.IntVar(&limits.Clients, "max-clients", defaults.Clients, "at most `N` clients at once")
+	flags.IntVar(&limits.Arguments, "max-arguments", defaults.Arguments, "at most `N` arguments in a request")
+	flags.IntVar(&limits.QueuedCommands, "max-queued", defaults.QueuedCommands, "at most `N` commands in a transaction")
+	flags.IntVar(&limits.TrackedKeys, "max-tracked-keys", defaults.TrackedKeys, "track at most `N` keys for clients' caches")
+	f.requestSize, f.unreadSize = int64(defaults.RequestBytes), int64(defaults.UnreadBytes)
+	flags.Var((*sizeFlag)(&f.requestSize), "max-request-size", "largest `SIZE` of a request, a reply or a transaction")
+	flags.Var((*sizeFlag)(&f.unreadSize), "max-unread-size", "largest `SIZE` of the replies that wait for one client")
+	return cmd
+}
+
+func (f *serveFlags) serve(cmd *cobra.Command, g *globals) error {
+	ctx, stop := untilSignal(cmd)
+	defer stop()
+	if err := f.completeConfig(ctx, cmd.InOrStdin()); err != nil {
+		return err
+	}
+	f.config.Durability = g.store.options.Durability
+	f.config.Logger = slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), nil))
+
+	// Listening comes first, so that a start that fails creates no store.
+	listener, err := f.openListener(net.ListenTCP)
+	if err != nil {
+		return err
+	}
+	defer listener.Close()
+	return g.withStore(cmd, changeOrCreate, func(db *siftdb.DB) error {
+		s, err := server.New(db, f.config)
+		if err != nil {
+			return err
+		}
+		f.config.Logger.Info("serving", "address", listener.Addr(), "store", g.dir, "durability", f.config.Durability)
+		s.Serve(ctx, listener)
+		return nil
+	})
+}
+
+// openListener resolves the address once, so that what is checked is what is bound.
+func (f *serveFlags) openListener(listen func(string, *net.TCPAddr) (*net.TCPListener, error)) (net.Listener, error) {
+	address, err := net.ResolveTCPAddr("tcp", f.listen)
+	if err != nil {
+		return nil, fmt.Errorf("--listen takes HOST:PORT: %w", err)
+	}
+	if err := server.CheckExposure(address, f.config.Users); err != nil && !f.allowNoPassword {
+		return nil, fmt.Errorf("%w; set one with --password-file, $%s or --acl-file, or pass --allow-no-password", err, passwordVariable)
+	}
+	return listen("tcp", address)
+}
+
+// completeConfig checks the flags and reads the files that they name.
+func (f *serveFlags) completeConfig(ctx context.Context, stdin io.Reader) (err error) {
+	limits := &f.config.Limits
+	if min(limits.Clients, limits.Arguments, limits.QueuedCommands, limits.TrackedKeys) < 1 {
+		return errors.New("every --max flag must be at least 1")
+	}
+	if min(f.requestSize, f.unreadSize) < 1<<10 || max(f.requestSize, f.unreadSize) > siftdb.MaxBatchSize/2 {
+		return errors.New("--max-request-size and --max-unread-size must be from 1KiB to 512MiB")
+	}
+	limits.RequestBytes, limits.UnreadBytes = int(f.requestSize), int(f.unreadSize)
+	if err := server.CheckSettings(f.config.Settings); err != nil {
+		return fmt.Errorf("--config: %w", err)
+	}
+	if f.config.Users, err = f.loadUsers(ctx, stdin); err != nil {
+		return err
+	}
+	if f.config.TLS, err = f.loadTLS(); err != nil || f.config.BackupDir == "" {
+		return err
+	}
+	return os.MkdirAll(f.config.BackupDir, 0o700)
+}
+
+func (f *serveFlags) loadUsers(ctx context.Context, stdin io.Reader) (users acl.Users, err error) {
+	password, isSet := os.LookupEnv(passwordVariable)
+	if f.passwordFile != "" {
+		if password, err = readSettingFile(ctx, f.passwordFile, stdin); err != nil {
+			return nil, err
+		}
+		if strings.ContainsAny(password, "\r\n") {
+			return nil, fmt.Errorf("%s: a password file must hold just one line", f.passwordFile)
+		}
+	} else if isSet && password == "" {
+		return nil, fmt.Errorf("$%s is empty; unset it to serve without a password", passwordVariable)
+	}
+	rules := ""
+	if f.aclFile != "" {
+		if rules, err = readSettingFile(ctx, f.aclFile, stdin); err != nil {
+			return nil, err
+		}
+	}
+	if users, err = server.LoadUsers(password, rules); err != nil {
+		return nil, fmt.Errorf("%s: %w", f.aclFile, err)
+	}
+	return users, nil
+}
+
+// readSettingFile returns a file's text without its last line ends. An empty
+// file is an error, since it would leave the server open.
+func readSettingFile(ctx context.Context, name string, stdin io.Reader) (string, error) {
+	file, err := textfile.Open(ctx, name, stdin)
+	if err != nil {
+		return "", err
+	}
+	defer file.Close()
+	content, err := io.ReadAll(file)
+	text := strings.TrimRight(string(content), "\r\n")
+	if err == nil && text == "" {
+		err = fmt.Errorf("%s is empty", file.Name)
+	}
+	return text, err
+}
+
+func (f *serveFlags) loadTLS() (*tls.Config, error) {
+	if f.certFile == "" && f.keyFile == "" && f.caFile == "" {
+		return nil, nil
+	}
+	if f.certFile == "" || f.keyFile == "" {
+		return nil, errors.New("TLS needs both --tls-cert and --tls-key")
+	}
+	certificate, err := tls.LoadX509KeyPair(f.certFile, f.keyFile)
+	if err != nil {
+		return nil, err
+	}
+	config := &tls.Config{Certificates: []tls.Certificate{certificate}, MinVersion: tls.VersionTLS12}
+	if f.caFile == "" {
+		return config, nil
+	}
+	authorities, err := os.ReadFile(f.caFile)
+	if err != nil {
+		return nil, err
+	}
+	config.ClientAuth, config.ClientCAs = tls.RequireAndVerifyClientCert, x509.NewCertPool()
+	if !config.ClientCAs.AppendCertsFromPEM(authorities) {
+		return nil, fmt.Errorf("%s holds no PEM certificate", f.caFile)
+	}
+	return config, nil
+}

@@ -1,0 +1,127 @@
+package server
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"net"
+	"os"
+	"os/exec"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+)
+
+// templates are the commands to compare. A word in lower case is drawn from
+// the choices of that name.
+var templates = []string{
+	"GET key", "GET key", "SET key value", "SET key value", "SET key value option", "SET key value option option",
+	"SET key value option option option", "SETNX key value", "SETEX key span value", "PSETEX key span value",
+	"MGET key key key", "MSET key value key value", "MSETNX key value key value", "MSET key value key",
+	"GETSET key value", "GETDEL key", "GETEX key", "GETEX key option", "GETEX key option option",
+	"APPEND key value", "STRLEN key", "INCR key", "DECR key", "INCRBY key value", "DECRBY key value",
+	"INCRBYFLOAT key value", "DEL key key", "UNLINK key", "EXISTS key key key", "TYPE key",
+	"EXPIRE key span", "PEXPIRE key span condition", "EXPIREAT key moment condition", "PEXPIREAT key moment",
+	"PEXPIREAT key moment condition condition", "PERSIST key", "TTL key", "PTTL key", "EXPIRETIME key",
+	"PEXPIRETIME key", "KEYS pattern", "SCAN 0 MATCH pattern COUNT 1000", "SCAN value COUNT 0", "DBSIZE", "FLUSHDB flush",
+	"MULTI", "EXEC", "EXEC", "EXEC", "DISCARD", "WATCH key key", "WATCH key", "UNWATCH", "rare",
+}
+
+// Expiries are long past or far off, so the clocks cannot matter. Each span is
+// over twice the last, so that neither can GT and LT.
+var choices = map[string][]string{
+	"key":       {"a", "b", "ab", "[a]", "c:1", "c:2"},
+	"value":     {"0", "1", "-7", "007", "+1", "1.5", "0.1", "-2e3", "1e400", "inf", "x", "", "9223372036854775807", "-9223372036854775808"},
+	"span":      {"100000000", "0", "-5", "x", "9223372036854775807"},
+	"moment":    {"5000000000000", "5000000000499", "7000000000500", "1", "0", "-1", "x", "9000000000000000000"},
+	"option":    {"NX", "XX", "GET", "GET", "KEEPTTL", "PERSIST", "IFEQ value", "EX span", "PX span", "EXAT moment", "PXAT moment", "EX", "WHAT"},
+	"condition": {"NX", "XX", "XX", "GT", "LT", "WHAT"},
+	"pattern":   {"*", "?", "a*", "*b", "c:[1-3]", "c:[^1]", `\[a\]`, "[a]", "[", "[b-a]*", `*\`, ""},
+	"flush":     {"SYNC", "WHAT", "WHAT", "WHAT", "WHAT"},
+	"rare":      {"GET", "NOTHING value value", "EXEC key", "PING", "PING value value", "ECHO value", "SELECT 0", "SELECT 99"},
+}
+
+func draw(random *rand.Rand, template string) (args []string) {
+	for word := range strings.SplitSeq(template, " ") {
+		if from := choices[word]; from == nil {
+			args = append(args, word)
+		} else if choice := from[random.IntN(len(from))]; word == "option" || word == "rare" {
+			args = append(args, draw(random, choice)...)
+		} else {
+			args = append(args, choice)
+		}
+	}
+	return args
+}
+
+// sameReply allows for the order of listed keys, and for time passing.
+func sameReply(commands []string, theirs, ours string) bool {
+	a, b := strings.Fields(theirs), strings.Fields(ours)
+	if slices.Contains(commands, "KEYS") || slices.Contains(commands, "SCAN") {
+		slices.Sort(a)
+		slices.Sort(b)
+	}
+	timed := slices.ContainsFunc(commands, func(name string) bool {
+		return strings.HasSuffix(name, "TTL") || strings.HasSuffix(name, "TIME")
+	})
+	return slices.EqualFunc(a, b, func(a, b string) bool {
+		x, _ := strconv.ParseInt(strings.TrimPrefix(a, ":"), 10, 64)
+		y, _ := strconv.ParseInt(strings.TrimPrefix(b, ":"), 10, 64)
+		fixed := len(commands) == 1 && strings.HasSuffix(commands[0], "TIME") && x >= 5e9 && x < 6e9
+		return a == b || timed && !fixed && min(x, y) > 10_000 && max(x, y)-min(x, y) < 2000
+	})
+}
+
+// startValkey runs the program that $VALKEY_SERVER names, on a loopback port.
+func startValkey(t *testing.T) *fixture {
+	program := os.Getenv("VALKEY_SERVER")
+	if program == "" {
+		t.Skip("set VALKEY_SERVER to the path of valkey-server, or run .ci/valkey")
+	}
+	spare, err := net.Listen("tcp", "127.0.0.1:0")
+	require.NoError(t, err)
+	address := spare.Addr().(*net.TCPAddr)
+	require.NoError(t, spare.Close())
+	cmd := exec.CommandContext(t.Context(), program, "--bind", "127.0.0.1", "--port", strconv.Itoa(address.Port), "--save", "", "--dir", t.TempDir())
+	require.NoError(t, cmd.Start())
+	t.Cleanup(func() { _ = cmd.Wait() }) // it was killed
+
+	f := &fixture{t: t, connect: func() (net.Conn, error) { return net.DialTCP("tcp", nil, address) }}
+	require.Eventually(t, func() bool {
+		conn, err := f.connect()
+		return err == nil && conn.Close() == nil
+	}, time.Minute, 20*time.Millisecond)
+	require.Equal(t, cmd.Process.Pid, f.dial().info("process_id"))
+	return f
+}
+
+func TestRepliesMatchValkeys(t *testing.T) {
+	const seeds, steps = 20, 5000
+	reference := startValkey(t)
+	for seed := range uint64(seeds) {
+		random, f := rand.New(rand.NewPCG(seed, 0)), startTCP(t, Config{})
+		theirs, ours := [2]*peer{reference.dial(), reference.dial()}, [2]*peer{f.dial(), f.dial()}
+		theirs[0].do("FLUSHALL")
+		theirs[1].do("HELLO 3")
+		ours[1].do("HELLO 3")
+		var queued [2][]string
+		var history []string
+		for range steps {
+			who, args := random.IntN(2), draw(random, templates[random.IntN(len(templates))])
+			want, got := theirs[who].call(args...), ours[who].call(args...)
+			history = append(history, fmt.Sprintf("%d %q => %.100s", who, args, want))
+			if !sameReply(append(queued[who], args[0]), want, got) {
+				require.Equal(t, want, got, "seed %d, after\n%s", seed, strings.Join(history[max(len(history)-15, 0):], "\n"))
+			}
+			if want == "+QUEUED" {
+				queued[who] = append(queued[who], args[0])
+			} else if args[0] == "EXEC" || args[0] == "DISCARD" {
+				queued[who] = nil
+			}
+		}
+		f.stop()
+	}
+}

@@ -1,0 +1,198 @@
+package server
+
+import (
+	"bufio"
+	"context"
+	"io"
+	"net"
+	"regexp"
+	"strconv"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/siftdb/siftdb"
+	"github.com/siftdb/siftdb/internal/resp"
+	"github.com/siftdb/siftdb/vfs"
+)
+
+// fixture is a running server, on a store in memory.
+type fixture struct {
+	*Server
+	t       *testing.T
+	fs      *vfs.Mem
+	address string
+	connect func() (net.Conn, error)
+	stop    func() // also closes the store
+}
+
+// start serves over pipes, which suit testing/synctest and buffer nothing.
+func start(t *testing.T, config Config) *fixture { return startOn(t, vfs.NewMem(), config) }
+
+func startOn(t *testing.T, fs *vfs.Mem, config Config) *fixture {
+	pipes := &pipeListener{conns: make(chan net.Conn), closed: make(chan struct{})}
+	f := serveOn(t, fs, config, pipes)
+	f.connect = func() (net.Conn, error) {
+		near, far := net.Pipe()
+		pipes.conns <- far
+		return near, nil
+	}
+	return f
+}
+
+// startTCP serves on a loopback port.
+func startTCP(t *testing.T, config Config) *fixture {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	require.NoError(t, err)
+	f := serveOn(t, vfs.NewMem(), config, listener)
+	f.address = listener.Addr().String()
+	f.connect = func() (net.Conn, error) { return net.Dial("tcp", f.address) }
+	return f
+}
+
+func serveOn(t *testing.T, fs *vfs.Mem, config Config, listener net.Listener) *fixture {
+	db, err := siftdb.Open("store", &siftdb.Options{FS: fs, MemtableSize: 1 << 20})
+	require.NoError(t, err)
+	s, err := New(db, config)
+	require.NoError(t, err)
+	ctx, cancel := context.WithCancel(t.Context())
+	var serving sync.WaitGroup
+	serving.Go(func() { s.Serve(ctx, listener) })
+	f := &fixture{Server: s, t: t, fs: fs, stop: sync.OnceFunc(func() {
+		cancel()
+		serving.Wait()
+		assert.Zero(t, db.Stats().OpenSnapshots+db.Stats().OpenIterators)
+		if failing := db.Err() != nil; db.Close() != nil {
+			assert.True(t, failing, "the store did not close")
+		}
+	})}
+	t.Cleanup(f.stop)
+	return f
+}
+
+// storedKeys counts the keys in the store, those of filters included.
+func (f *fixture) storedKeys() (n int) {
+	require.NoError(f.t, f.db.Scan(siftdb.Range{}, func(_, _ []byte) error { n++; return nil }))
+	return n
+}
+
+type pipeListener struct {
+	conns  chan net.Conn
+	closed chan struct{}
+}
+
+func (l *pipeListener) Addr() net.Addr { return nil }
+func (l *pipeListener) Close() error   { close(l.closed); return nil }
+
+func (l *pipeListener) Accept() (net.Conn, error) {
+	select {
+	case conn := <-l.conns:
+		return conn, nil
+	case <-l.closed:
+		return nil, net.ErrClosed
+	}
+}
+
+// peer is a client that shows replies as they were sent.
+type peer struct {
+	net.Conn
+	t  *testing.T
+	in *bufio.Reader
+}
+
+func (f *fixture) dial() *peer {
+	conn, err := f.connect()
+	require.NoError(f.t, err)
+	return newPeer(f.t, conn)
+}
+
+func newPeer(t *testing.T, conn net.Conn) *peer {
+	t.Cleanup(func() { conn.Close() })
+	require.NoError(t, conn.SetDeadline(time.Now().Add(5*time.Minute)))
+	return &peer{conn, t, bufio.NewReader(conn)}
+}
+
+// send writes inline commands, as one pipeline.
+func (p *peer) send(lines ...string) {
+	_, err := io.WriteString(p, strings.Join(lines, "\r\n")+"\r\n")
+	assert.NoError(p.t, err)
+}
+
+// do sends an inline command and returns its reply.
+func (p *peer) do(line string) string {
+	p.send(line)
+	return p.read()
+}
+
+// call is do for arguments of any bytes.
+func (p *peer) call(args ...string) string {
+	var w resp.Writer
+	w.Strings(args)
+	_, err := p.Write(w.Bytes())
+	assert.NoError(p.t, err)
+	return p.read()
+}
+
+// read returns one reply, with a space for each line end and without the
+// lengths of strings; or "closed".
+func (p *peer) read() string {
+	line, err := p.in.ReadString('\n')
+	if err != nil {
+		return "closed"
+	}
+	line = strings.TrimSuffix(line, "\r\n")
+	n, _ := strconv.Atoi(line[1:])
+	switch line[0] {
+	case '$', '=':
+		if n < 0 {
+			return line
+		}
+		body := make([]byte, n+2)
+		if _, err := io.ReadFull(p.in, body); err != nil {
+			return "closed"
+		}
+		return line[:1] + string(body[:n])
+	case '%':
+		n *= 2
+	case '*', '>':
+	default:
+		return line
+	}
+	parts := []string{line}
+	for range n {
+		parts = append(parts, p.read())
+	}
+	return strings.Join(parts, " ")
+}
+
+// expect runs lines of the form "COMMAND => REPLY". A reply that ends in "..."
+// need only start so.
+func (p *peer) expect(script string) {
+	p.t.Helper()
+	for line := range strings.Lines(strings.TrimSpace(script)) {
+		command, want, _ := strings.Cut(strings.TrimSpace(line), " => ")
+		got := p.do(command)
+		if prefix, cut := strings.CutSuffix(want, "..."); cut && strings.HasPrefix(got, prefix) {
+			continue
+		}
+		assert.Equal(p.t, want, got, command)
+	}
+}
+
+// info returns a number from INFO.
+func (p *peer) info(name string) int {
+	match := regexp.MustCompile(`\n` + name + `:(\d+)\r`).FindStringSubmatch(p.do("INFO"))
+	require.NotNil(p.t, match, name)
+	n, _ := strconv.Atoi(match[1])
+	return n
+}
+
+func mustLoadUsers(t *testing.T, password, rules string) Config {
+	users, err := LoadUsers(password, rules)
+	require.NoError(t, err)
+	return Config{Users: users}
+}

@@ -1,0 +1,141 @@
+package server
+
+import (
+	"io"
+	"slices"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+func TestARequestPastALimitIsRefusedAtItsHeader(t *testing.T) {
+	f := startTCP(t, Config{Limits: Limits{Arguments: 3, RequestBytes: 1000}})
+	for header, want := range map[string]string{
+		"*4":           "-ERR Protocol error: invalid multibulk length: the limit is 3 arguments",
+		"*2\r\n$1001":  "-ERR Protocol error: invalid bulk length: the limit is 1000 bytes",
+		"*1\r\n+oops":  "-ERR Protocol error: expected '$', got '+'",
+		"POST / HTTP/": "closed",
+	} {
+		p := f.dial()
+		p.send("SET k v", header, "DEL k")
+		assert.Equal(t, []string{"+OK", want, "closed"}, []string{p.read(), p.read(), p.read()})
+	}
+	f.dial().expect("GET k => $v")
+}
+
+func TestRepliesAndTransactionsAreBounded(t *testing.T) {
+	p := start(t, Config{Limits: Limits{RequestBytes: 1000, QueuedCommands: 3}}).dial()
+	value := strings.Repeat("v", 600)
+	p.expect(`
+		SET k ` + value + ` => +OK
+		APPEND k ` + value + ` => -ERR string exceeds maximum allowed size (proto-max-bulk-len)
+		MGET k k => -ERR reply is larger than the server's limit
+		MULTI => +OK
+		GET k => +QUEUED
+		GET k => +QUEUED
+		INCR n => +QUEUED
+		EXEC => -ERR reply is larger than the server's limit; the transaction did run
+		MULTI => +OK
+		INCR n => +QUEUED
+		INCR n => +QUEUED
+		INCR n => +QUEUED
+		INCR n => -ERR a transaction is limited to 3 commands and 1000 bytes
+		EXEC => -EXECABORT...
+		MULTI => +OK
+		SET n ` + value + ` => +QUEUED
+		SET n ` + value + ` => -ERR a transaction is limited...
+		EXEC => -EXECABORT...
+		WATCH a b c d => -ERR a client can watch at most 3 keys...
+		MULTI => +OK
+		INCR n => +QUEUED
+		EXEC => *-1
+		GET n => $1`)
+}
+
+func TestClientsPastTheLimitAreTurnedAway(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := start(t, Config{Limits: Limits{Clients: 1}})
+		first := f.dial()
+		assert.Equal(t, "-ERR max number of clients reached", f.dial().read())
+		first.expect("QUIT => +OK")
+		synctest.Wait()
+		assert.Equal(t, 1, f.dial().info("rejected_connections"))
+	})
+}
+
+func TestAClientThatStopsReadingIsDroppedAndHoldsUpNobody(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const limit, valueBytes = 1 << 20, 100 << 10
+		f := start(t, Config{Limits: Limits{UnreadBytes: limit}})
+		deaf, other := f.dial(), f.dial()
+		other.call("SET", "k", strings.Repeat("v", valueBytes))
+		began := time.Now()
+		deaf.send(slices.Repeat([]string{"INCR n", "GET k"}, 500)...)
+		synctest.Wait()
+
+		unsent, _ := f.clients.list()[0].link.outbox.backlog()
+		assert.InDelta(t, limit, unsent, flushBytes+valueBytes)
+		other.expect("SET a 1 => +OK")
+		assert.Zero(t, time.Since(began))
+		time.Sleep(patience + time.Second)
+		assert.Equal(t, 1, other.info("connected_clients"))
+	})
+}
+
+func TestASlowReaderGetsEveryReply(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := start(t, Config{Limits: Limits{UnreadBytes: 1 << 10}}).dial()
+		value := strings.Repeat("v", 100<<10)
+		p.call("SET", "k", value)
+		p.send(slices.Repeat([]string{"GET k"}, 30)...)
+		for range 30 {
+			time.Sleep(patience / 2)
+			require.Equal(t, "$"+value, p.read())
+		}
+	})
+}
+
+func TestASubscriberThatStopsReadingIsDropped(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := start(t, Config{Limits: Limits{UnreadBytes: 1 << 10}})
+		f.dialTracking("BCAST")
+		p := f.dial()
+		for range 100 {
+			p.expect("SET k v => +OK")
+		}
+		synctest.Wait()
+		assert.Equal(t, 1, p.info("connected_clients"))
+	})
+}
+
+func TestAPipelineCanBeSentWholeBeforeAnyReplyIsRead(t *testing.T) {
+	const requests = 2000 // 20 MB each way, which no socket buffers
+	p := startTCP(t, Config{}).dial()
+	word := strings.Repeat("w", 10_000)
+	_, err := io.WriteString(p, strings.Repeat("*2\r\n$4\r\nECHO\r\n$10000\r\n"+word+"\r\n", requests)+"QUIT\r\n")
+	require.NoError(t, err)
+	for range requests {
+		require.Equal(t, "$"+word, p.read())
+	}
+	assert.Equal(t, "+OK closed", p.read()+" "+p.read())
+}
+
+func TestStrangersGetLittleRoomAndLittleTime(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := start(t, mustLoadUsers(t, "secret", ""))
+		assert.Contains(t, f.dial().do("*11"), "the limit is 10 arguments")
+		assert.Contains(t, f.dial().do("*1\r\n$16385"), "the limit is 16384 bytes")
+
+		stranger, known := f.dial(), f.dial()
+		known.send("AUTH secret", "EXISTS "+numbered("k", 20))
+		assert.Equal(t, "+OK :0", known.read()+" "+known.read())
+		time.Sleep(strangerTime - time.Second)
+		stranger.expect("RESET => +RESET")
+		time.Sleep(2 * time.Second)
+		assert.Equal(t, 1, known.info("connected_clients"))
+	})
+}
