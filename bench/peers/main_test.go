@@ -23,6 +23,7 @@ func TestMain(m *testing.M) {
 }
 
 func runTiny(t *testing.T, args ...string) (string, error) {
+	t.Setenv("GORACE", "atexit_sleep_ms=0") // or under -race each child lingers for a second
 	var out strings.Builder
 	args = append([]string{"-keys=2000", "-time=5ms", "-rounds=1", "-dir", t.TempDir()}, args...)
 	err := compare(t.Context(), args, &out, io.Discard)
