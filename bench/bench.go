@@ -104,7 +104,8 @@ func Run(ctx context.Context, config Config) (_ *Result, err error) {
 	}
 	defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
 
-	e := experiment{ctx: ctx, dir: dir, progress: config.Progress, shares: []float64{1, 0.5, 0}}
+	e := newExperiment(ctx, unsyncedFS{vfs.OS()}, dir, 1, 0.5, 0)
+	e.progress = config.Progress
 	if config.Sweep {
 		e.shares = []float64{1, 0.75, 0.5, 0.25, 0}
 	}
@@ -130,13 +131,18 @@ func Run(ctx context.Context, config Config) (_ *Result, err error) {
 // An experiment is where stores are made and what is asked of them.
 type experiment struct {
 	ctx      context.Context
-	fs       vfs.FS // nil: the operating system's
+	fs       vfs.FS
 	dir      string
 	progress func(string)
-	shares   []float64 // of absent keys
+	shares   []float64 // of absent keys in lookups
+	stores   int       // made so far
 }
 
-func (e experiment) announce(format string, args ...any) {
+func newExperiment(ctx context.Context, fs vfs.FS, dir string, shares ...float64) *experiment {
+	return &experiment{ctx: ctx, fs: fs, dir: dir, shares: shares}
+}
+
+func (e *experiment) announce(format string, args ...any) {
 	if e.progress != nil {
 		e.progress(fmt.Sprintf(format, args...))
 	}

@@ -1,7 +1,6 @@
 package bench
 
 import (
-	"fmt"
 	"math"
 
 	"github.com/siftdb/siftdb"
@@ -10,7 +9,7 @@ import (
 )
 
 // compareLookups measures no filter, uniform filters and the default.
-func (e experiment) compareLookups(keys keySet, bits float64) ([]Setup, error) {
+func (e *experiment) compareLookups(keys keySet, bits float64) ([]Setup, error) {
 	divided, err := e.load("default", keys.loaded, siftdb.FilterOptions{BitsPerKey: bits})
 	if err != nil {
 		return nil, err
@@ -19,44 +18,47 @@ func (e experiment) compareLookups(keys keySet, bits float64) ([]Setup, error) {
 	if err != nil {
 		return nil, err
 	}
-	return e.compare(keys, lookUp, []trial{{"none", divided}, {"uniform", uniform}, {"default", divided}})
+	return e.compare(keys, lookUp, e.shares, []trial{{"none", divided}, {"uniform", uniform}, {"default", divided}})
 }
 
 // loadUniformLike loads keys with uniform filters that take the same memory as
-// model's. Each filter is rounded to whole lines, so the first try may miss.
-func (e experiment) loadUniformLike(model *store, keys [][]byte) (*store, error) {
-	const tolerance, maxTries = 0.005, 3
-	bits := min(model.bitsPerKey(), manifest.MaxBitsPerKey)
-	for try := 1; ; try++ {
-		s, err := e.load(fmt.Sprint("uniform-", try), keys, siftdb.FilterOptions{BitsPerKey: bits, Uniform: true})
+// model's. Each filter is rounded to whole lines, so with small tables that
+// takes a few tries, of which it returns the closest.
+func (e *experiment) loadUniformLike(model *store, keys [][]byte) (*store, error) {
+	const tolerance, maxTries = 0.005, 5
+	target := model.bitsPerKey()
+	miss := func(s *store) float64 { return math.Abs(s.bitsPerKey()/target - 1) }
+	var closest *store
+	for try, bits := 1, target; try <= maxTries && (closest == nil || miss(closest) > tolerance); try++ {
+		bits = min(max(bits, 0.1), manifest.MaxBitsPerKey)
+		s, err := e.load("uniform", keys, siftdb.FilterOptions{BitsPerKey: bits, Uniform: true})
 		if err != nil {
 			return nil, err
 		}
-		excess := s.bitsPerKey() - model.bitsPerKey()
-		if math.Abs(excess) <= tolerance*model.bitsPerKey() || try == maxTries || bits-excess < 1 || bits-excess > manifest.MaxBitsPerKey {
-			return s, nil
+		if closest == nil || miss(s) < miss(closest) {
+			closest = s
 		}
-		bits -= excess
+		bits -= (s.bitsPerKey() - target) / float64(try) // ever smaller steps, as rounding also adds noise
 	}
+	return closest, nil
 }
 
 // compareScans measures prefix scans with no filter and with a prefix filter.
-func (e experiment) compareScans(keys keySet, bits float64) ([]Setup, error) {
+func (e *experiment) compareScans(keys keySet, bits float64) ([]Setup, error) {
 	s, err := e.load("prefix", keys.loaded, siftdb.FilterOptions{BitsPerKey: bits, Prefix: orderPrefix})
 	if err != nil {
 		return nil, err
 	}
-	e.shares = []float64{1, 0}
-	return e.compare(keys, scanPrefix, []trial{{"none", s}, {"prefix", s}})
+	return e.compare(keys, scanPrefix, []float64{1, 0}, []trial{{"none", s}, {"prefix", s}})
 }
 
 // sweep repeats compareLookups for absent keys at a range of budgets. It needs
 // counts and not times, so its many stores are in memory.
-func (e experiment) sweep(keys keySet) ([]Setup, error) {
+func (e *experiment) sweep(keys keySet) ([]Setup, error) {
 	var all []Setup
 	for _, bits := range []float64{4, 6, 8, 10, 12, 14} {
 		e.announce("measuring at %g bits a key", bits)
-		inMemory := experiment{ctx: e.ctx, fs: vfs.NewMem(), shares: []float64{1}}
+		inMemory := newExperiment(e.ctx, vfs.NewMem(), "", 1)
 		setups, err := inMemory.compareLookups(keys, bits)
 		if err != nil {
 			return nil, err
@@ -76,12 +78,12 @@ type trial struct {
 }
 
 // compare measures each trial, and its saving over the first.
-func (e experiment) compare(keys keySet, op operation, trials []trial) ([]Setup, error) {
+func (e *experiment) compare(keys keySet, op operation, absentShares []float64, trials []trial) ([]Setup, error) {
 	setups := make([]Setup, len(trials))
 	for i, t := range trials {
 		e.announce("reading with filter %s", t.filter)
 		setups[i] = t.describe()
-		for j, share := range e.shares {
+		for j, share := range absentShares {
 			cost, err := e.measure(t, op, keys, share)
 			if err != nil {
 				return nil, err

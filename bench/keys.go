@@ -15,7 +15,10 @@ import (
 type keySet struct {
 	loaded          [][]byte
 	present, absent [][]byte // what to look up, or the prefixes to scan
-	inBoth          int
+	// warmUp is looked up to fill the cache. It is the same for every filter,
+	// and is picked apart from the keys that are measured.
+	warmUp [][]byte
+	inBoth int
 }
 
 func seeded(stream uint64) *rand.Rand { return rand.New(rand.NewPCG(1, stream)) }
@@ -62,8 +65,15 @@ func newKeySet(config Config) (keySet, error) {
 	if len(absent) == 0 {
 		return keySet{}, errors.New("there are no absent keys to look up: each is among the keys to load")
 	}
-	keys.absent, keys.loaded = pick(absent, lookups, 3), shuffled(sorted, 4)
-	return keys, nil
+	keys.absent = pick(absent, lookups, 3)
+	return keys.loading(shuffled(sorted, 4)), nil
+}
+
+// loading returns the set with other keys to load.
+func (k keySet) loading(loaded [][]byte) keySet {
+	const enoughToFillTheCache = 3 * cacheSize / 4096
+	k.loaded, k.warmUp = loaded, pick(loaded, enoughToFillTheCache, 7)
+	return k
 }
 
 // between returns up to n different keys, each just after one of keys, so that
@@ -82,7 +92,7 @@ func between(keys [][]byte, n int) [][]byte {
 // sample returns a set that loads at most n keys, and has only absent ones to
 // look up.
 func (k keySet) sample(n int) keySet {
-	return keySet{loaded: k.loaded[:min(n, len(k.loaded))], absent: k.absent}
+	return keySet{absent: k.absent}.loading(k.loaded[:min(n, len(k.loaded))])
 }
 
 // mix returns keys to look up, of which about the given share are absent, and
@@ -115,5 +125,5 @@ func orderKeys(keyCount, lookups int) keySet {
 			keys.loaded = append(keys.loaded, fmt.Appendf(nil, "%sorder-%d", prefix, order))
 		}
 	}
-	return keySet{loaded: shuffled(keys.loaded, 1), present: shuffled(keys.present, 2), absent: pick(keys.absent, lookups, 3)}
+	return keySet{present: shuffled(keys.present, 2), absent: pick(keys.absent, lookups, 3)}.loading(shuffled(keys.loaded, 1))
 }

@@ -6,18 +6,19 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/siftdb/siftdb"
+	"github.com/siftdb/siftdb/vfs"
 )
 
 // BenchmarkLookup reports reads/op beside time and allocations.
 func BenchmarkLookup(b *testing.B) {
-	e := experiment{ctx: b.Context(), dir: b.TempDir()}
+	e := newExperiment(b.Context(), unsyncedFS{vfs.OS()}, b.TempDir())
 	keys := generated(b, defaultKeys, defaultLookups)
 	divided, err := e.load("default", keys.loaded, siftdb.FilterOptions{})
 	require.NoError(b, err)
 	uniform, err := e.loadUniformLike(divided, keys.loaded)
 	require.NoError(b, err)
 
-	buffer := make([]byte, 0, valueSize)
+	buffer := make([]byte, 0, maxValueSize)
 	has := func(db *siftdb.DB, key []byte) (bool, error) { return db.Has(key) }
 	appendValue := func(db *siftdb.DB, key []byte) (bool, error) { return lookUp.read(db, key, buffer) }
 	for _, t := range []trial{{"none", divided}, {"uniform", uniform}, {"default", divided}} {

@@ -43,18 +43,17 @@ func (p pass) reads() float64            { return p.mean(p.after.BlockReads - p.
 func (p pass) nanoseconds() float64      { return p.mean(uint64(p.elapsed)) }
 
 // measure finds the cost of op, first with no cache and then with one.
-func (e experiment) measure(t trial, op operation, set keySet, absentShare float64) (Cost, error) {
+func (e *experiment) measure(t trial, op operation, set keySet, absentShare float64) (Cost, error) {
 	keys, present := set.mix(absentShare)
-	// The warm-up here only loads the filters and indexes.
-	cold, err := e.warmAndRun(t, op, -1, keys[:len(keys)/20], keys)
+	// With no cache, warming up only loads the filters and indexes.
+	cold, err := e.warmAndRun(t, op, -1, set.warmUp[:(len(set.warmUp)+9)/10], keys)
 	if err != nil {
 		return Cost{}, err
 	}
 	if cold.found != present {
 		return Cost{}, fmt.Errorf("with filter %s the store found %d keys where %d are present", t.filter, cold.found, present)
 	}
-	// Warming the cache with the very keys to be measured would flatter it.
-	cached, err := e.warmAndRun(t, op, cacheSize, keys[:len(keys)/2], keys[len(keys)/2:])
+	cached, err := e.warmAndRun(t, op, cacheSize, set.warmUp, keys)
 	if err != nil {
 		return Cost{}, err
 	}
@@ -71,21 +70,21 @@ func (e experiment) measure(t trial, op operation, set keySet, absentShare float
 	return cost, nil
 }
 
-func (e experiment) warmAndRun(t trial, op operation, cacheSize int64, warmUp, keys [][]byte) (_ pass, err error) {
+func (e *experiment) warmAndRun(t trial, op operation, cacheSize int64, warmUp, keys [][]byte) (_ pass, err error) {
 	db, err := t.store.open(t.filtered(), cacheSize)
 	if err != nil {
 		return pass{}, err
 	}
 	defer func() { err = errors.Join(err, db.Close()) }()
-	if _, err := e.run(db, op, warmUp); err != nil {
+	if _, err := e.run(db, lookUp, warmUp); err != nil {
 		return pass{}, err
 	}
 	return e.run(db, op, keys)
 }
 
-func (e experiment) run(db *siftdb.DB, op operation, keys [][]byte) (pass, error) {
+func (e *experiment) run(db *siftdb.DB, op operation, keys [][]byte) (pass, error) {
 	p := pass{operations: len(keys), before: db.Stats()}
-	buffer := make([]byte, 0, valueSize)
+	buffer := make([]byte, 0, maxValueSize)
 	start := time.Now()
 	for i, key := range keys {
 		if i%1024 == 0 && e.ctx.Err() != nil {

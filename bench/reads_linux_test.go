@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/siftdb/siftdb"
+	"github.com/siftdb/siftdb/vfs"
 )
 
 // readCalls returns how many read calls the thread made before this one. It
@@ -35,7 +36,7 @@ func TestBlockReadsAreTheReadCallsThatLinuxCounts(t *testing.T) {
 	}
 	defer counters.Close()
 
-	e := experiment{ctx: t.Context(), dir: t.TempDir()}
+	e := newExperiment(t.Context(), unsyncedFS{vfs.OS()}, t.TempDir())
 	set := generated(t, 3000, 3000)
 	s, err := e.load("store", set.loaded, siftdb.FilterOptions{})
 	require.NoError(t, err)

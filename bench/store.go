@@ -3,15 +3,19 @@ package bench
 import (
 	"encoding/binary"
 	"errors"
+	"fmt"
+	"math/rand/v2"
 	"path/filepath"
 
 	"github.com/siftdb/siftdb"
 )
 
 const (
-	valueSize = 100
+	// Values vary in size, so tables vary in keys and their filters do not all
+	// round to whole lines in the same direction.
+	meanValueSize, maxValueSize = 100, 200
 	// maxFlushes fills three levels that grow tenfold, and is one short of a
-	// multiple of four so that level 0 ends as full as it gets without a merge.
+	// multiple of four so that level 0 does not end just merged and empty.
 	maxFlushes = 151
 )
 
@@ -25,12 +29,13 @@ type store struct {
 
 // load makes a store of keys. It flushes and lets compaction settle after each
 // batch, so the tree's shape depends on the keys alone and not on timing.
-func (e experiment) load(name string, keys [][]byte, filter siftdb.FilterOptions) (_ *store, err error) {
+func (e *experiment) load(name string, keys [][]byte, filter siftdb.FilterOptions) (_ *store, err error) {
 	flushes := min(maxFlushes, len(keys))
 	if flushes > 3 {
 		flushes -= (flushes + 1) % 4
 	}
-	s := &store{dir: filepath.Join(e.dir, name), keys: len(keys), options: siftdb.Options{
+	e.stores++
+	s := &store{dir: filepath.Join(e.dir, fmt.Sprint(name, e.stores)), keys: len(keys), options: siftdb.Options{
 		FS: e.fs, Durability: siftdb.Buffered, Filter: &filter, MemtableSize: memtableFor(keys, flushes),
 	}}
 	db, err := siftdb.Open(s.dir, &s.options)
@@ -41,16 +46,13 @@ func (e experiment) load(name string, keys [][]byte, filter siftdb.FilterOptions
 
 	var batch siftdb.Batch
 	random := seeded(6)
-	value := make([]byte, valueSize)
+	buffer := make([]byte, maxValueSize)
 	bound := func(flush int) int64 { return int64(len(keys)) * int64(flush) / int64(flushes) }
 	for flush := range flushes {
 		e.announce("loading %s: %d%%", name, 100*flush/flushes)
 		batch.Reset()
 		for _, key := range keys[bound(flush):bound(flush+1)] {
-			for i := 0; i+8 <= valueSize/2; i += 8 { // the rest is zeros, so blocks compress by about half
-				binary.LittleEndian.PutUint64(value[i:], random.Uint64())
-			}
-			if err := batch.Put(key, value); err != nil {
+			if err := batch.Put(key, randomValue(random, buffer)); err != nil {
 				return nil, err
 			}
 		}
@@ -62,7 +64,17 @@ func (e experiment) load(name string, keys [][]byte, filter siftdb.FilterOptions
 	return s, nil
 }
 
-func (e experiment) writeRun(db *siftdb.DB, batch *siftdb.Batch) error {
+// randomValue returns a part of buffer that compresses by about half.
+func randomValue(random *rand.Rand, buffer []byte) []byte {
+	clear(buffer)
+	value := buffer[:random.IntN(maxValueSize+1)]
+	for i := 0; i < len(value)/2; i += 8 {
+		binary.LittleEndian.PutUint64(buffer[i:], random.Uint64())
+	}
+	return value
+}
+
+func (e *experiment) writeRun(db *siftdb.DB, batch *siftdb.Batch) error {
 	if err := e.ctx.Err(); err != nil {
 		return err
 	}
@@ -80,7 +92,7 @@ func (e experiment) writeRun(db *siftdb.DB, batch *siftdb.Batch) error {
 func memtableFor(keys [][]byte, flushes int) int64 {
 	var total int64
 	for _, key := range keys {
-		total += int64(len(key) + valueSize/2)
+		total += int64(len(key) + meanValueSize/2)
 	}
 	return max(total/int64(flushes), 4<<10)
 }

@@ -63,35 +63,36 @@ func setupTable(setups []bench.Setup) *table {
 }
 
 func lookupTable(setups []bench.Setup) *table {
-	t := &table{left: 2, heading: []string{
-		"keys", "filter", "tables\nprobed", "disk\nreads", "saved", "false +\nobserved", "false +\npredicted", "time", "cached\nreads", "cached\ntime",
+	t := &table{left: 1, heading: []string{
+		"", "tables\nprobed", "disk\nreads", "saved", "false +\nobserved", "false +\npredicted", "time\nµs", "cached\nreads", "cached\nµs",
 	}}
-	eachCost(setups, func(kind, filter, saved string, c bench.Cost) {
-		t.add(kind, filter, fmt.Sprintf("%.2f", c.TablesProbed), reads(c.Reads), saved, rate(c.ObservedRate), rate(c.PredictedRate),
+	t.eachCost(setups, func(filter, saved string, c bench.Cost) {
+		t.add(filter, fmt.Sprintf("%.2f", c.TablesProbed), reads(c.Reads), saved, rate(c.ObservedRate), rate(c.PredictedRate),
 			microseconds(c.Nanoseconds), reads(c.CachedReads), microseconds(c.CachedNanoseconds))
 	})
 	return t
 }
 
 func scanTable(setups []bench.Setup) *table {
-	t := &table{left: 2, heading: []string{"prefix", "filter", "disk\nreads", "saved", "time", "cached\nreads", "cached\ntime"}}
-	eachCost(setups, func(kind, filter, saved string, c bench.Cost) {
-		t.add(kind, filter, reads(c.Reads), saved, microseconds(c.Nanoseconds), reads(c.CachedReads), microseconds(c.CachedNanoseconds))
+	t := &table{left: 1, heading: []string{"", "disk\nreads", "saved", "time\nµs", "cached\nreads", "cached\nµs"}}
+	t.eachCost(setups, func(filter, saved string, c bench.Cost) {
+		t.add(filter, reads(c.Reads), saved, microseconds(c.Nanoseconds), reads(c.CachedReads), microseconds(c.CachedNanoseconds))
 	})
 	return t
 }
 
 func reads(mean float64) string { return fmt.Sprintf("%.4f", mean) }
 
-// eachCost visits the absent keys, the even mix and the present keys, each
-// under every filter. Only the first row of a kind is given its name.
-func eachCost(setups []bench.Setup, visit func(kind, filter, saved string, c bench.Cost)) {
+// eachCost adds a heading for absent keys, the even mix and present keys, and
+// under each has addRow add every filter.
+func (t *table) eachCost(setups []bench.Setup, addRow func(filter, saved string, c bench.Cost)) {
 	kinds := map[float64]string{1: "absent", 0.5: "mixed", 0: "present"}
 	for i, baseline := range setups[0].Costs {
 		if kind, ok := kinds[baseline.AbsentShare]; ok {
-			visit(kind, setups[0].Filter, "-", baseline)
+			t.add(kind)
+			addRow("  "+setups[0].Filter, "-", baseline)
 			for _, s := range setups[1:] {
-				visit("", s.Filter, saved(s.Costs[i].Saved), s.Costs[i])
+				addRow("  "+s.Filter, saved(s.Costs[i].Saved), s.Costs[i])
 			}
 		}
 	}

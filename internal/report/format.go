@@ -40,5 +40,5 @@ func rate(share float64) string {
 }
 
 func microseconds(nanoseconds float64) string {
-	return significant(nanoseconds/float64(time.Microsecond), 2) + " µs"
+	return significant(nanoseconds/float64(time.Microsecond), 2)
 }

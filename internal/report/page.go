@@ -37,7 +37,7 @@ the same memory by the shape of the tree, giving more to the small runs.</p>
 	figure := "<figure>\n%s<figcaption>%s</figcaption>\n</figure>\n"
 	fmt.Fprintf(&page, figure, ReadsPlot(result), sample)
 	fmt.Fprintf(&page, figure, ratePlot(result).svg(), "The same stores. A point on the dashed line is a filter that keeps its promise.")
-	fmt.Fprintf(&page, figure, mixPlot(result).svg(), "All the keys, with no block cache. A present key costs one read whatever the filter.")
+	fmt.Fprintf(&page, figure, mixPlot(result).svg(), "All the keys, with no block cache. No filter can save the one read that finds a present key.")
 
 	page.WriteString("<h2>Figures</h2>\n")
 	for _, s := range append(sections(result), section{"At each budget. " + sample, sweepTable(result.Sweep)}) {
