@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+	"syscall"
 
 	"github.com/siftdb/siftdb/vfs"
 )
@@ -59,18 +60,23 @@ func (f Folder) Parent() Folder { return Folder{f.FS, filepath.Join(f.Dir, "..")
 
 // Make creates the folder and any missing parents, durably. Dir must be clean.
 func (f Folder) Make() error {
-	err := f.FS.Mkdir(f.Dir)
-	if errors.Is(err, fs.ErrNotExist) && filepath.Dir(f.Dir) != f.Dir {
-		if err = f.Parent().Make(); err == nil {
-			err = f.FS.Mkdir(f.Dir)
+	if parent := filepath.Dir(f.Dir); parent != f.Dir {
+		// A parent that exists may be the unsynced work of an attempt that failed or was killed.
+		if err := (Folder{f.FS, parent}).Make(); err != nil {
+			return err
 		}
+	}
+	_, err := f.FS.Stat(f.Dir)
+	if errors.Is(err, fs.ErrNotExist) {
+		err = f.FS.Mkdir(f.Dir)
 	}
 	if err != nil && !errors.Is(err, fs.ErrExist) {
 		return err
 	}
-	// A folder that exists may have been made a moment ago, and not synced.
-	// A parent that cannot be read is somebody else's, and so is that duty.
-	if err = f.Parent().Sync(); errors.Is(err, fs.ErrPermission) {
+	// A parent that cannot be read, or on a file system that takes no syncs, is
+	// somebody else's, and so is that duty.
+	err = f.Parent().Sync()
+	if errors.Is(err, fs.ErrPermission) || errors.Is(err, errors.ErrUnsupported) || errors.Is(err, syscall.EROFS) || errors.Is(err, syscall.EINVAL) {
 		return nil
 	}
 	return err
