@@ -2,12 +2,15 @@
 // keys, each with its encoded versions.
 //
 //	count (2) | prefix length (2) | keys length (4)
-//	count × { key start (2) | versions start (2) }
+//	count × { key length (2) | versions length (2) }
 //	prefix | keys, without the prefix | versions
 //
-// The keys stand together so that a search touches few cache lines. A start
-// counts from the beginning of its part, and an item ends where the next
-// starts. Only the last item can be large, so a start fits in two bytes.
+// The keys stand together so that a search touches few cache lines. The last
+// key and its versions run to the ends of their parts, and have lengths of 0.
+// Only they can be large, so two bytes hold any other length, or sum of lengths.
+//
+// Lengths compress well and offsets search well, so Prepare turns the former
+// into the latter once a block is in memory.
 package block
 
 import (
@@ -68,9 +71,10 @@ func (b *Builder) Finish(dst []byte) []byte {
 	dst = binary.LittleEndian.AppendUint16(dst, uint16(len(b.slots)))
 	dst = binary.LittleEndian.AppendUint16(dst, uint16(shared))
 	dst = binary.LittleEndian.AppendUint32(dst, uint32(len(b.keys)-shared*len(b.slots)))
-	for i, s := range b.slots {
-		dst = binary.LittleEndian.AppendUint32(dst, uint32(s.key-i*shared)|uint32(s.versions)<<16)
+	for i, s := range b.slots[1:] {
+		dst = binary.LittleEndian.AppendUint32(dst, uint32(s.key-b.slots[i].key-shared)|uint32(s.versions-b.slots[i].versions)<<16)
 	}
+	dst = binary.LittleEndian.AppendUint32(dst, 0)
 	dst = append(dst, b.keys[:shared]...)
 	for i := range b.slots {
 		dst = append(dst, b.key(i)[shared:]...)
@@ -80,8 +84,9 @@ func (b *Builder) Finish(dst []byte) []byte {
 	return dst
 }
 
-// Valid reports whether data may be given to Block.Open.
-func Valid(data []byte) bool {
+// Prepare changes a finished block, in place, into what Block.Open takes. It
+// reports false if the block is malformed.
+func Prepare(data []byte) bool {
 	if len(data) < headerBytes {
 		return false
 	}
@@ -94,13 +99,11 @@ func Valid(data []byte) bool {
 	b.Open(data)
 	var key, versions uint32
 	for slots := b.slots; len(slots) >= slotBytes; slots = slots[slotBytes:] {
-		s := binary.LittleEndian.Uint32(slots)
-		if s&0xffff < key || s>>16 < versions {
-			return false
-		}
-		key, versions = s&0xffff, s>>16
+		lengths := binary.LittleEndian.Uint32(slots)
+		binary.LittleEndian.PutUint32(slots, key|versions<<16)
+		key, versions = key+lengths&0xffff, versions+lengths>>16
 	}
-	return int(key) <= len(b.keys) && int(versions) <= len(b.versions)
+	return key|versions <= math.MaxUint16 && int(key) <= len(b.keys) && int(versions) <= len(b.versions)
 }
 
 // A Block reads an encoded block in place.
@@ -108,7 +111,7 @@ type Block struct {
 	slots, prefix, keys, versions []byte
 }
 
-// Open points b at data, which must be Valid.
+// Open points b at data, which Prepare has accepted.
 func (b *Block) Open(data []byte) {
 	prefix := headerBytes + slotBytes*int(binary.LittleEndian.Uint16(data))
 	suffixes := prefix + int(binary.LittleEndian.Uint16(data[2:]))

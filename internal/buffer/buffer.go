@@ -15,11 +15,15 @@ import (
 
 	"github.com/siftdb/siftdb/internal/entry"
 	"github.com/siftdb/siftdb/internal/keys"
+	"github.com/siftdb/siftdb/internal/prefetch"
 	"github.com/siftdb/siftdb/internal/rangedel"
 )
 
 // bytesPerWrite sizes the index: a table of size bytes takes size/bytesPerWrite writes.
 const bytesPerWrite = 64
+
+// expectedWrites is how many writes wait for memory together.
+const expectedWrites = 16
 
 // The index has a hash of its own, with a secret seed, because keys that
 // collide under the filters' fixed hash are easy to make.
@@ -82,6 +86,17 @@ func (t *Table) Fits(need Room) bool {
 	return need.Bytes <= len(t.data)-t.Bytes() && need.Writes < len(t.nodes)-t.Len()
 }
 
+// Expect starts to fetch the parts of the index that the first few of the
+// encoded writes will change, and returns the rest.
+func (t *Table) Expect(writes []byte) []byte {
+	var w entry.Write
+	for i := 0; i < expectedWrites && len(writes) > 0; i++ {
+		writes = writes[w.Decode(writes):]
+		prefetch.Slice(t.buckets[t.bucketOf(w.Key):][:1])
+	}
+	return writes
+}
+
 // Apply adds the writes of b, which must fit. Readers may meet them one by
 // one, so the caller publishes LastSeq only afterwards.
 func (t *Table) Apply(b entry.Batch) {
@@ -89,7 +104,10 @@ func (t *Table) Apply(b entry.Batch) {
 	end := offset + copy(t.data[offset:], b.Data)
 	var w entry.Write
 	var balance int32
-	for offset < end {
+	for ahead := b.Data; offset < end; {
+		if b.Count > 1 && (r-t.count.Load())%expectedWrites == 0 {
+			ahead = t.Expect(ahead)
+		}
 		r++
 		t.nodes[r].offset = uint32(offset)
 		offset += w.Decode(t.data[offset:end])
@@ -118,7 +136,7 @@ func (t *Table) deletes(r ref) bool { return entry.Kind(t.data[t.nodes[r].offset
 
 // index makes r the newest write to key, and returns the one before it.
 func (t *Table) index(key []byte, r ref) (older ref) {
-	bucket := t.bucket(key)
+	bucket := &t.buckets[t.bucketOf(key)]
 	head := bucket.Load()
 	word, mask := t.filterBits(keys.Hash(key))
 	if word.Load()&mask != mask {
@@ -141,8 +159,8 @@ func (t *Table) filterBits(hash uint64) (word *atomic.Uint64, mask uint64) {
 	return &t.filter[hash>>32&uint64(len(t.filter)-1)], mask
 }
 
-func (t *Table) bucket(key []byte) *atomic.Uint32 {
-	return &t.buckets[maphash.Bytes(indexSeed, key)&uint64(len(t.buckets)-1)]
+func (t *Table) bucketOf(key []byte) uint64 {
+	return maphash.Bytes(indexSeed, key) & uint64(len(t.buckets)-1)
 }
 
 // find returns the node of key's first write in the chain from r, or nil.
@@ -170,7 +188,7 @@ func (t *Table) MayContain(hash uint64) bool {
 // Get sets v to the newest version of key whose Seq is at most seq. Its Value
 // points into the table, whose bytes never change.
 func (t *Table) Get(key []byte, seq uint64, v *entry.Version) bool {
-	first := t.find(t.bucket(key).Load(), key)
+	first := t.find(t.buckets[t.bucketOf(key)].Load(), key)
 	return first != nil && t.version(first, seq, v)
 }
 

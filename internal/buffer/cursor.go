@@ -6,6 +6,7 @@ import (
 
 	"github.com/siftdb/siftdb/internal/entry"
 	"github.com/siftdb/siftdb/internal/merge"
+	"github.com/siftdb/siftdb/internal/prefetch"
 )
 
 // AppendSources appends cursors that together walk the keys written so far.
@@ -23,7 +24,6 @@ type cursor struct {
 	table  *Table
 	sorted []ref
 	at     int
-	warmed byte // gives warm's loads somewhere to go
 }
 
 func (c *cursor) SeekGE(key []byte) []byte { return c.move(c.search(key)) }
@@ -35,23 +35,23 @@ func (c *cursor) SeekLT(key []byte) []byte {
 	return c.move(c.search(key) - 1)
 }
 
-func (c *cursor) Next() []byte {
-	const stride = 32
-	if (c.at+1)%stride == 0 {
-		c.warm(c.sorted[c.at+1 : min(c.at+1+stride, len(c.sorted))])
-	}
-	return c.move(c.at + 1)
-}
+func (c *cursor) Next() []byte { return c.step(1) }
 
-func (c *cursor) Prev() []byte { return c.move(c.at - 1) }
+func (c *cursor) Prev() []byte { return c.step(-1) }
 
-// warm touches writes that are about to be read. Key order is random order in
-// the arena, and loads issued together wait for memory once, not once each.
-func (c *cursor) warm(refs []ref) {
+// step fetches what later steps will need, since key order is random order in
+// memory: first a write's node, and some steps later its bytes.
+func (c *cursor) step(direction int) []byte {
+	const nodesAhead, writesAhead, usualWrite = 16, 8, 160
 	t := c.table
-	for _, r := range refs {
-		c.warmed += t.data[t.nodes[r].offset]
+	if i := c.at + nodesAhead*direction; uint(i) < uint(len(c.sorted)) {
+		prefetch.Slice(t.nodes[c.sorted[i]:][:1])
 	}
+	if i := c.at + writesAhead*direction; uint(i) < uint(len(c.sorted)) {
+		write := t.data[t.nodes[c.sorted[i]].offset:]
+		prefetch.Slice(write[:min(len(write), usualWrite)])
+	}
+	return c.move(c.at + direction)
 }
 
 func (c *cursor) search(key []byte) int {

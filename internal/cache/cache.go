@@ -16,6 +16,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/siftdb/siftdb/internal/prefetch"
 	"github.com/siftdb/siftdb/internal/stripe"
 )
 
@@ -25,6 +26,9 @@ const (
 	smallSegment = 64 << 10
 	lengthBytes  = 4
 	lineBytes    = 64
+
+	// headBytes of a block are fetched at once on a hit: about where its keys end.
+	headBytes = 10 * lineBytes
 
 	// missed marks a slot that holds where the head was at the block's last miss.
 	missed = 1 << 63
@@ -98,6 +102,7 @@ func (c *Cache) Get(slot *Slot, id stripe.ID) ([]byte, Pin) {
 		return nil, Pin{}
 	}
 	stored := c.memory[segment*c.segmentBytes+offset:]
+	prefetch.Slice(stored[:min(len(stored), headBytes)])
 	block := stored[lengthBytes:][:binary.LittleEndian.Uint32(stored)]
 	// The block is about to go once the head has reached the segment two before
 	// its own. Unlike the head itself, that fact is on a line that rarely changes.

@@ -94,6 +94,7 @@ func (p *Pipeline) commit(group []*Request) {
 	}
 	rotated, err := p.makeRoom(need)
 	if err == nil {
+		p.tree.View().Active().Expect(p.records[0]) // it arrives while the log is written
 		err = p.tree.Check(p.log.append(p.records, need.Bytes, p.mode))
 	}
 	clear(p.records)

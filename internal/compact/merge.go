@@ -2,6 +2,7 @@ package compact
 
 import (
 	"context"
+	"runtime"
 
 	"github.com/siftdb/siftdb/internal/entry"
 	"github.com/siftdb/siftdb/internal/keys"
@@ -33,14 +34,12 @@ func (m *merger) run(ctx context.Context, out *output) (err error) {
 		}
 	}()
 	out.beneath, out.tombstones = m.beneath, m.liveTombstones()
-	done := ctx.Done()
 	for key, count := m.input.SeekGE(nil), 0; key != nil; key, count = m.input.Step(), count+1 {
 		if count%256 == 0 {
-			select {
-			case <-done:
+			if ctx.Err() != nil {
 				return context.Cause(ctx)
-			default:
 			}
+			runtime.Gosched() // or a caller might wait out a whole time slice behind us
 		}
 		if err := m.sift(key); err != nil {
 			return err

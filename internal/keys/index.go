@@ -5,6 +5,8 @@ import (
 	"encoding/binary"
 	"math/bits"
 	"sort"
+
+	"github.com/siftdb/siftdb/internal/prefetch"
 )
 
 // Fragment returns the first eight bytes of key, padded with zeros, as a
@@ -20,12 +22,16 @@ func Fragment(key []byte) uint64 {
 	return fragment
 }
 
+// A list of more than fewKeys is searched through a sample of its fragments.
+const fewKeys, sampleEvery = 256, 16
+
 // An Index is a sorted list of keys, laid out for searching. The search runs
 // over a packed array of fragments, taken after the prefix that all the keys
 // share, and reads a key itself only to break a tie.
 type Index struct {
 	prefix    []byte
 	fragments []uint64
+	samples   []uint64 // every sampleEvery-th fragment but the first, if there are many
 	suffixes  []byte
 	bounds    []uint32 // suffix i is suffixes[bounds[i]:bounds[i+1]]
 }
@@ -51,22 +57,46 @@ func NewIndex(sorted [][]byte) Index {
 		x.suffixes = append(x.suffixes, key[shared:]...)
 		x.bounds[i+1] = uint32(len(x.suffixes))
 	}
+	for i := sampleEvery; len(sorted) > fewKeys && i < len(sorted); i += sampleEvery {
+		x.samples = append(x.samples, x.fragments[i])
+	}
 	return x
 }
 
 // Rank returns how many of the keys are at or before key.
 func (x *Index) Rank(key []byte) int {
-	if len(x.prefix) > 0 {
-		if !bytes.HasPrefix(key, x.prefix) {
-			if bytes.Compare(key, x.prefix) < 0 {
-				return 0
-			}
-			return len(x.fragments)
+	from, to := x.Narrow(key)
+	return x.RankIn(key, from, to)
+}
+
+// Narrow is the first half of Rank: it returns bounds on the result, from
+// memory that is likely to be in the CPU's cache. The caller can then fetch
+// what it keeps for those ranks while RankIn waits for the rest.
+func (x *Index) Narrow(key []byte) (from, to int) {
+	if len(x.prefix) > 0 && !bytes.HasPrefix(key, x.prefix) {
+		if bytes.Compare(key, x.prefix) < 0 {
+			return 0, 0
 		}
-		key = key[len(x.prefix):]
+		return len(x.fragments), len(x.fragments)
 	}
+	if len(x.samples) == 0 {
+		return 0, len(x.fragments)
+	}
+	fragment := Fragment(key[len(x.prefix):])
+	group := rank(x.samples, fragment)
+	from, to = group*sampleEvery, min((group+1)*sampleEvery, len(x.fragments))
+	prefetch.Slice(x.fragments[from:to])
+	return from, to
+}
+
+// RankIn is the second half of Rank. Where fragments tie, the result may lie before from.
+func (x *Index) RankIn(key []byte, from, to int) int {
+	if from == to {
+		return from
+	}
+	key = key[len(x.prefix):]
 	fragment := Fragment(key)
-	end := rank(x.fragments, fragment)
+	end := from + rank(x.fragments[from:to], fragment)
 	if end == 0 || x.fragments[end-1] != fragment {
 		return end
 	}
@@ -96,5 +126,5 @@ func rank(sorted []uint64, target uint64) int {
 
 // Bytes returns the memory that the index takes.
 func (x *Index) Bytes() int {
-	return len(x.prefix) + 8*len(x.fragments) + len(x.suffixes) + 4*len(x.bounds)
+	return len(x.prefix) + 8*(len(x.fragments)+len(x.samples)) + len(x.suffixes) + 4*len(x.bounds)
 }

@@ -76,7 +76,7 @@ func (c *Cursor) seek(key []byte, direction int) bool {
 		c.at = c.block.Len()
 		return ok
 	}
-	if !c.load(c.index.separators.Rank(key), direction) {
+	if !c.load(c.index.locate(key), direction) {
 		return false
 	}
 	c.at, _ = c.block.Search(key)

@@ -5,6 +5,7 @@ import (
 
 	"github.com/siftdb/siftdb/internal/cache"
 	"github.com/siftdb/siftdb/internal/keys"
+	"github.com/siftdb/siftdb/internal/prefetch"
 	"github.com/siftdb/siftdb/internal/wire"
 )
 
@@ -25,6 +26,16 @@ func (x *index) len() int { return len(x.blocks) - 1 }
 // extent returns where blocks from up to to lie, together.
 func (x *index) extent(from, to int) extent {
 	return extent{x.blocks[from].offset, x.blocks[to].offset - x.blocks[from].offset}
+}
+
+// locate returns the number of the block where key belongs.
+func (x *index) locate(key []byte) int {
+	from, to := x.separators.Narrow(key)
+	const fewBlocks = 32
+	if to-from <= fewBlocks {
+		prefetch.Slice(x.blocks[from : to+2])
+	}
+	return x.separators.RankIn(key, from, to)
 }
 
 func (x *index) bytes() uint64 { return uint64(x.separators.Bytes() + 16*len(x.blocks)) }

@@ -6,6 +6,7 @@ import (
 	"github.com/siftdb/siftdb/internal/block"
 	"github.com/siftdb/siftdb/internal/cache"
 	"github.com/siftdb/siftdb/internal/entry"
+	"github.com/siftdb/siftdb/internal/prefetch"
 	"github.com/siftdb/siftdb/internal/stripe"
 )
 
@@ -29,7 +30,10 @@ func (r *Reader) decodeBlock(stored []byte, offset uint64, buffer *[]byte) ([]by
 	if data == nil {
 		return nil, r.corrupt(offset, "a data block fails its checksum")
 	}
-	if !block.Valid(data) {
+	if &data[0] == &stored[0] { // Prepare must leave the stored block as it is
+		data = append(sized(buffer, len(data))[:0], data...)
+	}
+	if !block.Prepare(data) {
 		return nil, r.corrupt(offset, "malformed data block")
 	}
 	return data, nil
@@ -50,7 +54,7 @@ func (r *Reader) Locate(key []byte) (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	return x.separators.Rank(key), nil
+	return x.locate(key), nil
 }
 
 // A Lease is a block on loan, from the cache or from a buffer.
@@ -95,6 +99,8 @@ func (l *Lease) Cached() bool { return l.buffers == nil }
 func (l *Lease) Get(key []byte, seq uint64, v *entry.Version) (present, found bool, err error) {
 	i, present := l.block.Search(key)
 	if present {
+		versions := l.block.Versions(i)
+		prefetch.Slice(versions[:min(len(versions), 256)])
 		found, err = l.reader.pick(&l.block, l.number, i, seq, v)
 	}
 	return present, found, err

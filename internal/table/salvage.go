@@ -44,7 +44,7 @@ func (r *Reader) findBlocks() (x *index, complete bool) {
 		}
 		length := pieceLength(data[offset:n])
 		piece := decodePiece(data[offset:][:length], &buffer)
-		if isIndex := offset > 0 && decodeIndex(piece, uint64(offset)) != nil; isIndex || !block.Valid(piece) {
+		if isIndex := offset > 0 && decodeIndex(piece, uint64(offset)) != nil; isIndex || !block.Prepare(piece) {
 			return x, isIndex
 		}
 		offset += length

@@ -74,28 +74,37 @@ func (t *Tree) Get(key []byte, l *Lookup) error {
 	}
 }
 
+// runsAtOnce is how many runs' filters a lookup fetches together.
+const runsAtOnce = 8
+
 func (v *View) get(key []byte, hash uint64, l *Lookup) error {
 	if done, err := v.searchMemory(key, hash, l); done {
 		return err
 	}
-	for i := range v.Runs {
-		run := &v.Runs[i]
-		t := run.Find(key)
-		if t == nil {
-			l.traceMiss(run)
-			continue
+	for first := 0; first < len(v.Runs); first += runsAtOnce {
+		var candidates [runsAtOnce]*Table
+		runs := v.Runs[first:min(first+runsAtOnce, len(v.Runs))]
+		for i := len(runs) - 1; i >= 0; i-- { // the largest filter is the furthest away
+			if t := runs[i].Find(key); t != nil {
+				candidates[i] = t
+				t.Reader.Prefetch(hash)
+			}
 		}
-		maybe, err := v.admits(t, hash)
-		if err != nil {
-			return err
-		}
-		if !maybe {
-			v.tree.counters[l.stripe].filterSkips[run.Level].Add(1)
-			l.trace(Step{Level: run.Level, Table: t})
-			continue
-		}
-		if done, err := v.searchTable(run.Level, t, key, l); done || err != nil {
-			return err
+		for i, t := range candidates[:len(runs)] {
+			if t == nil {
+				l.traceMiss(&runs[i])
+				continue
+			}
+			maybe, err := v.admits(t, hash)
+			if err != nil {
+				return err
+			}
+			if !maybe {
+				v.tree.counters[l.stripe].filterSkips[runs[i].Level].Add(1)
+				l.trace(Step{Level: runs[i].Level, Table: t})
+			} else if done, err := v.searchTable(runs[i].Level, t, key, l); done || err != nil {
+				return err
+			}
 		}
 	}
 	return nil

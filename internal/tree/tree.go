@@ -97,6 +97,19 @@ func (t *Tree) Pin() (*View, error) {
 	}
 }
 
+// PinTables is Pin for long work that needs no memtable. The view has none, so
+// that it does not keep flushed ones in memory.
+func (t *Tree) PinTables() (*View, error) {
+	v, err := t.Pin()
+	if err != nil {
+		return nil, err
+	}
+	defer v.Unpin()
+	tables := &View{tree: t, Levels: v.Levels}
+	tables.seal()
+	return tables, nil
+}
+
 // NewNumber returns a number for a new log or table.
 func (t *Tree) NewNumber() uint64 { return t.nextNumber.Add(1) - 1 }
 

@@ -89,7 +89,7 @@ type inspection struct {
 
 // inspect returns the active memtable if it should be flushed for its garbage.
 func (c *Crew) inspect(last *inspection) *buffer.Table {
-	v, err := c.pin()
+	v, err := c.pin(c.Tree.Pin)
 	if err != nil {
 		return nil
 	}

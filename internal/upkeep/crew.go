@@ -58,7 +58,7 @@ func (c *Crew) Err() error { return cmp.Or(c.flusher.err(), c.compactor.err()) }
 // FlushWhile flushes the oldest memtable for as long as wanted says so.
 func (c *Crew) FlushWhile(ctx context.Context, wanted func(*tree.View) bool) error {
 	return c.flusher.drain(ctx, func(ctx context.Context) (bool, error) {
-		v, err := c.pin()
+		v, err := c.pin(c.Tree.Pin)
 		if err != nil {
 			return false, err
 		}
@@ -85,7 +85,7 @@ func (c *Crew) FlushSealed(ctx context.Context) error {
 // compactWhile does the jobs that pick finds, until it finds none.
 func (c *Crew) compactWhile(ctx context.Context, pick func(*tree.Levels) *compact.Job) error {
 	return c.compactor.drain(ctx, func(ctx context.Context) (bool, error) {
-		v, err := c.pin()
+		v, err := c.pin(c.Tree.PinTables)
 		if err != nil {
 			return false, err
 		}
@@ -101,11 +101,12 @@ func (c *Crew) compactWhile(ctx context.Context, pick func(*tree.Levels) *compac
 	})
 }
 
-func (c *Crew) pin() (*tree.View, error) {
+// pin calls one of the tree's pinning methods, unless the tree can no longer change.
+func (c *Crew) pin(pin func() (*tree.View, error)) (*tree.View, error) {
 	if err := c.Tree.Err(); err != nil {
 		return nil, err
 	}
-	return c.Tree.Pin()
+	return pin()
 }
 
 func (c *Crew) reclaim(levels *tree.Levels) *compact.Job {
@@ -158,13 +159,17 @@ func (c *Crew) MakeRoom(ctx context.Context) error {
 	})
 }
 
-// Delay returns how long a write of size bytes should be held back so that
-// compaction can catch up. It doubles with every two tables in level 0, from
-// 1 ns a byte, so writers slow down smoothly long before they are stopped.
-func Delay(v *tree.View, size int) time.Duration {
-	backlog := min(len(v.Levels[0]), stopAt) - slowAt
-	if backlog < 0 {
-		return 0
+// Delay returns how long a write of size bytes should be held back, so that
+// writers slow down smoothly long before they are stopped. From 1 ns a byte it
+// doubles with every two more tables in level 0. While the active memtable is
+// the last there is room for, it lets about as long pass as a flush takes.
+func Delay(v *tree.View, size int) (delay time.Duration) {
+	const flushNanosPerByte = 3
+	if v.Sealed() >= maxSealed {
+		delay = flushNanosPerByte * time.Duration(size)
 	}
-	return time.Duration(size) << (backlog / 2)
+	if backlog := min(len(v.Levels[0]), stopAt) - slowAt; backlog >= 0 {
+		delay += time.Duration(size) << (backlog / 2)
+	}
+	return delay
 }
