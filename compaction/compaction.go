@@ -1,0 +1,103 @@
+// Package compaction makes the store's plans for a tree that the caller
+// describes: which tables to merge next, and how many filter bits each run gets.
+// It touches no file, so it suits simulations, sizing, and engines built from
+// packages memtable and sstable.
+//
+// Level 0 holds flushed memtables, which may overlap; each is a run. Every deeper
+// level is one run, of tables that share no key. The last level holds most of
+// the data, and the others' sizes follow from its size.
+//
+// Plans are always sound, but a later release may choose better ones.
+package compaction
+
+import (
+	"cmp"
+	"errors"
+	"slices"
+
+	"github.com/siftdb/siftdb/internal/compact"
+	"github.com/siftdb/siftdb/internal/manifest"
+	"github.com/siftdb/siftdb/internal/recovery"
+	"github.com/siftdb/siftdb/internal/tree"
+)
+
+// LastLevel is the deepest level.
+const LastLevel = tree.LastLevel
+
+// Config holds the store's options that bear on plans. The zero value is its defaults.
+type Config struct {
+	// MemtableSize is the bytes of one flush, by default 16 MiB. Table and level sizes follow it.
+	MemtableSize int64
+	// BitsPerKey is the filters' mean over the whole tree, up to 64. The default is 10.
+	BitsPerKey float64
+	// Uniform gives every run the same bits a key.
+	Uniform bool
+}
+
+// A Planner holds no state but its Config, and is safe for concurrent use.
+type Planner struct{ policy compact.Policy }
+
+// New returns a planner.
+func New(c Config) (*Planner, error) {
+	switch {
+	case c.MemtableSize < 0:
+		return nil, errors.New("compaction: MemtableSize is negative")
+	case !(c.BitsPerKey >= 0 && c.BitsPerKey <= manifest.MaxBitsPerKey):
+		return nil, errors.New("compaction: BitsPerKey must be between 0 and 64")
+	}
+	return &Planner{compact.Policy{
+		MemtableBytes: uint64(cmp.Or(c.MemtableSize, 16<<20)),
+		BitsPerKey:    cmp.Or(c.BitsPerKey, recovery.Defaults.BitsPerKey),
+		Uniform:       c.Uniform,
+	}}, nil
+}
+
+// A Job replaces some tables with tables in Level.
+type Job struct {
+	// Reason says in a few words why the job is due.
+	Reason string
+	// Inputs holds indexes of the tables given to Next. Where several have a
+	// key, the first of them has its latest value.
+	Inputs []int
+	Level  int
+	// Move says that the one input can join Level as it is. The fields below are then 0.
+	Move bool
+	// TableBytes is the size at which to end one output and start another.
+	TableBytes uint64
+	// BitsPerKey is for the outputs' filters.
+	BitsPerKey float64
+}
+
+// Next returns the job that the tree's shape calls for most, or nil if none is
+// due. The tables of level 0 must come newest first; others may come in any
+// order. It fails if the tables are not a tree.
+func (p *Planner) Next(tables []Table) (*Job, error) {
+	levels, err := arrange(tables)
+	if err != nil {
+		return nil, err
+	}
+	due := p.policy.Due(levels)
+	if due == nil {
+		return nil, nil
+	}
+	job := &Job{Reason: due.Reason, Level: due.Level, Move: due.Move, TableBytes: due.TableBytes, BitsPerKey: due.BitsPerKey}
+	for _, t := range slices.Concat(due.Inputs...) {
+		job.Inputs = append(job.Inputs, int(t.Number))
+	}
+	return job, nil
+}
+
+// FilterBits returns the bits a key for each run of a tree whose runs hold
+// these numbers of keys. Smaller runs get more, because that wastes the fewest
+// reads for the memory.
+func (p *Planner) FilterBits(runKeys ...uint64) []float64 {
+	runs := make([]float64, len(runKeys))
+	for i, count := range runKeys {
+		runs[i] = float64(count)
+	}
+	budget, bits := p.policy.Budget(runs...), make([]float64, len(runs))
+	for i, count := range runs {
+		bits[i] = budget.Bits(count)
+	}
+	return bits
+}
