@@ -43,10 +43,10 @@ store. Of the store's flags, only --bits-per-key applies.`,
 	}
 	cmd.Flags().StringVar(&flags.keys, "keys", "", "load the keys in `FILE`, one a line")
 	cmd.Flags().IntVar(&flags.config.Generate, "generate", 200_000, "load `N` generated keys")
-	cmd.Flags().StringVar(&flags.absent, "absent", "", "take absent keys from `FILE` (default: between the loaded ones)")
-	cmd.Flags().IntVar(&flags.config.Lookups, "lookups", 100_000, "make at most `N` lookups for each figure")
+	cmd.Flags().StringVar(&flags.absent, "absent", "", "take the absent keys from `FILE`, one a line")
+	cmd.Flags().IntVar(&flags.config.Lookups, "lookups", 100_000, "at most `N` lookups for each figure")
 	cmd.Flags().BoolVar(&flags.asJSON, "json", false, "print JSON")
-	cmd.Flags().StringVar(&flags.report, "report", "", "write a page of plots to `FILE`.html, or the first to FILE.svg")
+	cmd.Flags().StringVar(&flags.report, "report", "", "write plots to `FILE`.html, or the first to FILE.svg")
 	exclusive(cmd, "keys", "generate")
 	return cmd
 }

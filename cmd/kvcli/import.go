@@ -27,7 +27,7 @@ Lines are as export writes them; and a plain line is a key with an empty value.
 With --key NAME the header is the first row with that name. The value is the
 column that --value names, or else the whole row as a JSON object.
 
-A bad row stops the import. The rows before it stay, and running it again is safe.`,
+A bad row stops the import. The rows before it stay; running it again is safe.`,
 		SuggestFor: []string{"load", "restore"},
 		Example: `  kvcli import pairs.tsv
   kvcli import people.csv --key email
@@ -41,12 +41,12 @@ A bad row stops the import. The rows before it stay, and running it again is saf
 		},
 	}
 	flags := cmd.Flags()
-	flags.StringVar((*string)(&options.Format), "format", "", "`F` is csv, tsv, jsonl or lines (default: by the file's name)")
-	flags.StringVar(&options.Key, "key", "", "the key's `COLUMN`: a name, or a number if there is no header")
+	flags.StringVar((*string)(&options.Format), "format", "", "`F` is csv, tsv, jsonl or lines (default: by extension)")
+	flags.StringVar(&options.Key, "key", "", "the key's `COLUMN`: a name, or with no header a number")
 	flags.StringVar(&options.Value, "value", "", "the value's `COLUMN` (default: the whole row as JSON)")
 	flags.StringVar(&options.Separator, "separator", "", "the `CHAR` between columns, such as ';' or '\\t'")
 	flags.BoolVar(&options.NoQuotes, "no-quotes", false, "take double quotes as ordinary characters")
-	flags.Var((*ttlFlag)(&options.TTL), "ttl", "expire rows that have no expiry of their own after `TIME`")
+	flags.Var((*ttlFlag)(&options.TTL), "ttl", "expire rows with no expiry of their own after `TIME`")
 	completeWith(cmd, "format", "csv", "tsv", "jsonl", "lines")
 	return cmd
 }

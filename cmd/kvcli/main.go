@@ -47,8 +47,7 @@ func exitStatus(err error, stderr io.Writer) int {
 		return exitOK
 	}
 	if err != errAbsent { //nolint:errorlint // only the bare error is silent
-		message := strings.ReplaceAll(strings.TrimPrefix(err.Error(), "siftdb: "), context.Canceled.Error(), "interrupted")
-		fmt.Fprintln(stderr, "kvcli:", escape.Line(message))
+		fmt.Fprintln(stderr, "kvcli:", escape.Line(describe(err)))
 	}
 	switch {
 	case errors.Is(err, errAbsent):
@@ -58,6 +57,11 @@ func exitStatus(err error, stderr io.Writer) int {
 	default:
 		return exitError
 	}
+}
+
+// describe words err for someone who is running a program, not calling a package.
+func describe(err error) string {
+	return strings.ReplaceAll(strings.TrimPrefix(err.Error(), "siftdb: "), context.Canceled.Error(), "interrupted")
 }
 
 // untilSignal returns a context that Ctrl-C or SIGTERM cancels, for a command

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"testing"
@@ -24,6 +25,7 @@ func TestScripts(t *testing.T) {
 		Dir:                 "testdata/script",
 		RequireExplicitExec: true,
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
+			"damage":   scriptDamage,
 			"exits":    scriptExits,
 			"unescape": scriptUnescape,
 		},
@@ -45,6 +47,17 @@ func scriptExits(ts *testscript.TestScript, _ bool, args []string) {
 	ts.Check(err)
 	if strconv.Itoa(status) != args[0] {
 		ts.Fatalf("exit status %d, want %s", status, args[0])
+	}
+}
+
+// scriptDamage is "damage PATTERN": it flips the first byte of each file that matches.
+func scriptDamage(ts *testscript.TestScript, _ bool, args []string) {
+	paths, err := filepath.Glob(ts.MkAbs(args[0]))
+	ts.Check(err)
+	for _, path := range paths {
+		data := []byte(ts.ReadFile(path))
+		data[0] ^= 0xff
+		ts.Check(os.WriteFile(path, data, 0o600))
 	}
 }
 

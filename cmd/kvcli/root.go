@@ -38,7 +38,8 @@ The exit status is 0 on success, 1 where a key is absent and 2 for an error.`,
 	addStoreFlags(root, g.store.define())
 	addGroup(root, "Keys and values:", newPutCommand(g), newGetCommand(g), newDeleteCommand(g), newScanCommand(g),
 		newImportCommand(g), newExportCommand(g))
-	addGroup(root, "The store:", newStatsCommand(g), newExplainCommand(g), newCompactCommand(g), newBackupCommand(g))
+	addGroup(root, "The store:", newStatsCommand(g), newExplainCommand(g), newCompactCommand(g), newBackupCommand(g),
+		newVerifyCommand(g), newRepairCommand(g))
 	root.AddCommand(newBenchCommand(g))
 	root.AddCommand(newBloomCommand(g))
 	root.AddCommand(newServeCommand(g))

@@ -29,17 +29,17 @@ func (s *storeFlags) define() *pflag.FlagSet {
 	s.filter.BitsPerKey = 10
 	s.set = pflag.NewFlagSet("store", pflag.ContinueOnError)
 	s.set.SortFlags = false
-	s.set.Var(textFlag{&s.options.Durability}, "durability", "`LEVEL`: synced (survives a power cut), written or buffered")
+	s.set.Var(textFlag{&s.options.Durability}, "durability", "`LEVEL`: synced (the default), written or buffered")
 	s.set.Var(textFlag{&s.options.Compression}, "compression", "`CODEC` for new tables: snappy, zstd or none")
 	s.set.Var((*bitsFlag)(&s.filter.BitsPerKey), "bits-per-key", "the filters' budget, in `BITS` a key")
 	s.set.BoolVar(&s.filter.Uniform, "uniform", false, "give every table's filter the same bits a key")
-	s.set.Var(textFlag{&s.filter.Prefix}, "prefix-rule", "filter prefix scans too; `RULE`: fixed:8, through:/:2, none")
+	s.set.Var(textFlag{&s.filter.Prefix}, "prefix-rule", "`RULE` to filter prefix scans: fixed:8, through:/:2")
 	s.set.BoolVar(&s.filter.Disabled, "no-filter", false, "neither read nor write filters, this once")
 	s.set.Var((*sizeFlag)(&s.options.MemtableSize), "memtable-size", "`SIZE` of the write buffer")
-	s.set.Var((*sizeFlag)(&s.options.CacheSize), "cache-size", "`SIZE` of the block cache; 0 for none")
+	s.set.Var((*sizeFlag)(&s.options.CacheSize), "cache-size", "`SIZE` of the block cache, or 0")
 	s.set.IntVar(&s.options.MaxOpenFiles, "max-open-files", 0, "keep at most `N` files open")
-	s.set.DurationVar(&s.lockWait, "lock-wait", 2*time.Second, "`TIME` to wait for a store that is in use")
-	s.set.BoolVar(&s.verbose, "verbose", false, "log recovery, flushes and compactions to standard error")
+	s.set.DurationVar(&s.lockWait, "lock-wait", 2*time.Second, "`TIME` to wait for a store in use")
+	s.set.BoolVar(&s.verbose, "verbose", false, "log recovery, flushes and compactions")
 	return s.set
 }
 

@@ -1,0 +1,109 @@
+package main
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+
+	"github.com/siftdb/siftdb"
+	"github.com/siftdb/siftdb/internal/report"
+)
+
+func newVerifyCommand(g *globals) *cobra.Command {
+	return &cobra.Command{
+		Use:   "verify",
+		Short: "Check every checksum, the key order, the levels and the filters",
+		Long: `Check every checksum, the order of keys, the levels, and that each filter holds
+each of its keys. Any damage is listed, and the exit status is then 2.`,
+		SuggestFor: []string{"check", "fsck"},
+		Example:    "  kvcli verify",
+		Args:       cobra.ExactArgs(0),
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			err := g.longTask(cmd, readOnly, "verifying", func(ctx context.Context, db *siftdb.DB) (string, error) {
+				return fmt.Sprintf("No damage in %s.", humanize.IBytes(db.Stats().DiskBytes)), db.Verify(ctx)
+			})
+			if !errors.Is(err, siftdb.ErrCorrupt) || errors.Is(err, context.Canceled) {
+				return err
+			}
+			damage := []error{err}
+			if joined, ok := err.(interface{ Unwrap() []error }); ok {
+				damage = joined.Unwrap()
+			}
+			for _, fault := range damage {
+				_ = printLine(cmd, describe(fault)) // the exit status must tell of damage even if nobody reads the list
+			}
+			return fmt.Errorf("%s is damaged (%s); salvage the rest with kvcli repair --to DIR", g.dir, report.Count(len(damage), "fault"))
+		},
+	}
+}
+
+func newRepairCommand(g *globals) *cobra.Command {
+	var to string
+	cmd := &cobra.Command{
+		Use:   "repair --to DIR",
+		Short: "Salvage what is readable into a new store",
+		Long: `Salvage what is readable into a new store, even with the manifest gone. The
+original is never changed. It lists the damage, and the key ranges where keys
+may be lost or out of date.`,
+		SuggestFor: []string{"recover", "salvage"},
+		Example:    "  kvcli --db damaged repair --to salvaged",
+		Args:       cobra.ExactArgs(0),
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if to == "" {
+				return errors.New("repair needs --to DIR, a new folder for what it salvages")
+			}
+			ctx, stop := untilSignal(cmd)
+			defer stop()
+			var salvage siftdb.RepairReport
+			stopProgress := showProgress(cmd, func() string { return "salvaging" })
+			err := g.whenUnlocked(ctx, func() (err error) {
+				salvage, err = siftdb.Repair(ctx, g.dir, to, g.store.optionsFor(cmd, g.dir, changeOrCreate))
+				return err
+			})
+			stopProgress()
+			if err != nil {
+				return err
+			}
+			return g.printSalvage(cmd, salvage, to)
+		},
+	}
+	cmd.Flags().StringVar(&to, "to", "", "the new store's folder, `DIR`")
+	return cmd
+}
+
+func (g *globals) printSalvage(cmd *cobra.Command, salvage siftdb.RepairReport, to string) error {
+	var errs []error
+	say := func(line string) { errs = append(errs, printLine(cmd, line)) }
+	for _, fault := range salvage.Damage {
+		say(describe(fault))
+	}
+	for _, r := range salvage.Lost {
+		say("may be lost: " + g.describeRange(r))
+	}
+	for _, r := range salvage.Stale {
+		say("may be out of date: " + g.describeRange(r))
+	}
+	say(fmt.Sprintf("Salvaged %s into %s.", report.Count(salvage.Keys, "key"), to))
+	return cmp.Or(errs...)
+}
+
+func (g *globals) describeRange(r siftdb.Range) string {
+	start, end := g.appendShown(nil, r.Start), g.appendShown(nil, r.End)
+	if last, ok := bytes.CutSuffix(r.End, []byte{0}); ok && len(start) > 0 {
+		return fmt.Sprintf(`keys from "%s" through "%s"`, start, g.appendShown(nil, last))
+	}
+	switch {
+	case len(start) == 0 && len(end) == 0:
+		return "any key"
+	case len(start) == 0:
+		return fmt.Sprintf(`keys before "%s"`, end)
+	case len(end) == 0:
+		return fmt.Sprintf(`keys from "%s" on`, start)
+	}
+	return fmt.Sprintf(`keys from "%s" and before "%s"`, start, end)
+}
