@@ -1,10 +1,10 @@
 // Package bench measures the disk reads that Bloom filters save a store. It is
 // the experiment behind "kvcli bench".
 //
-// [Run] loads the same keys, in the same random order, with the default filters
-// and with uniform ones of equal memory. It then looks up absent keys, present
-// keys and a mix, in both stores and with filters off. Every answer is checked.
-// Counts of reads are the same on every run; only times vary.
+// [Run] loads keys in random order with the default filters, and makes a twin of
+// that store with uniform filters of equal memory. It then looks up absent keys,
+// present keys and a mix, in both stores and with filters off. Counts of reads
+// with no cache are the same on every run.
 package bench
 
 import (
@@ -135,7 +135,6 @@ type experiment struct {
 	dir      string
 	progress func(string)
 	shares   []float64 // of absent keys in lookups
-	stores   int       // made so far
 }
 
 func newExperiment(ctx context.Context, fs vfs.FS, dir string, shares ...float64) *experiment {

@@ -33,13 +33,27 @@ func TestFiltersSaveReadsAndTheDefaultSavesMost(t *testing.T) {
 
 	assert.GreaterOrEqual(t, divided.Runs, 4)
 	assert.Equal(t, divided.Runs, uniform.Runs)
+	assert.Equal(t, divided.Tables, uniform.Tables)
+	assert.GreaterOrEqual(t, uniform.FilterBytes, divided.FilterBytes)
 	assert.InEpsilon(t, divided.FilterBytes, uniform.FilterBytes, 0.01)
 	assert.Greater(t, none.Costs[0].Reads, 0.98*float64(none.Runs-1), "only the smallest level has gaps that reject keys")
 	assert.Greater(t, divided.Costs[0].Saved, 0.97)
 	assert.Less(t, divided.Costs[0].Reads, uniform.Costs[0].Reads)
 	for _, setup := range setups[1:] {
-		assert.InEpsilon(t, none.Costs[0].TablesProbed, setup.Costs[0].TablesProbed, 0.02, setup.Filter)
+		assert.InEpsilon(t, none.Costs[0].TablesProbed, setup.Costs[0].TablesProbed, 1e-9, setup.Filter)
 		assert.InEpsilon(t, setup.Costs[0].PredictedRate, setup.Costs[0].ObservedRate, 0.25, setup.Filter)
+	}
+}
+
+func TestTheTwinHasTheFiltersThatTheUniformOptionWrites(t *testing.T) {
+	e, keys := newExperiment(t.Context(), vfs.NewMem(), ""), generated(t, 50_000, 1).loaded
+	model, err := e.load("uniform", keys, siftdb.FilterOptions{Uniform: true})
+	require.NoError(t, err)
+	twin, err := e.uniformTwin(model)
+	require.NoError(t, err)
+	assert.Equal(t, model.stats.FilterBytes, twin.stats.FilterBytes)
+	for i, level := range model.stats.Levels {
+		assert.InEpsilon(t, level.PredictedRate, twin.stats.Levels[i].PredictedRate, 1e-9, "level %d", level.Level)
 	}
 }
 

@@ -1,10 +1,7 @@
 package bench
 
 import (
-	"math"
-
 	"github.com/siftdb/siftdb"
-	"github.com/siftdb/siftdb/internal/manifest"
 	"github.com/siftdb/siftdb/vfs"
 )
 
@@ -14,33 +11,11 @@ func (e *experiment) compareLookups(keys keySet, bits float64) ([]Setup, error) 
 	if err != nil {
 		return nil, err
 	}
-	uniform, err := e.loadUniformLike(divided, keys.loaded)
+	uniform, err := e.uniformTwin(divided)
 	if err != nil {
 		return nil, err
 	}
 	return e.compare(keys, lookUp, e.shares, []trial{{"none", divided}, {"uniform", uniform}, {"default", divided}})
-}
-
-// loadUniformLike loads keys with uniform filters that take the same memory as
-// model's. Each filter is rounded to whole lines, so with small tables that
-// takes a few tries, of which it returns the closest.
-func (e *experiment) loadUniformLike(model *store, keys [][]byte) (*store, error) {
-	const tolerance, maxTries = 0.005, 5
-	target := model.bitsPerKey()
-	miss := func(s *store) float64 { return math.Abs(s.bitsPerKey()/target - 1) }
-	var closest *store
-	for try, bits := 1, target; try <= maxTries && (closest == nil || miss(closest) > tolerance); try++ {
-		bits = min(max(bits, 0.1), manifest.MaxBitsPerKey)
-		s, err := e.load("uniform", keys, siftdb.FilterOptions{BitsPerKey: bits, Uniform: true})
-		if err != nil {
-			return nil, err
-		}
-		if closest == nil || miss(s) < miss(closest) {
-			closest = s
-		}
-		bits -= (s.bitsPerKey() - target) / float64(try) // ever smaller steps, as rounding also adds noise
-	}
-	return closest, nil
 }
 
 // compareScans measures prefix scans with no filter and with a prefix filter.

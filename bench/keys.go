@@ -79,9 +79,11 @@ func (k keySet) loading(loaded [][]byte) keySet {
 // between returns up to n different keys, each just after one of keys, so that
 // no table's key range can reject them for free.
 func between(keys [][]byte, n int) [][]byte {
+	const maxRepeatBytes = 16 << 20 // a few long keys must not become gigabytes
 	var made [][]byte
-	for i := range n {
+	for i, size := 0, 0; i < n && (i < len(keys) || size < maxRepeatBytes); i++ {
 		key := fmt.Appendf(slices.Clip(keys[i%len(keys)]), "\x00%d", i/len(keys))
+		size += len(key)
 		if len(key) <= siftdb.MaxKeySize {
 			made = append(made, key)
 		}

@@ -15,7 +15,7 @@ func BenchmarkLookup(b *testing.B) {
 	keys := generated(b, defaultKeys, defaultLookups)
 	divided, err := e.load("default", keys.loaded, siftdb.FilterOptions{})
 	require.NoError(b, err)
-	uniform, err := e.loadUniformLike(divided, keys.loaded)
+	uniform, err := e.uniformTwin(divided)
 	require.NoError(b, err)
 
 	buffer := make([]byte, 0, maxValueSize)

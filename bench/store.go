@@ -3,7 +3,6 @@ package bench
 import (
 	"encoding/binary"
 	"errors"
-	"fmt"
 	"math/rand/v2"
 	"path/filepath"
 
@@ -11,8 +10,8 @@ import (
 )
 
 const (
-	// Values vary in size, so tables vary in keys and their filters do not all
-	// round to whole lines in the same direction.
+	// Values vary in size, so that tables vary in keys and their filters do not
+	// all round to whole lines in the same direction.
 	meanValueSize, maxValueSize = 100, 200
 	// maxFlushes fills three levels that grow tenfold, and is one short of a
 	// multiple of four so that level 0 does not end just merged and empty.
@@ -34,8 +33,7 @@ func (e *experiment) load(name string, keys [][]byte, filter siftdb.FilterOption
 	if flushes > 3 {
 		flushes -= (flushes + 1) % 4
 	}
-	e.stores++
-	s := &store{dir: filepath.Join(e.dir, fmt.Sprint(name, e.stores)), keys: len(keys), options: siftdb.Options{
+	s := &store{dir: filepath.Join(e.dir, name), keys: len(keys), options: siftdb.Options{
 		FS: e.fs, Durability: siftdb.Buffered, Filter: &filter, MemtableSize: memtableFor(keys, flushes),
 	}}
 	db, err := siftdb.Open(s.dir, &s.options)
