@@ -95,14 +95,15 @@ func (c *Cache) Get(slot *Slot, id stripe.ID) ([]byte, Pin) {
 	}
 	generation, offset := position/c.segmentBytes, position%c.segmentBytes
 	segment := generation & (c.segments - 1)
+	offset += segment * c.segmentBytes
+	c.fetchHead(offset)
 	pin := Pin{&c.pins[id][segment]}
 	pin.count.Add(1)
 	if c.generations[segment].Load() != generation {
 		pin.Release()
 		return nil, Pin{}
 	}
-	stored := c.memory[segment*c.segmentBytes+offset:]
-	prefetch.Slice(stored[:min(len(stored), headBytes)])
+	stored := c.memory[offset:]
 	block := stored[lengthBytes:][:binary.LittleEndian.Uint32(stored)]
 	// The block is about to go once the head has reached the segment two before
 	// its own. Unlike the head itself, that fact is on a line that rarely changes.
@@ -110,6 +111,18 @@ func (c *Cache) Get(slot *Slot, id stripe.ID) ([]byte, Pin) {
 		c.append(slot, block)
 	}
 	return block, pin
+}
+
+// Expect starts to fetch the memory that Get will need for slot.
+func (c *Cache) Expect(slot *Slot) {
+	if position := slot.position.Load(); position != 0 && position < missed {
+		c.fetchHead(position % c.capacity())
+	}
+}
+
+// fetchHead needs no pin, since a prefetch of any address is harmless.
+func (c *Cache) fetchHead(offset uint64) {
+	prefetch.Slice(c.memory[offset:min(offset+headBytes, uint64(len(c.memory)))])
 }
 
 // Offer tells the cache of a block that Get did not find. It may keep a copy.

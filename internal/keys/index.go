@@ -3,10 +3,10 @@ package keys
 import (
 	"bytes"
 	"encoding/binary"
+	"math"
 	"math/bits"
+	"slices"
 	"sort"
-
-	"github.com/siftdb/siftdb/internal/prefetch"
 )
 
 // Fragment returns the first eight bytes of key, padded with zeros, as a
@@ -22,109 +22,125 @@ func Fragment(key []byte) uint64 {
 	return fragment
 }
 
-// A list of more than fewKeys is searched through a sample of its fragments.
-const fewKeys, sampleEvery = 256, 16
+// Group is how many fragments a search compares at once: a cache line of them.
+const Group = 8
+
+// A node is a group of fragments, padded with the largest number.
+type node [Group]uint64
 
 // An Index is a sorted list of keys, laid out for searching. The search runs
-// over a packed array of fragments, taken after the prefix that all the keys
-// share, and reads a key itself only to break a tie.
+// over fragments, taken after the prefix that all the keys share, and reads a
+// key itself only to break a tie.
+//
+// The fragments are the leaves of a tree. Each level above lists where the
+// nodes of the one below start, but for the first.
 type Index struct {
-	prefix    []byte
-	fragments []uint64
-	samples   []uint64 // every sampleEvery-th fragment but the first, if there are many
-	suffixes  []byte
-	bounds    []uint32 // suffix i is suffixes[bounds[i]:bounds[i+1]]
+	prefix   []byte
+	leaves   []node
+	upper    [][]node // top first
+	suffixes []byte
+	bounds   []uint32 // suffix i is suffixes[bounds[i]:bounds[i+1]]
 }
+
+// treeFragment is Fragment, kept below the padding.
+func treeFragment(key []byte) uint64 { return min(Fragment(key), math.MaxUint64-1) }
 
 // NewIndex returns an index that holds copies of sorted.
 func NewIndex(sorted [][]byte) Index {
-	if len(sorted) == 0 {
-		return Index{}
-	}
-	shared, total := len(sorted[0]), 0
-	for _, key := range sorted {
-		shared = Shared(sorted[0][:shared], key)
-		total += len(key)
-	}
-	x := Index{
-		prefix:    bytes.Clone(sorted[0][:shared]),
-		fragments: make([]uint64, len(sorted)),
-		suffixes:  make([]byte, 0, total-shared*len(sorted)),
-		bounds:    make([]uint32, len(sorted)+1),
-	}
+	var x Index
+	total := 0
 	for i, key := range sorted {
-		x.fragments[i] = Fragment(key[shared:])
+		if total += len(key); i == 0 {
+			x.prefix = key
+		}
+		x.prefix = x.prefix[:Shared(x.prefix, key)]
+	}
+	shared := len(x.prefix)
+	x.prefix = bytes.Clone(x.prefix)
+	x.suffixes, x.bounds = make([]byte, 0, total-shared*len(sorted)), make([]uint32, len(sorted)+1)
+	for i, key := range sorted {
 		x.suffixes = append(x.suffixes, key[shared:]...)
 		x.bounds[i+1] = uint32(len(x.suffixes))
 	}
-	for i := sampleEvery; len(sorted) > fewKeys && i < len(sorted); i += sampleEvery {
-		x.samples = append(x.samples, x.fragments[i])
+	x.leaves = pack(len(sorted), func(i int) uint64 { return treeFragment(sorted[i][shared:]) })
+	for level := x.leaves; len(level) > 1; level = x.upper[0] {
+		x.upper = slices.Insert(x.upper, 0, pack(len(level)-1, func(i int) uint64 { return level[i+1][0] }))
 	}
 	return x
 }
 
-// Rank returns how many of the keys are at or before key.
-func (x *Index) Rank(key []byte) int {
-	from, to := x.Narrow(key)
-	return x.RankIn(key, from, to)
-}
-
-// Narrow is the first half of Rank: it returns bounds on the result, from
-// memory that is likely to be in the CPU's cache. The caller can then fetch
-// what it keeps for those ranks while RankIn waits for the rest.
-func (x *Index) Narrow(key []byte) (from, to int) {
-	if len(x.prefix) > 0 && !bytes.HasPrefix(key, x.prefix) {
-		if bytes.Compare(key, x.prefix) < 0 {
-			return 0, 0
+func pack(count int, fragment func(int) uint64) []node {
+	nodes := make([]node, max((count+Group-1)/Group, 1))
+	for i := range Group * len(nodes) {
+		if nodes[i/Group][i%Group] = math.MaxUint64; i < count {
+			nodes[i/Group][i%Group] = fragment(i)
 		}
-		return len(x.fragments), len(x.fragments)
 	}
-	if len(x.samples) == 0 {
-		return 0, len(x.fragments)
-	}
-	fragment := Fragment(key[len(x.prefix):])
-	group := rank(x.samples, fragment)
-	from, to = group*sampleEvery, min((group+1)*sampleEvery, len(x.fragments))
-	prefetch.Slice(x.fragments[from:to])
-	return from, to
+	return nodes
 }
 
-// RankIn is the second half of Rank. Where fragments tie, the result may lie before from.
-func (x *Index) RankIn(key []byte, from, to int) int {
-	if from == to {
-		return from
+// Rank returns how many of the keys are at or before key.
+func (x *Index) Rank(key []byte) int { return x.RankAhead(key, nil) }
+
+// RankAhead is Rank for a caller that keeps something for each rank. Before the
+// last step, which is the one likely to wait for memory, it tells fetch that the
+// result is about first, or up to Group more.
+func (x *Index) RankAhead(key []byte, fetch func(first int)) int {
+	if len(x.prefix) > 0 {
+		if !bytes.HasPrefix(key, x.prefix) {
+			if bytes.Compare(key, x.prefix) < 0 {
+				return 0
+			}
+			return len(x.bounds) - 1
+		}
+		key = key[len(x.prefix):]
 	}
-	key = key[len(x.prefix):]
-	fragment := Fragment(key)
-	end := from + rank(x.fragments[from:to], fragment)
-	if end == 0 || x.fragments[end-1] != fragment {
-		return end
+	fragment := treeFragment(key)
+	leaf := x.leafOf(fragment)
+	if fetch != nil {
+		fetch(Group * leaf)
 	}
+	within := x.leaves[leaf].rank(fragment)
+	if within == 0 || x.leaves[leaf][(within-1)&(Group-1)] != fragment {
+		return Group*leaf + within
+	}
+	return x.breakTie(key, fragment, Group*leaf+within)
+}
+
+func (x *Index) leafOf(fragment uint64) (at int) {
+	for _, level := range x.upper {
+		at = Group*at + level[at].rank(fragment)
+	}
+	return at
+}
+
+// breakTie ranks suffix among those with its fragment, which come just before end.
+func (x *Index) breakTie(suffix []byte, fragment uint64, end int) int {
 	start := 0
 	if fragment > 0 {
-		start = rank(x.fragments[:end], fragment-1)
+		leaf := x.leafOf(fragment - 1)
+		start = Group*leaf + x.leaves[leaf].rank(fragment-1)
 	}
 	return start + sort.Search(end-start, func(i int) bool {
-		return bytes.Compare(x.suffixes[x.bounds[start+i]:x.bounds[start+i+1]], key) > 0
+		return bytes.Compare(x.suffixes[x.bounds[start+i]:x.bounds[start+i+1]], suffix) > 0
 	})
 }
 
-// rank returns how many of sorted are at most target. It steps by arithmetic,
-// since a branch here would be mispredicted half the time.
-func rank(sorted []uint64, target uint64) int {
-	if len(sorted) == 0 {
-		return 0
-	}
-	base := 0
-	for n := len(sorted); n > 1; n -= n >> 1 {
-		_, greater := bits.Sub64(target, sorted[base+n>>1], 0)
-		base += (n >> 1) & (int(greater) - 1)
-	}
-	_, greater := bits.Sub64(target, sorted[base], 0)
-	return base + 1 - int(greater)
+// rank returns how many of the fragments are at most target. It compares them
+// all: that is quicker than a binary search, where each step waits for the last.
+func (n *node) rank(target uint64) int {
+	return int(Group - (above(n[0], target) + above(n[1], target) + above(n[2], target) + above(n[3], target)) -
+		(above(n[4], target) + above(n[5], target) + above(n[6], target) + above(n[7], target)))
 }
 
-// Bytes returns the memory that the index takes.
+// above returns 1 if a > b, without a branch.
+func above(a, b uint64) uint64 {
+	_, borrow := bits.Sub64(b, a, 0)
+	return borrow
+}
+
+// Bytes returns about the memory that the index takes.
 func (x *Index) Bytes() int {
-	return len(x.prefix) + 8*(len(x.fragments)+len(x.samples)) + len(x.suffixes) + 4*len(x.bounds)
+	const nodeBytes = 8 * Group
+	return len(x.prefix) + nodeBytes*len(x.leaves)*Group/(Group-1) + len(x.suffixes) + 4*len(x.bounds)
 }

@@ -30,12 +30,9 @@ func (x *index) extent(from, to int) extent {
 
 // locate returns the number of the block where key belongs.
 func (x *index) locate(key []byte) int {
-	from, to := x.separators.Narrow(key)
-	const fewBlocks = 32
-	if to-from <= fewBlocks {
-		prefetch.Slice(x.blocks[from : to+2])
-	}
-	return x.separators.RankIn(key, from, to)
+	return x.separators.RankAhead(key, func(first int) {
+		prefetch.Slice(x.blocks[first:min(first+keys.Group+2, len(x.blocks))])
+	})
 }
 
 func (x *index) bytes() uint64 { return uint64(x.separators.Bytes() + 16*len(x.blocks)) }

@@ -57,6 +57,9 @@ func (r *Reader) Locate(key []byte) (int, error) {
 	return x.locate(key), nil
 }
 
+// Expect starts to fetch the memory that Borrow will need for block number.
+func (r *Reader) Expect(number int) { r.cache.Expect(&r.index.Load().blocks[number].slot) }
+
 // A Lease is a block on loan, from the cache or from a buffer.
 type Lease struct {
 	block   block.Block

@@ -12,10 +12,11 @@ import (
 // A multiGet looks many keys up a run at a time, and in each run a stage at a
 // time, so that their waits for memory overlap and they can share blocks.
 type multiGet struct {
-	view   *View
-	lookup Lookup
-	keys   [][]byte
-	values [][]byte
+	view    *View
+	lookup  Lookup
+	keys    [][]byte
+	values  [][]byte
+	unfound int
 }
 
 // A wanted is a key that is not settled yet, and where it may be in the run at hand.
@@ -33,7 +34,7 @@ func (t *Tree) MultiGet(list [][]byte, m Moment) ([][]byte, error) {
 	}
 	defer v.Unpin()
 	m.fix(t)
-	g := multiGet{v, Lookup{Moment: m, WantValue: true, stripe: stripe.Mine()}, list, make([][]byte, len(list))}
+	g := multiGet{v, Lookup{Moment: m, WantValue: true, Value: []byte{}, stripe: stripe.Mine()}, list, make([][]byte, len(list)), len(list)}
 	t.counters[g.lookup.stripe].gets.Add(uint64(len(list)))
 
 	open := make([]wanted, 0, len(list))
@@ -61,11 +62,17 @@ func (t *Tree) MultiGet(list [][]byte, m Moment) ([][]byte, error) {
 	return g.values, nil
 }
 
+// collect takes the lookup's value for w. Small values are cut from one
+// allocation, in which the lookup is left the room that remains.
 func (g *multiGet) collect(w wanted) {
-	if l := &g.lookup; l.Outcome == Found {
-		if g.values[w.index], l.Value = l.Value, nil; l.Size == 0 {
-			g.values[w.index] = []byte{}
-		}
+	const slabBytes = 8 << 10
+	l := &g.lookup
+	if l.Outcome != Found {
+		return
+	}
+	g.values[w.index], l.Value = slices.Clip(l.Value), l.Value[len(l.Value):]
+	if g.unfound--; cap(l.Value) < l.Size && l.Size <= slabBytes/4 {
+		l.Value = make([]byte, 0, l.Size*min(g.unfound, slabBytes/l.Size))
 	}
 }
 
@@ -80,7 +87,7 @@ func (g *multiGet) sift(run *Run, open []wanted) (passed int, err error) {
 	}
 	passed, skips := len(open), uint64(0)
 	for i := len(open) - 1; i >= 0; i-- {
-		w := open[i]
+		w := &open[i]
 		if w.table == nil {
 			continue
 		}
@@ -98,7 +105,7 @@ func (g *multiGet) sift(run *Run, open []wanted) (passed int, err error) {
 		}
 		passed--
 		w.block = int32(block)
-		open[i], open[passed] = open[passed], w
+		open[i], open[passed] = open[passed], open[i]
 	}
 	g.view.tree.counters[g.lookup.stripe].filterSkips[run.Level].Add(skips)
 	return passed, nil
@@ -115,6 +122,10 @@ func (g *multiGet) read(level int, open []wanted, passed int) ([]wanted, error) 
 		return int(a.block - b.block)
 	})
 	for len(rest) > 0 {
+		const ahead = 4
+		if len(rest) > ahead && (rest[ahead].block != rest[ahead-1].block || rest[ahead].table != rest[ahead-1].table) {
+			rest[ahead].table.Reader.Expect(int(rest[ahead].block))
+		}
 		first := rest[0]
 		var lease table.Lease
 		if err := g.view.borrow(first.table, int(first.block), &lease, &g.lookup); err != nil {
