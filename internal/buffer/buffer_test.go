@@ -1,0 +1,84 @@
+package buffer
+
+import (
+	"maps"
+	"math"
+	"math/rand/v2"
+	"slices"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/siftdb/siftdb/internal/entry"
+	"github.com/siftdb/siftdb/internal/keys"
+	"github.com/siftdb/siftdb/internal/keys/keytest"
+	"github.com/siftdb/siftdb/internal/merge"
+)
+
+func apply(t *testing.T, table *Table, writes ...entry.Write) {
+	var b entry.Batch
+	for _, w := range writes {
+		require.NoError(t, b.Add(&w))
+	}
+	table.Apply(b)
+}
+
+func sorted(table *Table) (found []string) {
+	var m merge.Merged
+	m.Init(table.AppendSources(nil, 0))
+	for key := m.SeekGE(nil); key != nil; key = m.Step() {
+		found = append(found, string(key))
+	}
+	return found
+}
+
+func TestAwkwardKeysSortHoweverOftenTheyAreAskedFor(t *testing.T) {
+	random, table, model := rand.New(rand.NewPCG(1, 1)), New(0, 2<<20, Room{}), map[string]bool{}
+	for _, count := range []int{1, 1, 70, 9000, 600, 60, 1, 0, 5, 9000} {
+		for range count {
+			key := keytest.Awkward(random)
+			apply(t, table, entry.Write{Key: key})
+			model[string(key)] = true
+			require.True(t, table.MayContain(keys.Hash(key)))
+		}
+		require.Equal(t, slices.Sorted(maps.Keys(model)), sorted(table))
+		require.Equal(t, len(model), table.Keys())
+	}
+}
+
+func TestKeysThatDifferOnlyInTrailingZerosSort(t *testing.T) {
+	table, want := New(0, 1<<20, Room{}), make([]string, 300)
+	for _, i := range rand.New(rand.NewPCG(1, 1)).Perm(len(want)) {
+		want[i] = string(make([]byte, i+1))
+		apply(t, table, entry.Write{Key: []byte(want[i])})
+	}
+	assert.Equal(t, want, sorted(table))
+}
+
+func TestAScanAfterEachWriteLeavesFewRuns(t *testing.T) {
+	random, table := rand.New(rand.NewPCG(1, 1)), New(0, 1<<20, Room{})
+	for range 4096 {
+		apply(t, table, entry.Write{Key: keytest.Awkward(random)})
+		require.LessOrEqual(t, len(table.AppendSources(nil, 0)), 5)
+	}
+}
+
+func TestEarlierVersionsStayAndTheCensusCountsTheLatest(t *testing.T) {
+	table, a, b, c, d := New(100, 1<<10, Room{}), []byte("a"), []byte("b"), []byte("c"), []byte("d")
+	apply(t, table, entry.Write{Key: a, Value: b}, entry.Write{Key: b, Value: b}, entry.Write{Key: c, Value: c})
+	assert.False(t, table.Perishable())
+	apply(t, table, entry.Write{Kind: entry.Expiring, Expiry: 50, Key: a, Value: d},
+		entry.Write{Kind: entry.Tombstone, Key: b}, entry.Write{Kind: entry.RangeTombstone, Key: c, Value: d})
+
+	var v entry.Version
+	assert.False(t, table.Get(a, 100, &v))
+	require.True(t, table.Get(a, 103, &v))
+	assert.Equal(t, entry.Version{Seq: 101, Value: b}, v)
+	require.True(t, table.Get(a, 104, &v))
+	assert.Equal(t, entry.Version{Seq: 104, Kind: entry.Expiring, Expiry: 50, Value: d}, v)
+
+	assert.True(t, table.Perishable())
+	assert.Equal(t, Census{DeadKeys: 1, LiveBytes: 2, NextExpiry: 50}, table.Census(49))
+	assert.Equal(t, Census{DeadKeys: 2, NextExpiry: math.MaxInt64}, table.Census(50))
+}

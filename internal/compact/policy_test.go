@@ -1,0 +1,107 @@
+package compact
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/siftdb/siftdb/internal/keys"
+	"github.com/siftdb/siftdb/internal/manifest"
+	"github.com/siftdb/siftdb/internal/snapshot"
+	"github.com/siftdb/siftdb/internal/table"
+	"github.com/siftdb/siftdb/internal/tree"
+)
+
+// Due is tested through package compaction.
+
+var policy = Policy{MemtableBytes: 1 << 20, BitsPerKey: 10}
+
+type run = []*tree.Table
+
+// span returns a table of a megabyte, from the first letter of bounds up to the
+// second. Unless p says otherwise, its filter has 10 bits a key.
+func span(bounds string, p table.Properties) *tree.Table {
+	p.Bounds, p.MinSeq, p.MaxSeq = keys.Range{Start: []byte(bounds[:1]), End: []byte(bounds[1:])}, 5, 5
+	if p.Keys, p.RawBytes = 10_240, 1e6; p.Filter.Lines == 0 {
+		p.Filter.Lines = 200
+	}
+	return &tree.Table{Table: &manifest.Table{Size: 1e6, Properties: p}}
+}
+
+func plain(bounds string) *tree.Table { return span(bounds, table.Properties{}) }
+
+// describe returns a job's level and the bounds of its inputs, like "6: am az"; or "" for no job.
+func describe(job *Job) string {
+	if job == nil {
+		return ""
+	}
+	text := string(rune('0'+job.Level)) + ":"
+	for _, run := range job.Inputs {
+		for _, t := range run {
+			text += " " + string(t.Bounds.Start) + string(t.Bounds.End)
+		}
+	}
+	return text
+}
+
+func TestGarbageIsReclaimedWhenThatRepaysTheRewriting(t *testing.T) {
+	above := func(p table.Properties) tree.Levels {
+		return tree.Levels{0: {span("bc", p)}, 6: {plain("am"), plain("mz")}}
+	}
+	expiring := func(deadline int64) tree.Levels {
+		p := table.Properties{ExpiringKeys: 10_240, ExpiringBytes: 1e6, Deadlines: [8]int64{deadline, 900, 900, 900, 900, 900, 900, 900}}
+		return tree.Levels{6: {plain("am"), span("mz", p)}}
+	}
+	for name, c := range map[string]struct {
+		levels tree.Levels
+		want   string
+	}{
+		"no garbage":               {above(table.Properties{}), ""},
+		"a few tombstones":         {above(table.Properties{Tombstones: 1100}), ""},
+		"many tombstones":          {above(table.Properties{Tombstones: 5000}), "6: bc am"},
+		"a few, but in a row":      {above(table.Properties{Tombstones: 1100, TombstoneStreak: 1100}), "6: bc am"},
+		"a narrow range deletion":  {above(table.Properties{RangeTombstones: 1, CoveredBytes: 1e4}), ""},
+		"a wide range deletion":    {above(table.Properties{RangeTombstones: 1, CoveredBytes: 5e5}), "6: bc am"},
+		"what snapshots once held": {tree.Levels{6: {span("az", table.Properties{HiddenBytes: 5e5})}}, "6: az"},
+		"nothing has expired":      {expiring(101), ""},
+		"an eighth has expired":    {expiring(100), "6: mz"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			assert.Equal(t, c.want, describe(policy.Reclaim(&c.levels, &snapshot.Readers{Horizon: 100})))
+			var registry snapshot.Registry
+			registry.Take(new(snapshot.Hold))
+			readers := registry.Readers()
+			assert.Nil(t, policy.Reclaim(&c.levels, &readers), "an older snapshot needs it all")
+		})
+	}
+}
+
+func TestOnlyFiltersFarFromTheBudgetAreRewritten(t *testing.T) {
+	for lines, want := range map[uint64]string{200: "", 215: "", 300: "6: mz", 100: "6: mz"} {
+		levels := tree.Levels{6: {plain("am"), span("mz", table.Properties{Filter: table.FilterSize{Lines: lines}})}}
+		job := policy.Refilter(&levels)
+		require.Equal(t, want, describe(job), "%d lines", lines)
+		if job != nil {
+			assert.InDelta(t, 10, job.BitsPerKey, 1e-9)
+		}
+		assert.Nil(t, Policy{}.Refilter(&levels), "filters are off")
+	}
+}
+
+func TestARequestConcernsOnlyItsRangeAndWhatCameBefore(t *testing.T) {
+	last, cd := run{plain("am"), plain("mz")}, keys.Range{Start: []byte("c"), End: []byte("d")}
+	for name, c := range map[string]struct {
+		levels  tree.Levels
+		request Request
+		want    string
+	}{
+		"level 0 goes down whole":   {tree.Levels{0: {plain("xy"), plain("bd")}, 6: last}, Request{Span: cd, Seq: 5}, "6: xy bd am mz"},
+		"a deeper level, in part":   {tree.Levels{5: {plain("bd"), plain("xy")}, 6: last}, Request{Span: cd, Seq: 5}, "6: bd am"},
+		"the last level is renewed": {tree.Levels{6: last}, Request{Span: cd, Seq: 5, NextNumber: 1}, "6: am"},
+		"but only once":             {tree.Levels{6: last}, Request{Span: cd, Seq: 5}, ""},
+		"later writes are left":     {tree.Levels{0: {plain("bd")}, 6: last}, Request{Span: cd, Seq: 4}, ""},
+	} {
+		assert.Equal(t, c.want, describe(policy.Manual(&c.levels, c.request)), name)
+	}
+}
