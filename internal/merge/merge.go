@@ -28,6 +28,9 @@ type Source struct {
 	Cursor
 	Age int
 	key []byte
+	// jumped is the last bound that Skip sent the source to. Only keys that are
+	// out of order could ask for it again, and would do so for ever.
+	jumped []byte
 }
 
 // Merged walks the distinct keys of all its sources. After a seek, Step goes
@@ -58,7 +61,7 @@ func (m *Merged) SeekLT(key []byte) []byte { return m.seek(key, -1) }
 func (m *Merged) seek(key []byte, direction int) []byte {
 	m.direction, m.order = direction, m.order[:0]
 	for i := range m.sources {
-		m.order = append(m.order, &m.sources[i])
+		m.order, m.sources[i].jumped = append(m.order, &m.sources[i]), nil
 	}
 	for i := len(m.order) - 1; i >= 0; i-- {
 		m.place(i, m.seekSource(m.order[i], key))
@@ -91,7 +94,7 @@ func (m *Merged) Step() []byte {
 
 // Skip is Step, but the sources older than age jump to bound: forwards to the
 // first key at or after it, backwards to the last key before it. An empty
-// bound ends them.
+// bound ends them. The bound must stay unchanged until the next seek.
 func (m *Merged) Skip(age int, bound []byte) []byte {
 	for i := len(m.order) - 1; i >= 0; i-- {
 		s := m.order[i]
@@ -99,8 +102,9 @@ func (m *Merged) Skip(age int, bound []byte) []byte {
 		switch {
 		case s.Age > age && len(bound) == 0:
 			key = nil
-		case s.Age > age && (bytes.Compare(key, bound) < 0) == (m.direction > 0):
-			key = m.seekSource(s, bound)
+		case s.Age > age && (bytes.Compare(key, bound) < 0) == (m.direction > 0) &&
+			(s.jumped == nil || bytes.Compare(bound, s.jumped) == m.direction):
+			key, s.jumped = m.seekSource(s, bound), bound
 		case i < m.tied && m.direction > 0:
 			key = s.Next()
 		case i < m.tied:
