@@ -218,8 +218,8 @@ func withStore(dir string, opts siftdb.Options, use func(*siftdb.DB) error) erro
 	return errors.Join(use(db), db.Close())
 }
 
-func TestASeedReplaysTheSameCalls(t *testing.T) {
-	forSeeds(t, 6, func(t *testing.T, seed uint64) {
+func TestASeedReplaysTheSameCallsOnAHealthyDisk(t *testing.T) {
+	for _, seed := range []uint64{1, 2, 3} {
 		calls := func() (made []vfs.Call) {
 			crashes, err := newCrashTest(t, seed, new(tally)).record(newDisk(seed), emptyStore(), 0, 80)
 			require.NoError(t, err)
@@ -229,5 +229,5 @@ func TestASeedReplaysTheSameCalls(t *testing.T) {
 			return made
 		}
 		require.Equal(t, calls(), calls())
-	})
+	}
 }

@@ -14,6 +14,8 @@ var (
 )
 
 // forSeeds runs a test for the seeds from 1 to count, times -scale.
+// A seed fixes the calls and the faults, but not the order of goroutines that
+// run side by side, so the command that it prints tries several times.
 func forSeeds(t *testing.T, count int, test func(t *testing.T, seed uint64)) {
 	first, last := uint64(1), uint64(count**scale)
 	if *onlySeed != 0 {
@@ -21,7 +23,7 @@ func forSeeds(t *testing.T, count int, test func(t *testing.T, seed uint64)) {
 	}
 	for seed := first; seed <= last; seed++ {
 		if !t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) { test(t, seed) }) {
-			t.Fatalf("replay with: go test ./internal/durability -run '^%s$' -seed %d", t.Name(), seed)
+			t.Fatalf("replay with: go test ./internal/durability -run '^%s$' -seed %d -count 20 -failfast", t.Name(), seed)
 		}
 	}
 }
