@@ -247,6 +247,28 @@ func ExampleDB_Checkpoint() {
 	// Output: balance = 100
 }
 
+func ExampleDB_Verify() {
+	disk := vfs.NewMem()
+	db, err := siftdb.Open("example", &siftdb.Options{FS: disk})
+	check(err)
+	defer db.Close()
+	check(db.Put([]byte("key"), []byte("value")))
+	check(db.Flush())
+	trace, err := db.Explain([]byte("key"))
+	check(err)
+	path := filepath.Join("example", trace.Steps[len(trace.Steps)-1].Table)
+
+	file, err := disk.OpenWrite(path)
+	check(err)
+	_, err = file.WriteAt([]byte("scribble"), 0)
+	check(errors.Join(err, file.Close()))
+
+	if damage, ok := errors.AsType[*siftdb.CorruptError](db.Verify(context.Background())); ok {
+		fmt.Println(damage.File == path, damage.Offset, damage.Reason)
+	}
+	// Output: true 0 a data block fails its checksum
+}
+
 // A store may change its compression at any Open. Compact rewrites the tables that it has.
 func ExampleCompression() {
 	disk := vfs.NewMem()

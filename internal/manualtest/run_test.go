@@ -17,7 +17,7 @@ import (
 func run(t *testing.T, dir string, command ...string) string {
 	t.Helper()
 	cmd := exec.CommandContext(t.Context(), command[0], command[1:]...)
-	cmd.Dir = dir
+	cmd.Dir, cmd.Env = dir, append(os.Environ(), "GOARCH=") // what it builds must run here
 	output, err := cmd.CombinedOutput()
 	require.NoError(t, err, "%q\n%s", command, output)
 	return string(output)
@@ -35,7 +35,6 @@ func TestTheReadmesCommandsWork(t *testing.T) {
 	t.Setenv("GOBIN", bin)
 	t.Setenv("PATH", bin+string(filepath.ListSeparator)+os.Getenv("PATH"))
 	t.Setenv("KVCLI_DB", "")
-	t.Setenv("GOARCH", "") // go install puts no other system's program in GOBIN
 	for _, b := range blocks(t, "README.md", "sh") {
 		run(t, root, "sh", "-ec", shortened.Replace(b.text))
 	}
