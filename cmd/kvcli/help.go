@@ -36,6 +36,19 @@ func addStoreFlags(root *cobra.Command, flags *pflag.FlagSet) {
 	})
 }
 
+// checkHelpTopics makes "help" with a mistyped command the error that the
+// command itself would be.
+func checkHelpTopics(root *cobra.Command) {
+	root.InitDefaultHelpCmd()
+	help, _, _ := root.Find([]string{"help"})
+	help.Args = func(_ *cobra.Command, args []string) error {
+		if cmd, rest, _ := root.Find(args); len(rest) > 0 && cmd.HasSubCommands() {
+			return helpOrSuggest(cmd, rest)
+		}
+		return nil
+	}
+}
+
 // completeWith offers the shell a flag's possible values.
 func completeWith(cmd *cobra.Command, flag string, values ...string) {
 	// This fails only for an unknown flag.

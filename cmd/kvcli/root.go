@@ -44,7 +44,9 @@ The exit status is 0 on success, 1 where a key is absent and 2 for an error.`,
 	root.AddCommand(newBloomCommand(g))
 	root.AddCommand(newServeCommand(g))
 
+	root.InitDefaultCompletionCmd()
 	explainUsageErrors(root)
+	checkHelpTopics(root)
 	return root
 }
 

@@ -67,7 +67,7 @@ var goodInputs = []struct {
 	{"nested value", "a.jsonl", `{"x":{"id":1},"\u0069d":"a","name":[1, {}]}`, idAndName, pairs{"a": "[1, {}]"}},
 	{"whole object", "a.jsonl", ` {"id": "a", "n": 1.0} `, byID, pairs{"a": `{"id": "a", "n": 1.0}`}},
 
-	{"lines", "a.csv", "a,b\t\"c\r\n\r\n \t\r\n d ", Options{Format: Lines}, pairs{"a,b\t\"c": "", " d ": ""}},
+	{"lines", "a.csv", "a,b\t\"c\r\n\r\n \t\r\n  d  ", Options{Format: Lines}, pairs{"a,b\t\"c": "", "  d  ": ""}},
 	{"evident lines", "words", "ant\nbee's\n", Options{}, pairs{"ant": "", "bee's": ""}},
 	{"evident TSV", "a.txt", "Title\nid\tname\n1\tA, B\n", idAndName, pairs{"1": "A, B"}},
 	{"evident CSV", "-", "id,name\n1,Ann\n", idAndName, pairs{"1": "Ann"}},

@@ -70,7 +70,7 @@ func (l *Lines) Number() int { return l.number }
 
 // Err returns what stopped Next, or nil at the end of the input.
 func (l *Lines) Err() error {
-	if l.err == io.EOF {
+	if errors.Is(l.err, io.EOF) {
 		return nil
 	}
 	return l.err
