@@ -13,9 +13,6 @@ const (
 	// Values vary in size, so that tables vary in keys and their filters do not
 	// all round to whole lines in the same direction.
 	meanValueSize, maxValueSize = 100, 200
-	// maxFlushes fills three levels that grow tenfold, and is one short of a
-	// multiple of four so that level 0 does not end just merged and empty.
-	maxFlushes = 151
 )
 
 // A store is a loaded folder, closed between measurements.
@@ -29,10 +26,7 @@ type store struct {
 // load makes a store of keys. It flushes and lets compaction settle after each
 // batch, so the tree's shape depends on the keys alone and not on timing.
 func (e *experiment) load(name string, keys [][]byte, filter siftdb.FilterOptions) (_ *store, err error) {
-	flushes := min(maxFlushes, len(keys))
-	if flushes > 3 {
-		flushes -= (flushes + 1) % 4
-	}
+	flushes := flushesFor(len(keys))
 	s := &store{dir: filepath.Join(e.dir, name), keys: len(keys), options: siftdb.Options{
 		FS: e.fs, Durability: siftdb.Buffered, Filter: &filter, MemtableSize: memtableFor(keys, flushes),
 	}}
@@ -83,6 +77,20 @@ func (e *experiment) writeRun(db *siftdb.DB, batch *siftdb.Batch) error {
 		return err
 	}
 	return db.Settle(e.ctx)
+}
+
+// flushesFor returns in how many batches to load so many keys.
+func flushesFor(keys int) int {
+	const (
+		fewest       = 7   // leaves tables in level 0 over the last level
+		most         = 151 // fills three levels that grow tenfold
+		keysPerFlush = 640 // with fewer, rounding to whole lines decides a filter's size
+	)
+	flushes := min(max(keys/keysPerFlush, fewest), most, keys)
+	if flushes > 3 {
+		flushes -= (flushes + 1) % 4 // so that level 0 does not end just merged, and empty
+	}
+	return flushes
 }
 
 // memtableFor returns the size of what one flush writes. Levels and tables are
