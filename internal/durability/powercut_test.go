@@ -75,7 +75,7 @@ func (c crashTest) record(disk *vfs.Mem, past promise, elapsed time.Duration, st
 		start := time.Now()
 		time.Sleep(elapsed)
 		w := newWorkload(c.seed, c.wrap(disk), past)
-		w.fault = c.hardship()
+		w.fault = hardship(c.seed)
 		var mu sync.Mutex
 		capture := func(call vfs.Call) error {
 			if changesDisk(call.Op) {
@@ -96,11 +96,11 @@ func (c crashTest) record(disk *vfs.Mem, past promise, elapsed time.Duration, st
 
 // hardship gives some seeds a disk that keeps running out of space. Then crashes
 // also come amid retries, and with several logs waiting for their flush.
-func (c crashTest) hardship() *fault {
-	if c.seed%7 < 4 {
+func hardship(seed uint64) *fault {
+	if seed%7 < 4 {
 		return nil
 	}
-	r := rand.New(rand.NewPCG(c.seed, 4))
+	r := rand.New(rand.NewPCG(seed, 4))
 	sometimes := func(op vfs.Op) bool { return needsSpace(op) && r.IntN(12) == 0 }
 	return &fault{failure: failure{"a nearly full disk", errDiskFull, sometimes, sometimes}}
 }

@@ -182,3 +182,23 @@ func TestRepairRefusesWhatItCannotDoSafely(t *testing.T) {
 	cancel()
 	refuses(storeDir, repairedDir, context.Canceled)
 }
+
+// A read that fails is damage like any other. A write that fails leaves no store, or a whole one.
+func TestRepairIsHonestWhicheverCallFails(t *testing.T) {
+	s := newSpecimen(t)
+	for n := 0; ; n++ {
+		disk, f := s.closed.onDisk(t), &fault{failure: failures[0], at: n}
+		disk.Intercept(f.intercept)
+		report, err := siftdb.Repair(t.Context(), storeDir, repairedDir, new(light(disk)))
+		if !f.hasStruck() {
+			return
+		}
+		require.NoError(t, f.excuse(err), f.first)
+		if _, absent := disk.Stat(repairedDir); err != nil && absent != nil {
+			continue
+		}
+		got := state{}
+		require.NoError(t, withStore(repairedDir, light(disk), func(db *siftdb.DB) error { return scan(db, siftdb.Range{}, got) }))
+		require.NoError(t, s.checkReport(report, got), f.first)
+	}
+}

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -79,12 +80,22 @@ type load struct {
 	returned, synced [counters]atomic.Int64
 }
 
+// persist tries again for as long as the disk is full.
+func persist(call func() error) error {
+	for {
+		if err := call(); !errors.Is(err, syscall.ENOSPC) {
+			return err
+		}
+	}
+}
+
+// start has each counter commit, and call Sync every so often. At 1, the store is trusted to sync by itself.
 func (l *load) start(t *testing.T, db *siftdb.DB, commits, syncEvery int) {
 	for c := range counter(counters) {
 		l.Go(func() {
-			for n := 1; n <= commits && assert.NoError(t, c.commit(db, n)); n++ {
+			for n := 1; n <= commits && assert.NoError(t, persist(func() error { return c.commit(db, n) })); n++ {
 				l.returned[c].Store(int64(n))
-				if syncEvery == 1 || n%syncEvery == 0 && assert.NoError(t, db.Sync()) {
+				if syncEvery == 1 || n%syncEvery == 0 && assert.NoError(t, persist(db.Sync)) {
 					l.synced[c].Store(int64(n))
 				}
 			}
@@ -100,10 +111,12 @@ func loadAll(counts *[counters]atomic.Int64) (p progress) {
 }
 
 // Here writers share syncs and overtake flushes, so that several logs are live at once.
+// For some seeds the disk keeps running out of space, which tears their shared writes.
 func TestPowerCutUnderConcurrentWritersKeepsWhatEachWasPromised(t *testing.T) {
 	total := 0
-	forSeeds(t, 3, func(t *testing.T, seed uint64) {
+	forSeeds(t, 6, func(t *testing.T, seed uint64) {
 		db, disk := openBusy(t, seed)
+		trouble := hardship(seed)
 		var l load
 		var mu sync.Mutex
 		images := map[*vfs.Mem]progress{}
@@ -115,11 +128,15 @@ func TestPowerCutUnderConcurrentWritersKeepsWhatEachWasPromised(t *testing.T) {
 				vouched := loadAll(&l.synced)
 				images[disk.AfterPowerCut(seed<<32+uint64(len(images)))] = vouched
 			}
-			return nil
+			return trouble.intercept(call)
 		})
-		l.start(t, db, 120, map[bool]int{true: 1, false: 25}[siftdb.Durability(seed%3) == siftdb.Synced])
+		syncEvery := 25
+		if siftdb.Durability(seed%3) == siftdb.Synced {
+			syncEvery = 1
+		}
+		l.start(t, db, 75, syncEvery)
 		l.Wait()
-		require.NoError(t, db.Close())
+		require.NoError(t, trouble.excuse(db.Close()))
 		for image, vouched := range images {
 			requireAtLeast(t, storeDir, image, vouched)
 		}
