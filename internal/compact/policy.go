@@ -17,9 +17,11 @@ const (
 	fanout = 10
 	// mergeLevel0At is the number of tables at which level 0 is merged down.
 	mergeLevel0At = 4
-	// manyTables is the number beyond which tables grow with the store, so
-	// that the manifest does not.
-	manyTables = 4096
+	// Tables are half a memtable until there are many. Then they grow with the
+	// store, so that the manifest does not. Tiny ones start sooner, since each
+	// file costs a sync.
+	manyTables, manyTinyTables = 4096, 256
+	tinyTableBytes             = 256 << 10
 )
 
 // A Policy holds the options that compaction goes by.
@@ -145,7 +147,8 @@ func (p Policy) rewrite(reason string, levels *tree.Levels, level int, tables []
 }
 
 func (p Policy) tableBytes(levels *tree.Levels) uint64 {
-	return max(p.MemtableBytes/2, size(levels[tree.LastLevel])/manyTables)
+	last := size(levels[tree.LastLevel])
+	return max(p.MemtableBytes/2, last/manyTables, min(last/manyTinyTables, tinyTableBytes))
 }
 
 func overlapping(sorted []*tree.Table, span keys.Range) []*tree.Table {
