@@ -33,7 +33,7 @@ func openStore(t *testing.T) *siftdb.DB {
 func change(t *testing.T, db *siftdb.DB, reaper *Reaper, fn func(*View)) {
 	require.NoError(t, db.Update(t.Context(), func(tx *siftdb.Tx) error {
 		var v View
-		v.Reset(tx, tx, reaper)
+		v.Edit(db, tx, tx, reaper)
 		fn(&v)
 		return v.Flush()
 	}))
@@ -55,7 +55,9 @@ func fill(t *testing.T, db *siftdb.DB, name string, p Params, n int) {
 }
 
 func open(t *testing.T, db *siftdb.DB, name string) *Filter {
-	f, err := (&View{r: db}).Open([]byte(name))
+	var v View
+	v.Read(db)
+	f, err := v.Open([]byte(name))
 	require.NoError(t, err)
 	require.NotNil(t, f)
 	return f
@@ -190,7 +192,7 @@ func TestAnExpiryThatNeverCommittedDeletesNothing(t *testing.T) {
 	fill(t, db, "f", Params{FirstCapacity: 10, Rate: 0.01, Tightening: 0.5}, 5)
 	before, reaper, tx := dump(t, db), &Reaper{db: db}, db.Begin()
 	var v View
-	v.Reset(tx, tx, reaper)
+	v.Edit(db, tx, tx, reaper)
 	f, err := v.Open([]byte("f"))
 	require.NoError(t, err)
 	require.NoError(t, f.SetExpiry(time.Now().Add(time.Second)))

@@ -52,10 +52,7 @@ func (f *Filter) Add(item []byte, sizeLimit int64) (added bool, err error) {
 			return false, err
 		}
 		last.oneVisit().Add(line, hash)
-		f.key = appendPieceKey(f.key[:0], f.id, f.piece)
-		if err := f.view.w.PutUntil(f.key, f.bits, time.Time{}); err != nil {
-			return false, err
-		}
+		f.view.edits.put(pieceID{f.id, f.piece}, f.bits)
 		hash = probe.Stir(hash)
 	}
 	f.items++
@@ -77,6 +74,7 @@ func (f *Filter) Delete() error {
 	defer f.forget()
 	remains := f.remains()
 	f.view.reaper.due.Remove(remains)
+	f.view.edits.drop(f.id)
 	return errors.Join(f.view.w.Delete(f.headerKey()), remains.delete(f.view.w))
 }
 
@@ -129,9 +127,13 @@ func (f *Filter) load(piece uint32) error {
 	if piece == f.piece {
 		return nil
 	}
+	if edited := f.view.edits.get(pieceID{f.id, piece}); edited != nil {
+		f.piece, f.bits = piece, append(f.bits[:0], edited...)
+		return nil
+	}
 	f.piece = noPiece
 	f.key = appendPieceKey(f.key[:0], f.id, piece)
-	bits, err := f.view.r.AppendValue(f.bits[:0], f.key)
+	bits, err := f.view.before.AppendValue(f.bits[:0], f.key)
 	switch {
 	case errors.Is(err, siftdb.ErrNotFound):
 		bits = slices.Grow(f.bits[:0], pieceBytes)[:pieceBytes]

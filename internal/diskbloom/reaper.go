@@ -60,7 +60,8 @@ func NewReaper(db *siftdb.DB) (*Reaper, error) {
 	r := &Reaper{db: db}
 	var stale siftdb.Batch
 	live := map[uint64]bool{}
-	view := View{r: db}
+	var view View
+	view.Read(db)
 	err := view.Each(func(name []byte, h *Header, expiry time.Time) error {
 		replaced, err := db.Has(name)
 		switch {
@@ -135,7 +136,8 @@ func (r *Reaper) Reap(now time.Time) error {
 
 func (r *Reaper) reap(due []remains) error {
 	var batch siftdb.Batch
-	view := View{r: r.db}
+	var view View
+	view.Read(r.db)
 	for _, next := range due {
 		f, err := view.Open([]byte(next.name))
 		if err != nil {

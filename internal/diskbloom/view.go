@@ -30,19 +30,30 @@ type Writer interface {
 // It is for one goroutine at a time.
 type View struct {
 	r      Reader
+	before Reader // r without the transaction's writes, and so cheaper to ask
 	w      Writer
 	reaper *Reaper
 
 	open       Filter // none if its name is empty
+	edits      edits
+	created    bool   // r may have a filter that before lacks
 	key, value []byte // scratch
 }
 
-// Reset points v at r, dropping what was not flushed. To change filters, r must
-// see the writes to w; otherwise w and reaper may be nil.
-func (v *View) Reset(r Reader, w Writer, reaper *Reaper) {
-	v.r, v.w, v.reaper = r, w, reaper
+// Read points v at r, for reading only.
+func (v *View) Read(r Reader) { v.Edit(r, r, nil, nil) }
+
+// Edit points v at a transaction, which r reads and w writes, and drops what
+// was not flushed. It also needs a snapshot from just before the transaction
+// began, with no write between them.
+func (v *View) Edit(before, r Reader, w Writer, reaper *Reaper) {
+	v.before, v.r, v.w, v.reaper, v.created = before, r, w, reaper, false
 	v.open.forget()
+	v.edits.reset()
 }
+
+// Pending returns the bytes of pieces changed, counting each change.
+func (v *View) Pending() int { return v.edits.count * pieceBytes }
 
 // Open returns the filter of that name, or nil if there is none. It lasts
 // until another is opened or created.
@@ -54,6 +65,12 @@ func (v *View) Open(name []byte) (*Filter, error) {
 		return &v.open, nil
 	}
 	v.key = appendHeaderKey(v.key[:0], name)
+	if v.w != nil && !v.created {
+		// Every SET asks this, and nearly always in vain.
+		if exists, err := v.before.Has(v.key); !exists {
+			return nil, err
+		}
+	}
 	stored, err := v.r.AppendValue(v.value[:0], v.key)
 	if errors.Is(err, siftdb.ErrNotFound) {
 		return nil, nil
@@ -85,13 +102,13 @@ func (v *View) Create(name []byte, p Params, sizeLimit int64) (*Filter, error) {
 	if err != nil {
 		return nil, err
 	}
-	f.Header, f.name = h, append(f.name, name...)
+	f.Header, f.name, v.created = h, append(f.name, name...), true
 	return f, f.save(time.Time{})
 }
 
 // vacate closes the open filter, and returns its place for another.
 func (v *View) vacate() (*Filter, error) {
-	if err := v.Flush(); err != nil {
+	if err := v.saveOpen(); err != nil {
 		return nil, err
 	}
 	v.open.forget()
@@ -99,8 +116,15 @@ func (v *View) vacate() (*Filter, error) {
 	return &v.open, nil
 }
 
-// Flush writes the open filter's item count. Call it before committing.
+// Flush writes what adds have changed. Call it just before committing.
 func (v *View) Flush() error {
+	if err := v.saveOpen(); err != nil {
+		return err
+	}
+	return v.edits.writeTo(v.w)
+}
+
+func (v *View) saveOpen() error {
 	if !v.open.unsaved {
 		return nil
 	}
@@ -113,7 +137,7 @@ func (v *View) Flush() error {
 
 // Each calls fn for every filter in order of name, lending it both arguments.
 func (v *View) Each(fn func(name []byte, h *Header, expiry time.Time) error) error {
-	if err := v.Flush(); err != nil {
+	if err := v.saveOpen(); err != nil {
 		return err
 	}
 	it := v.r.NewIterator(siftdb.Prefix([]byte(HeaderPrefix)))

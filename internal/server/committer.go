@@ -1,19 +1,15 @@
 package server
 
 import (
-	"bytes"
 	"runtime"
 	"sync/atomic"
 	"time"
 
-	"github.com/siftdb/siftdb"
 	"github.com/siftdb/siftdb/internal/diskbloom"
 )
 
-const (
-	groupBytes = 4 << 20                // a group that has written this much takes no more commands
-	tickEvery  = 100 * time.Millisecond // how often expiry is acted on
-)
+// tickEvery is how often expiry is acted on.
+const tickEvery = 100 * time.Millisecond
 
 // committer is the one goroutine that writes to the store.
 type committer struct {
@@ -97,107 +93,4 @@ func (cm *committer) finish() {
 	}
 	clear(g.clients)
 	clear(g.changes)
-}
-
-// group is the commands that share one transaction.
-type group struct {
-	*siftdb.Tx
-	server  *Server
-	reaper  *diskbloom.Reaper
-	keys    keyspace
-	clients []*client
-	changes []change
-	cleared bool  // every key was deleted
-	written int   // about how many bytes
-	failure error // why it must not commit
-}
-
-// change is a write to a key. The key's bytes are its author's, and last until
-// that client is settled.
-type change struct {
-	key    []byte
-	author *client
-}
-
-func (g *group) begin(s *Server, reaper *diskbloom.Reaper) {
-	now := time.Now()
-	*g = group{Tx: s.db.Begin(), server: s, reaper: reaper, keys: g.keys, clients: g.clients[:0], changes: g.changes[:0]}
-	g.keys.reset(g.Tx, g, now)
-}
-
-// admit runs c's pipeline up to its end, or to where going on would hold up
-// the others or hoard memory.
-func (g *group) admit(c *client) {
-	g.clients = append(g.clients, c)
-	c.group = g
-	for {
-		c.step()
-		if g.full() || c.out.Len() >= flushBytes || !c.next() {
-			return
-		}
-		if cmd := c.pending.cmd; cmd != nil && cmd.has(lengthy) && !c.multi.open {
-			return
-		}
-	}
-}
-
-func (g *group) full() bool { return g.written >= groupBytes || g.failure != nil }
-
-func (g *group) commit() error {
-	g.keys.trim()
-	if g.failure == nil {
-		g.failure = g.keys.filters.Flush()
-	}
-	if g.failure != nil || g.written == 0 {
-		g.Discard()
-		return g.failure
-	}
-	return g.Commit()
-}
-
-// fail dooms the group, unless err is nil. It returns err.
-func (g *group) fail(err error) error {
-	if g.failure == nil {
-		g.failure = err
-	}
-	return err
-}
-
-// writtenBytes may be asked of a nil group.
-func (g *group) writtenBytes() int {
-	if g == nil {
-		return 0
-	}
-	return g.written
-}
-
-// changed notes that the running command has written to key.
-func (g *group) changed(key []byte) {
-	author, last := g.clients[len(g.clients)-1], len(g.changes)-1
-	if last < 0 || g.changes[last].author != author || !bytes.Equal(g.changes[last].key, key) {
-		g.changes = append(g.changes, change{key, author})
-	}
-	g.server.watches.touch(key)
-}
-
-func (g *group) PutUntil(key, value []byte, t time.Time) error {
-	g.written += len(key) + len(value)
-	return g.fail(g.Tx.PutUntil(key, value, t))
-}
-
-func (g *group) Delete(key []byte) error {
-	g.written += len(key)
-	return g.fail(g.Tx.Delete(key))
-}
-
-func (g *group) DeleteRange(r siftdb.Range) error {
-	g.written += len(r.Start) + len(r.End)
-	return g.fail(g.Tx.DeleteRange(r))
-}
-
-func (g *group) DeleteAll() error {
-	g.written++
-	g.cleared = true
-	g.server.watches.touchExisting()
-	return g.fail(g.Tx.DeleteAll())
 }

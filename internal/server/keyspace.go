@@ -40,40 +40,34 @@ func isReserved(key []byte) bool { return bytes.HasPrefix(key, []byte(diskbloom.
 type keyspace struct {
 	store    diskbloom.Reader
 	group    *group           // takes the writes; nil if there can be none
-	snapshot *siftdb.Snapshot // store, if open made it
+	snapshot *siftdb.Snapshot // nil unless open
 	filters  diskbloom.View
 	now      time.Time // no later than the moment as of which store judges expiry
 	value    []byte    // scratch
 }
 
-func (k *keyspace) reset(store diskbloom.Reader, g *group, now time.Time) {
-	k.store, k.group, k.now = store, g, now
-	if g == nil {
-		k.filters.Reset(store, nil, nil)
-	} else {
-		k.filters.Reset(store, g, g.reaper)
-	}
-}
-
 // open points k at a new snapshot of db, unless it has one.
 func (k *keyspace) open(db *siftdb.DB) {
 	if k.snapshot == nil {
-		now := time.Now()
+		k.now = time.Now()
 		k.snapshot = db.Snapshot()
-		k.reset(k.snapshot, nil, now)
+		k.store = k.snapshot
+		k.filters.Read(k.snapshot)
 	}
+}
+
+// edit points k, which must be open, at the transaction that g has just begun.
+func (k *keyspace) edit(g *group) {
+	k.store, k.group = g.Tx, g
+	k.filters.Edit(k.snapshot, g.Tx, g, g.reaper)
 }
 
 func (k *keyspace) close() {
-	if k.snapshot != nil {
-		k.snapshot.Close()
-		k.snapshot = nil
-		k.trim()
+	if k.snapshot == nil {
+		return
 	}
-}
-
-func (k *keyspace) trim() {
-	if cap(k.value) > keptValueBytes {
+	k.snapshot.Close()
+	if k.snapshot = nil; cap(k.value) > keptValueBytes {
 		k.value = nil
 	}
 }
@@ -184,7 +178,7 @@ func (k *keyspace) setExpiry(key []byte, expiry time.Time) error {
 }
 
 func (k *keyspace) removeAll() error {
-	k.reset(k.store, k.group, k.now)
+	k.edit(k.group) // forgets the filters' unwritten changes
 	return k.group.DeleteAll()
 }
 
