@@ -12,7 +12,10 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/siftdb/siftdb/internal/acl"
 )
 
 // templates are the commands to compare. A word in lower case is drawn from
@@ -96,6 +99,20 @@ func startValkey(t *testing.T) *fixture {
 	}, time.Minute, 20*time.Millisecond)
 	require.Equal(t, cmd.Process.Pid, f.dial().info("process_id"))
 	return f
+}
+
+// A rule must grant here what it grants there.
+func TestCategoriesMatchValkeys(t *testing.T) {
+	reference, commands := startValkey(t).dial(), aclCommands()
+	for _, category := range strings.Fields("read write fast slow string keyspace connection transaction admin dangerous") {
+		theirs := strings.Fields(reference.call("ACL", "CAT", category))
+		ours := mustLoadUsers(t, "", "user u +@"+category).Users["u"]
+		for i, cmd := range commands {
+			if cmd.Categories&acl.Bloom == 0 {
+				assert.Equal(t, slices.Contains(theirs, "$"+cmd.Name), ours.MayRun(i), "%s in @%s", cmd.Name, category)
+			}
+		}
+	}
 }
 
 func TestRepliesMatchValkeys(t *testing.T) {

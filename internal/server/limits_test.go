@@ -27,6 +27,11 @@ func TestARequestPastALimitIsRefusedAtItsHeader(t *testing.T) {
 	f.dial().expect("GET k => $v")
 }
 
+func TestAClientStillSendingAnOversizedValueGetsItsError(t *testing.T) {
+	p := startTCP(t, Config{Limits: Limits{RequestBytes: 1000}}).dial()
+	assert.Contains(t, p.call("SET", "k", strings.Repeat("v", 16<<20)), "the limit is 1000 bytes")
+}
+
 func TestRepliesAndTransactionsAreBounded(t *testing.T) {
 	p := start(t, Config{Limits: Limits{RequestBytes: 1000, QueuedCommands: 3}}).dial()
 	value := strings.Repeat("v", 600)

@@ -11,7 +11,7 @@ import (
 
 const (
 	stopTime   = 5 * time.Second        // a client that is told to stop has this long to take its replies
-	lingerTime = 250 * time.Millisecond // how long a closing connection's input is still read
+	lingerTime = 250 * time.Millisecond // a closing connection's input is read until it pauses this long
 )
 
 // link is the way to and from one client. It carries replies, which the
@@ -109,7 +109,7 @@ func (l *link) abort() { l.outbox.Close() }
 
 // close delivers what is queued and closes. To close a socket with unread input
 // resets it, which can destroy the last replies on their way; so it first ends
-// its own side and gives the client a moment to do the same.
+// its own side, and reads on while the client is still busy sending.
 func (l *link) close() {
 	defer l.abort()
 	if l.outbox.await(0) != nil {
@@ -119,7 +119,13 @@ func (l *link) close() {
 		_ = secure.CloseWrite() // fails if there was no handshake
 	}
 	socket, ok := l.outbox.Conn.(*net.TCPConn)
-	if ok && socket.CloseWrite() == nil && socket.SetReadDeadline(time.Now().Add(lingerTime)) == nil {
-		_, _ = io.Copy(io.Discard, socket)
+	if !ok {
+		return
+	}
+	err, giveUp := socket.CloseWrite(), time.Now().Add(stopTime)
+	for err == nil && time.Now().Before(giveUp) {
+		if err = socket.SetReadDeadline(time.Now().Add(lingerTime)); err == nil {
+			_, err = io.CopyN(io.Discard, socket, chunkBytes)
+		}
 	}
 }
