@@ -6,12 +6,14 @@ import (
 	"bufio"
 	"compress/gzip"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
 	"path/filepath"
 	"strings"
 	"sync/atomic"
+	"time"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -72,6 +74,7 @@ type source struct {
 	ctx      context.Context
 	r        io.Reader
 	mayBlock bool   // a pipe or a terminal
+	midLine  bool   // the last byte from a pipe was not a newline
 	spare    []byte // what an abandoned read writes to, rather than the caller's buffer
 	offset   atomic.Int64
 }
@@ -102,8 +105,26 @@ func (s *source) readUnlessCancelled(p []byte) (int, error) {
 	}(s.spare[:min(len(p), chunkSize)])
 	select {
 	case err := <-done:
+		if n > 0 {
+			s.midLine = s.spare[n-1] != '\n'
+		}
+		if s.midLine && errors.Is(err, io.EOF) {
+			err = s.endOrInterruption()
+		}
 		return copy(p, s.spare[:n]), err
 	case <-s.ctx.Done():
 		return 0, s.ctx.Err()
+	}
+}
+
+// endOrInterruption tells a last line with no newline from one that was cut
+// short. Ctrl-C ends a pipe's writer too, and the end of the pipe can arrive
+// just before the signal does.
+func (s *source) endOrInterruption() error {
+	select {
+	case <-s.ctx.Done():
+		return s.ctx.Err()
+	case <-time.After(50 * time.Millisecond):
+		return io.EOF
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"testing"
 	"testing/iotest"
 	"testing/synctest"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -87,6 +88,18 @@ func TestCancellingEndsABlockedRead(t *testing.T) {
 		}()
 		_, err = io.ReadAll(file)
 		assert.ErrorIs(t, err, context.Canceled)
+	})
+}
+
+func TestALineCutShortByCtrlCIsNotTakenForTheLast(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		ctx, cancel := context.WithCancel(t.Context())
+		time.AfterFunc(time.Millisecond, cancel) // just after the end of the pipe
+		file, err := Open(ctx, "-", strings.NewReader("whole\nhal"))
+		require.NoError(t, err)
+		all, lines := collect(file, 10)
+		assert.Equal(t, []string{"whole"}, all)
+		assert.ErrorIs(t, lines.Err(), context.Canceled)
 	})
 }
 
