@@ -20,6 +20,7 @@ func FuzzReplay(f *testing.F) {
 	f.Add([]byte{}, uint8(0), uint8(255), int64(len(log)), true)
 	f.Add([]byte{0xff, 0xff, 0xff, 0x3f}, uint8(fileHeaderBytes), uint8(255), int64(0), false)
 	f.Add(log[fileHeaderBytes:], uint8(45), uint8(100), int64(30), true)
+	f.Add([]byte{}, uint8(0), uint8(2), int64(0), true)
 	f.Fuzz(func(t *testing.T, patch []byte, at, size uint8, synced int64, sealed bool) {
 		c := Config{FS: vfs.NewMem(), Number: 7, Synced: synced, Sealed: sealed}
 		file, err := c.FS.Create("log")

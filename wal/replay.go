@@ -19,8 +19,8 @@ func Replay(path string, c Config, fn func(offset int64, record []byte) error) (
 	if err := c.damaged(checkFileHeader(path, data, c.Number)); err != nil {
 		return 0, err
 	}
-	if c.Sealed && int64(len(data)) > c.Synced {
-		data = data[:max(c.Synced, fileHeaderBytes)]
+	if end := max(c.Synced, fileHeaderBytes); c.Sealed && int64(len(data)) > end {
+		data = data[:end]
 	}
 	f, end := &framer{number: c.Number}, fileHeaderBytes
 	for {
