@@ -30,8 +30,14 @@ type backup struct {
 
 func emptyStore() promise { return promise{states: []state{{}}} }
 
-func (p promise) afterPowerCut() []state { return p.states[p.synced:] }
-func (p promise) afterKill() []state     { return p.states[p.written:] }
+// afterKill returns the states that an Open may find, if the power stays on.
+func (p promise) afterKill() []state { return p.states[p.written:] }
+
+// withPowerCut returns what is left of p once the power has failed.
+func (p promise) withPowerCut() promise {
+	p.written = p.synced
+	return p
+}
 
 func (h *history) now() promise {
 	h.mu.Lock()

@@ -118,7 +118,7 @@ func checkGet(db *siftdb.DB, key []byte, want state) error {
 		return err
 	}
 	if e, present := want[string(key)]; present != (err == nil) || e.value != string(value) {
-		return fmt.Errorf("%w: Get(%s) gives %.12q, %v; want %.12q, present: %v", errWrongAnswer, key, value, err, e.value, present)
+		return fmt.Errorf("%w: Get(%s) gives %.12q, found: %v; want %.12q, %v", errWrongAnswer, key, value, err == nil, e.value, present)
 	}
 	return nil
 }

@@ -117,12 +117,10 @@ func (h *history) crashNow(disk *vfs.Mem, before vfs.Call, elapsed time.Duration
 // recoverFrom checks a kill and two power cuts. Now and then it takes one of
 // them up with a short workload, and crashes that at every call as well.
 func (c crashTest) recoverFrom(crash crash) error {
-	cutPromise := crash.promise
-	cutPromise.written = cutPromise.synced
 	for _, kind := range []string{"kill", "power cut", "power cut"} {
 		disk, promised, count := crash.disk.AfterKill(), crash.promise, &c.tally.kills
 		if kind != "kill" {
-			disk, promised, count = crash.disk.AfterPowerCut(c.rand.Uint64()), cutPromise, &c.tally.powerCuts
+			disk, promised, count = crash.disk.AfterPowerCut(c.rand.Uint64()), crash.promise.withPowerCut(), &c.tally.powerCuts
 		}
 		*count++
 		c.tally.afterEarlierCrash += min(c.depth, 1)

@@ -22,7 +22,7 @@ func TestVerifyFindsFlawsThatHaveGoodChecksums(t *testing.T) {
 	parts := slices.DeleteFunc(files.sealedParts(), func(p sealed) bool { return p.file != name })
 	firstBlock, index, filter := parts[0], parts[len(parts)-4], parts[len(parts)-3]
 	replace := func(from, to string) func([]byte) {
-		return func(part []byte) { copy(part[bytes.Index(part, []byte(from)):], to) }
+		return func(part []byte) { copy(part, bytes.Replace(part, []byte(from), []byte(to), 1)) }
 	}
 	for complaint, forged := range map[string]folder{
 		"keys are out of order":      files.forge(firstBlock, replace("01234567", "01243567")),
