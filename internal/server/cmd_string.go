@@ -30,12 +30,15 @@ func stringCommands() []command {
 // replyWithString replies with key's string or null.
 func (c *client) replyWithString(key []byte) (found bool, err error) {
 	value, found, err := c.keys().get(key)
-	if found {
-		c.out.Bulk(value)
-	} else {
+	if !found {
 		c.out.Null()
+		return false, err
 	}
-	return found, err
+	start := c.out.Len()
+	if c.out.Bulk(value); c.out.Len()-start > c.server.config.Limits.RequestBytes {
+		return false, errLongReply // now, before GETDEL and its like destroy the value
+	}
+	return true, nil
 }
 
 func get(c *client, args [][]byte) error {

@@ -61,6 +61,12 @@ func TestRepliesAndTransactionsAreBounded(t *testing.T) {
 		GET n => $1`)
 }
 
+func TestAValueTooLargeToSendIsNotLost(t *testing.T) {
+	f := start(t, Config{Limits: Limits{RequestBytes: 1000}})
+	require.NoError(t, f.db.Put([]byte("k"), make([]byte, 1000)))
+	f.dial().expect("GETDEL k => -ERR reply is larger...\n SET k v GET => -ERR reply is larger...\n STRLEN k => :1000")
+}
+
 func TestClientsPastTheLimitAreTurnedAway(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		f := start(t, Config{Limits: Limits{Clients: 1}})
