@@ -155,6 +155,19 @@ func FuzzNoInputGivesAnEmptyKeyOrAPanic(f *testing.F) {
 	})
 }
 
+func FuzzTheFastSplitAgreesWithTheDecoder(f *testing.F) {
+	for _, line := range []string{`{"key":"é","value": "", "":"}"}`, `{"a":"b",}`, `{"a":"b"}}`, `{"a":1}`, `{"a": "`, "{\"a\":\"\x1f\"}", "{\"a\":\"bcdefghij\t\"}"} {
+		f.Add([]byte(line))
+	}
+	f.Fuzz(func(t *testing.T, line []byte) {
+		var fast, slow objects
+		if textfile.CheckText(line) == nil && fast.splitFlat(line) {
+			require.NoError(t, slow.split(line))
+			require.Equal(t, slow.fields, fast.fields)
+		}
+	})
+}
+
 func FuzzCellsAgreeWithEncodingCSV(f *testing.F) {
 	f.Add("a,\"b\"\"\r\n\nc\",\n\n\"\",d\r\n,\n")
 	f.Fuzz(func(t *testing.T, text string) {

@@ -42,7 +42,10 @@ func (o *objects) next() (row, error) {
 	if line = bytes.TrimSpace(line); line[0] != '{' {
 		return row{}, fmt.Errorf("%s is not a JSON object; each line must be one (jq -c '.[]' makes such lines of an array), or name another --format", excerpt(line))
 	}
-	if err := o.split(line); errors.Is(err, io.ErrUnexpectedEOF) {
+	if !o.splitFlat(line) {
+		err = o.split(line)
+	}
+	if errors.Is(err, io.ErrUnexpectedEOF) {
 		return row{}, fmt.Errorf("%s ends before its object does; each object must be on one line, as jq -c writes it", excerpt(line))
 	} else if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
 		return row{}, fmt.Errorf("not JSON at byte %d: %w", syntax.ByteOffset+1, syntax.Err)

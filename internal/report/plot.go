@@ -77,7 +77,7 @@ func (a *axis) tickLabel(v float64) string {
 }
 
 // A plot is a line chart. Drawing it here rather than with a plotting library
-// spares kvcli that library's fonts, which outweigh the rest of the program.
+// spares kvcli, which starts once for each put, megabytes of fonts.
 type plot struct {
 	title  string
 	x, y   axis
