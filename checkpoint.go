@@ -12,8 +12,8 @@ import (
 // while writers go on. Tables are hard-linked where the file system allows, so
 // it is quick and takes little space; elsewhere they are copied.
 //
-// The folder must not exist, or be empty. The copy is built beside it, under a
-// name that ends in ".partial", and gets the name dir only when it is whole and synced.
+// The folder must not exist, or be empty. The copy is built in a folder whose
+// name ends in ".partial", and dir opens as the copy only when that is whole and synced.
 func (db *DB) Checkpoint(ctx context.Context, dir string) error {
 	return db.calls.run(ctx, func(ctx context.Context) error {
 		return checkpoint.Write(ctx, db.crew.Runner, layout.Folder{FS: db.tree.Folder.FS, Dir: filepath.Clean(dir)})

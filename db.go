@@ -25,7 +25,9 @@ type DB struct {
 	turn     *txn.Turn        // keeps contending Updates from starving
 	lock     io.Closer
 
-	calls     gate
+	requests  sync.Pool // of the *commit.Request that single writes travel in
+	callbacks gate      // Scans and Updates, which Close lets finish
+	calls     gate      // other long calls, which Close cancels
 	iterators atomic.Int64
 	lastStats atomic.Pointer[Stats] // set by Close
 }
@@ -55,11 +57,11 @@ func (db *DB) DeleteRange(r Range) error { return db.writeOne(rangeDeletion(r)) 
 // DeleteAll removes every key.
 func (db *DB) DeleteAll() error { return db.writeOne(entry.Write{Kind: entry.RangeTombstone}, nil) }
 
-// requests holds the batches that single writes travel in.
-var requests = sync.Pool{New: func() any { return new(commit.Request) }}
-
 func (db *DB) writeOne(w entry.Write, err error) error {
-	r := requests.Get().(*commit.Request)
+	r, pooled := db.requests.Get().(*commit.Request)
+	if !pooled {
+		r = new(commit.Request)
+	}
 	b := Batch{writes: entry.Batch{Data: r.Batch.Data[:0]}}
 	if err = b.add(w, err); err == nil {
 		r.Batch = b.writes
@@ -67,7 +69,7 @@ func (db *DB) writeOne(w entry.Write, err error) error {
 	}
 	const maxPooledBytes = 1 << 20
 	if cap(r.Batch.Data) <= maxPooledBytes {
-		requests.Put(r)
+		db.requests.Put(r)
 	}
 	return err
 }
@@ -130,7 +132,8 @@ func (db *DB) Compact(ctx context.Context, r Range) error {
 }
 
 // Settle returns once no flush or compaction is due: the state that an idle
-// store comes to by itself. It is for measuring, and for the end of a bulk load.
+// store comes to by itself. Call it before closing a store that was open only
+// for a bulk load or a large deletion, and before measuring one.
 func (db *DB) Settle(ctx context.Context) error { return db.maintain(ctx, db.crew.Settle) }
 
 // maintain runs work that changes the store's files.

@@ -157,15 +157,20 @@ func (it *Iterator) walk(forward bool) iter.Seq2[[]byte, []byte] {
 }
 
 // Err returns the error that stopped the iterator, if any.
-func (it *Iterator) Err() error { return it.scan.Err }
+func (it *Iterator) Err() error {
+	if it.open {
+		it.usable()
+	}
+	return it.scan.Err
+}
 
 // Close releases the iterator, and returns what Err does.
 func (it *Iterator) Close() error {
+	err := it.Err()
 	if it.open {
-		it.usable()
 		it.open = false
 		it.scan.Close()
 		it.db.iterators.Add(-1)
 	}
-	return it.scan.Err
+	return err
 }

@@ -1,11 +1,9 @@
 package siftdb
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"path/filepath"
-	"sync"
 
 	"github.com/siftdb/siftdb/internal/commit"
 	"github.com/siftdb/siftdb/internal/compact"
@@ -33,6 +31,7 @@ func Open(dir string, opts *Options) (*DB, error) {
 	if db.lock, err = recovery.Claim(folder, o.access()); err != nil {
 		return nil, err
 	}
+	db.callbacks.open()
 	db.calls.open()
 	if err := db.load(folder, &o); err != nil {
 		db.calls.close()
@@ -108,10 +107,12 @@ func (db *DB) startWriting(loaded *recovery.Loaded, o *Options) (err error) {
 
 // Close waits for calls in flight, cancels compaction, syncs, and lets go of
 // the folder. It leaves no goroutine behind. A second Close is ErrClosed.
+// It must not be called from within Scan or Update, which it would wait for.
 func (db *DB) Close() (err error) {
-	if !db.calls.close() {
+	if !db.callbacks.close() {
 		return ErrClosed
 	}
+	db.calls.close()
 	if db.pipeline != nil {
 		db.crew.Wait()
 		err = db.pipeline.Close()
@@ -126,45 +127,4 @@ func (db *DB) release() (err error) {
 		err = db.tree.Close()
 	}
 	return errors.Join(err, db.lock.Close())
-}
-
-// A gate lets Close cancel the long calls that are in flight, and wait for them.
-type gate struct {
-	closing context.Context
-	cancel  context.CancelCauseFunc
-	mu      sync.Mutex // orders entering against closing
-	inside  sync.WaitGroup
-}
-
-func (g *gate) open() { g.closing, g.cancel = context.WithCancelCause(context.Background()) }
-
-func (g *gate) closed() bool { return g.closing.Err() != nil }
-
-// run calls work with a context that also ends, with ErrClosed, when the gate closes.
-func (g *gate) run(ctx context.Context, work func(context.Context) error) error {
-	g.mu.Lock()
-	if g.closed() {
-		g.mu.Unlock()
-		return ErrClosed
-	}
-	g.inside.Add(1)
-	g.mu.Unlock()
-	defer g.inside.Done()
-	if err := ctx.Err(); err != nil {
-		return err
-	}
-	ctx, cancel := context.WithCancelCause(ctx)
-	defer cancel(nil)
-	defer context.AfterFunc(g.closing, func() { cancel(ErrClosed) })()
-	return work(ctx)
-}
-
-// close reports whether the gate was open.
-func (g *gate) close() bool {
-	g.mu.Lock()
-	wasOpen := !g.closed()
-	g.cancel(ErrClosed)
-	g.mu.Unlock()
-	g.inside.Wait()
-	return wasOpen
 }

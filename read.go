@@ -111,8 +111,14 @@ func (r *reader) MultiGet(keys [][]byte) ([][]byte, error) {
 
 // Scan calls fn with each key in span and its value, in order, as they were
 // when Scan began. It stops at the first error, and returns it. The bytes are
-// lent for the call only. The function may use the store.
+// lent for the call only. The function may use the store, but not close it.
 func (r *reader) Scan(span Range, fn func(key, value []byte) error) error {
+	if r.tx == nil { // an Update has entered already, and is to be let finish
+		if !r.db.callbacks.enter() {
+			return ErrClosed
+		}
+		defer r.db.callbacks.leave()
+	}
 	it := r.NewIterator(span)
 	defer it.Close()
 	for it.Next() {

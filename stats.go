@@ -21,7 +21,7 @@ type Stats struct {
 	// until compaction brings its versions together.
 	Keys        uint64       `json:"keys"`
 	DiskBytes   uint64       `json:"disk_bytes"`   // of the tables, the logs and the manifest
-	FilterBytes uint64       `json:"filter_bytes"` // of all tables' filters, loaded or not
+	FilterBytes uint64       `json:"filter_bytes"` // of all tables' filters, prefix filters included
 	Levels      []LevelStats `json:"levels"`       // those that hold tables, top first
 
 	Memory        MemoryStats `json:"memory"`

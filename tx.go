@@ -39,46 +39,35 @@ func (db *DB) Begin() *Tx {
 // fn should have no other effects. Updates that contend with each other all
 // finish, and plain writes never wait for one.
 func (db *DB) Update(ctx context.Context, fn func(*Tx) error) error {
-	const triesBeforeTurn = 2
-	for try, hasTurn := 1, false; ; try++ {
-		if err := ctx.Err(); err != nil {
+	const triesBeforeTurn = 3
+	var lost bool
+	var took time.Duration
+	attempt := func(commit func(*Tx) error) error {
+		if !db.callbacks.enter() {
+			return ErrClosed
+		}
+		defer db.callbacks.leave()
+		tx, start := db.Begin(), time.Now()
+		defer tx.Discard()
+		err := fn(tx)
+		if took = time.Since(start); err == nil {
+			err = commit(tx)
+			lost = errors.Is(err, ErrConflict)
+		}
+		return err
+	}
+	for try := 1; ; try++ {
+		lost = false
+		err := ctx.Err()
+		if err == nil && try <= triesBeforeTurn {
+			err = attempt(func(tx *Tx) error { return db.turn.GiveWay(ctx, tx.Commit) })
+		} else if err == nil {
+			err = db.turn.Hold(ctx, took, func() error { return attempt((*Tx).Commit) })
+		}
+		if !lost {
 			return err
 		}
-		lost, err := db.attempt(fn, hasTurn)
-		if lost == nil {
-			return err
-		}
-		if try == triesBeforeTurn {
-			if err := db.turn.Take(ctx); err != nil {
-				return err
-			}
-			defer db.turn.Release()
-			hasTurn = true
-		}
-		if hasTurn {
-			db.turn.Claim(lost)
-		}
 	}
-}
-
-// attempt runs fn once. After a conflict it returns what fn had read.
-func (db *DB) attempt(fn func(*Tx) error, hasTurn bool) (lost *txn.Reads, err error) {
-	if db.calls.closed() {
-		return nil, ErrClosed
-	}
-	tx := db.Begin()
-	defer tx.Discard()
-	if err := fn(tx); err != nil {
-		return nil, err
-	}
-	if !hasTurn && tx.batch.err == nil && db.turn.Forbids(tx.batch.writes.Data) {
-		tx.reads.Freeze()
-		return &tx.reads, nil
-	}
-	if err := tx.Commit(); !errors.Is(err, ErrConflict) {
-		return nil, err
-	}
-	return &tx.reads, nil
 }
 
 // Commit applies the transaction's writes, or fails with ErrConflict and
@@ -93,6 +82,10 @@ func (tx *Tx) Commit() error {
 	}
 	r := &commit.Request{Batch: tx.batch.writes}
 	if tx.reads.Freeze(); !tx.reads.Empty() {
+		// Most of the checking is done here, where it holds no other writer up.
+		if err := tx.reads.Validate(tx.db.tree); err != nil {
+			return err
+		}
 		r.Reads = &tx.reads
 	}
 	return tx.db.commit(r)

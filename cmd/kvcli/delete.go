@@ -15,7 +15,7 @@ func newDeleteCommand(g *globals) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:        "delete KEY... | --prefix P | --from A --to B | --all",
 		Short:      "Delete keys, or a range of them",
-		Long:       "Delete keys, or a range of them, all or nothing. A key that is already absent\nis no error. A range takes the same time however many keys it holds.",
+		Long:       "Delete keys, or a range of them, all or nothing. A key that is already absent\nis no error. If much of the store is deleted, it waits for the space to return.",
 		SuggestFor: []string{"rm", "remove"},
 		Example: `  kvcli delete greeting logo
   kvcli delete --prefix session:
@@ -28,7 +28,12 @@ func newDeleteCommand(g *globals) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return g.withStore(cmd, changeExisting, func(db *siftdb.DB) error { return db.Write(batch) })
+			return g.withStore(cmd, changeExisting, func(db *siftdb.DB) error {
+				if err := db.Write(batch); err != nil {
+					return err
+				}
+				return db.Settle(cmd.Context()) // The store is not open for long enough to free space by itself.
+			})
 		},
 	}
 	keys.define(cmd)

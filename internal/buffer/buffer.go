@@ -52,11 +52,11 @@ type Table struct {
 	filter  []atomic.Uint64
 	deleted atomic.Pointer[rangedel.Set]
 
-	_          [64]byte      // keeps the writer's counters off the readers' line
-	count      atomic.Uint32 // writes applied
-	used       atomic.Uint32 // bytes of data that they take
-	balance    atomic.Int32  // keys added, less keys deleted
-	perishable atomic.Bool   // some write deletes or expires
+	_       [64]byte      // keeps the writer's counters off the readers' line
+	count   atomic.Uint32 // writes applied
+	used    atomic.Uint32 // bytes of data that they take
+	balance atomic.Int32  // keys added, less keys deleted one by one
+	expires atomic.Bool   // some write has a deadline
 
 	order order
 }
@@ -111,8 +111,8 @@ func (t *Table) Apply(b entry.Batch) {
 		r++
 		t.nodes[r].offset = uint32(offset)
 		offset += w.Decode(t.data[offset:end])
-		if w.Kind != entry.Value && !t.perishable.Load() {
-			t.perishable.Store(true)
+		if w.Kind == entry.Expiring && !t.expires.Load() {
+			t.expires.Store(true)
 		}
 		if w.Kind == entry.RangeTombstone {
 			t.deleted.Store(t.deleted.Load().With(rangedel.Tombstone{Range: w.Range(), Seq: t.base + uint64(r)}))
@@ -207,8 +207,8 @@ func (t *Table) version(first *node, seq uint64, v *entry.Version) bool {
 // RangeTombstones returns the table's range tombstones.
 func (t *Table) RangeTombstones() *rangedel.Set { return t.deleted.Load() }
 
-// Since returns the encoded writes whose Seq is above seq. The table must not
-// be taking a write.
+// Since returns the encoded writes whose Seq is above seq. Of a batch that
+// is being applied, it returns all or nothing.
 func (t *Table) Since(seq uint64) []byte {
 	if seq >= t.LastSeq() || t.Len() == 0 {
 		return nil
@@ -224,10 +224,6 @@ func (t *Table) LastSeq() uint64 { return t.base + uint64(t.count.Load()) }
 
 // Len returns the number of writes.
 func (t *Table) Len() int { return int(t.count.Load()) }
-
-// Balance returns the number of keys that the table adds, less those that it
-// deletes one by one, taking none of its puts to replace an older table's.
-func (t *Table) Balance() int { return int(t.balance.Load()) }
 
 // Bytes returns the encoded size of the writes.
 func (t *Table) Bytes() int { return int(t.used.Load()) }

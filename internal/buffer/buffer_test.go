@@ -2,7 +2,6 @@ package buffer
 
 import (
 	"maps"
-	"math"
 	"math/rand/v2"
 	"slices"
 	"testing"
@@ -64,10 +63,9 @@ func TestAScanAfterEachWriteLeavesFewRuns(t *testing.T) {
 	}
 }
 
-func TestEarlierVersionsStayAndTheCensusCountsTheLatest(t *testing.T) {
+func TestEarlierVersionsStayAndTheLatestSayWhatIsDead(t *testing.T) {
 	table, a, b, c, d := New(100, 1<<10, Room{}), []byte("a"), []byte("b"), []byte("c"), []byte("d")
 	apply(t, table, entry.Write{Key: a, Value: b}, entry.Write{Key: b, Value: b}, entry.Write{Key: c, Value: c})
-	assert.False(t, table.Perishable())
 	apply(t, table, entry.Write{Kind: entry.Expiring, Expiry: 50, Key: a, Value: d},
 		entry.Write{Kind: entry.Tombstone, Key: b}, entry.Write{Kind: entry.RangeTombstone, Key: c, Value: d})
 
@@ -78,7 +76,15 @@ func TestEarlierVersionsStayAndTheCensusCountsTheLatest(t *testing.T) {
 	require.True(t, table.Get(a, 104, &v))
 	assert.Equal(t, entry.Version{Seq: 104, Kind: entry.Expiring, Expiry: 50, Value: d}, v)
 
-	assert.True(t, table.Perishable())
-	assert.Equal(t, Census{DeadKeys: 1, LiveBytes: 2, NextExpiry: 50}, table.Census(49))
-	assert.Equal(t, Census{DeadKeys: 2, NextExpiry: math.MaxInt64}, table.Census(50))
+	deadBytes := func(now int64) map[string]int {
+		dead := map[string]int{}
+		for s := range table.Latest(now) {
+			if s.Dead {
+				dead[string(s.Key)] = s.Bytes
+			}
+		}
+		return dead
+	}
+	assert.Equal(t, map[string]int{"b": 9, "c": 5}, deadBytes(49))
+	assert.Equal(t, map[string]int{"a": 11, "b": 9, "c": 5}, deadBytes(50))
 }

@@ -1,40 +1,53 @@
 package buffer
 
 import (
-	"math"
+	"iter"
 
 	"github.com/siftdb/siftdb/internal/entry"
 )
 
-// A Census says how much of a table a new reader has no use for.
-type Census struct {
-	DeadKeys   uint64 // deleted or expired; each may hide a value in a table
-	LiveBytes  int    // of the live keys and their newest values
-	NextExpiry int64  // when the census goes out of date by itself
+// A State is where the writes to one key have left it.
+type State struct {
+	Key     []byte
+	Version entry.Version // the newest
+	Dead    bool          // deleted, by itself or with a range, or expired
+	Bytes   int           // that all those writes take
 }
 
-// Perishable reports whether any write deletes or expires.
-func (t *Table) Perishable() bool { return t.perishable.Load() }
-
-// Census visits every key, as of the time now in Unix milliseconds.
-func (t *Table) Census(now int64) Census {
-	c := Census{NextExpiry: math.MaxInt64}
-	deleted := t.RangeTombstones()
-	var v entry.Version
-	for r, last := ref(1), t.count.Load(); r <= last; r++ {
-		if !t.version(&t.nodes[r], entry.MaxSeq, &v) {
-			continue
-		}
-		switch key := t.key(r); {
-		case deleted.Newest(key, v.Seq, entry.MaxSeq) != nil:
-		case !v.Live(now):
-			c.DeadKeys++
-		default:
-			c.LiveBytes += len(key) + len(v.Value)
-			if v.Kind == entry.Expiring {
-				c.NextExpiry = min(c.NextExpiry, v.Expiry)
+// Latest yields each key's state at the time now, in no order. The State is reused.
+func (t *Table) Latest(now int64) iter.Seq[*State] {
+	return func(yield func(*State) bool) {
+		deleted := t.RangeTombstones()
+		var s State
+		var w entry.Write
+		for r, last := ref(1), t.count.Load(); r <= last; r++ {
+			if !t.version(&t.nodes[r], entry.MaxSeq, &s.Version) {
+				continue // not the first write to a key
+			}
+			s.Bytes = 0
+			for write := ref(s.Version.Seq - t.base); write != 0; write = t.nodes[write].older {
+				s.Bytes += w.Decode(t.data[t.nodes[write].offset:])
+			}
+			s.Key = w.Key
+			s.Dead = !s.Version.Live(now) || deleted.Holding(s.Key, s.Version.Seq, entry.MaxSeq) != nil
+			if !yield(&s) {
+				return
 			}
 		}
 	}
-	return c
+}
+
+// Balance returns the number of live keys, less the number of tombstones.
+func (t *Table) Balance(now int64) (balance int) {
+	if t.RangeTombstones() == nil && !t.expires.Load() {
+		return int(t.balance.Load())
+	}
+	for s := range t.Latest(now) {
+		if s.Version.Kind == entry.Tombstone {
+			balance--
+		} else if !s.Dead {
+			balance++
+		}
+	}
+	return balance
 }

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"path/filepath"
 	"slices"
 
 	"github.com/siftdb/siftdb/internal/compact"
@@ -22,33 +21,35 @@ func Write(ctx context.Context, r compact.Runner, to layout.Folder) error {
 }
 
 // Build has fill make a synced store in a draft folder, which becomes to only
-// once it is whole.
+// once it is whole. A folder that exists may be a link or a mount point, so it
+// is not replaced: the draft lies inside it, and its files move up.
 func Build(to layout.Folder, fill func(draft layout.Folder) error) error {
 	names, err := to.FS.List(to.Dir)
 	exists := err == nil
-	switch base := filepath.Base(to.Dir); {
-	case len(names) > 0:
+	var draft layout.Folder
+	switch {
+	case slices.ContainsFunc(names, func(name string) bool { return name != "lost+found" }):
 		return fmt.Errorf("siftdb: cannot make a copy in %s, which is not empty: %w", to.Dir, fs.ErrExist)
-	case base == "." || base == "..":
-		return fmt.Errorf("siftdb: a copy needs a folder with a name, not %q: %w", to.Dir, fs.ErrInvalid)
-	case !exists && !errors.Is(err, fs.ErrNotExist):
-		return err
-	}
-	draft, err := makeDraft(to)
-	if err != nil {
-		return err
-	}
-	if err = fill(draft); err == nil && exists {
-		err = to.FS.Remove(to.Dir)
-	}
-	if err == nil {
-		err = to.FS.Rename(draft.Dir, to.Dir)
+	case exists:
+		draft = layout.Folder{FS: to.FS, Dir: to.Path("copy.partial")}
+		err = errors.Join(to.FS.Mkdir(draft.Dir), to.Sync())
+	case errors.Is(err, fs.ErrNotExist):
+		draft, err = makeDraft(to)
 	}
 	if err != nil {
-		discard(draft)
 		return err
 	}
-	return to.Parent().Sync()
+	switch err = fill(draft); {
+	case err != nil:
+	case exists:
+		err = moveUp(draft, to)
+	default:
+		if err = to.FS.Rename(draft.Dir, to.Dir); err == nil {
+			return to.Parent().Sync()
+		}
+	}
+	discard(draft)
+	return err
 }
 
 // makeDraft creates a folder beside to. It leaves other drafts alone, since
@@ -65,7 +66,27 @@ func makeDraft(to layout.Folder) (layout.Folder, error) {
 	}
 }
 
-// discard removes as much of a failed draft as it can, the manifest first.
+// moveUp moves the manifest last, since without it a folder does not open.
+func moveUp(draft, to layout.Folder) error {
+	names, err := draft.FS.List(draft.Dir)
+	if err != nil {
+		return err
+	}
+	names = slices.DeleteFunc(names, func(name string) bool { return name == layout.Manifest })
+	for _, step := range [][]string{names, {layout.Manifest}} {
+		for _, name := range step {
+			if err := to.FS.Rename(draft.Path(name), to.Path(name)); err != nil {
+				return err
+			}
+		}
+		if err := to.Sync(); err != nil {
+			return err
+		}
+	}
+	return to.Make() // its own name may be new
+}
+
+// discard removes as much of a draft as it can, the manifest first.
 func discard(draft layout.Folder) {
 	_ = draft.FS.Remove(draft.Path(layout.Manifest))
 	names, _ := draft.FS.List(draft.Dir)

@@ -54,6 +54,7 @@ type Pipeline struct {
 	mu      sync.Mutex // held by whoever commits or rotates
 	records [][]byte
 	owed    time.Duration // of delay, too short to sleep yet
+	paidAt  time.Time     // when the delays handed out so far end
 }
 
 // Start takes over the tree's log, or gives it one. Once closing ends, the
@@ -80,7 +81,15 @@ func (p *Pipeline) Commit(r *Request) error {
 // commit writes a group of requests with one log write and at most one sync.
 func (p *Pipeline) commit(group []*Request) {
 	p.mu.Lock()
-	defer p.mu.Unlock()
+	p.write(group)
+	pause := p.pace()
+	p.mu.Unlock()
+	if pause > 0 {
+		p.stall(func() { time.Sleep(pause) })
+	}
+}
+
+func (p *Pipeline) write(group []*Request) {
 	var need buffer.Room
 	p.records = p.records[:0]
 	for _, r := range group {
@@ -107,7 +116,7 @@ func (p *Pipeline) commit(group []*Request) {
 	if err == nil {
 		p.tree.Snapshots.Committed.Store(v.Active().LastSeq())
 		p.BytesAccepted.Add(uint64(need.Bytes))
-		p.pace(upkeep.Delay(v, need.Bytes))
+		p.owed += upkeep.Delay(v, need.Bytes)
 	}
 	if rotated {
 		p.crew.Wake()
@@ -124,18 +133,7 @@ func (p *Pipeline) admit(r *Request) error {
 			return fault.ErrConflict
 		}
 	}
-	if p.tree.Snapshots.Committed.Load() == r.Reads.Seq {
-		return nil
-	}
-	v, err := p.tree.Pin()
-	if err != nil {
-		return err
-	}
-	defer v.Unpin()
-	if changed, err := r.Reads.Changed(v); !changed {
-		return err
-	}
-	return fault.ErrConflict
+	return r.Reads.Validate(p.tree)
 }
 
 func (p *Pipeline) refusal() error {
@@ -145,13 +143,17 @@ func (p *Pipeline) refusal() error {
 	return p.tree.Err()
 }
 
-// pace saves short delays up, since a sleep cannot be much under a millisecond.
-func (p *Pipeline) pace(delay time.Duration) {
+// pace returns how long the writer should sleep. It saves short delays up,
+// since a sleep cannot be much under a millisecond, and lines the sleeps of
+// concurrent writers up behind each other.
+func (p *Pipeline) pace() time.Duration {
 	const longest = 100 * time.Millisecond
-	if p.owed += delay; p.owed >= time.Millisecond {
-		p.stall(func() { time.Sleep(min(p.owed, longest)) })
-		p.owed = 0
+	if p.owed < time.Millisecond {
+		return 0
 	}
+	pause := max(time.Until(p.paidAt), 0) + min(p.owed, longest)
+	p.owed, p.paidAt = 0, time.Now().Add(pause)
+	return pause
 }
 
 func (p *Pipeline) stall(wait func()) {

@@ -47,7 +47,7 @@ func (m *merger) run(ctx context.Context, out *output) (err error) {
 		if len(m.versions) == 0 {
 			continue
 		}
-		covered := m.tombstones != nil && m.tombstones.Newest(key, m.versions[0].Seq, m.upTo) != nil
+		covered := m.tombstones != nil && m.tombstones.Holding(key, m.versions[0].Seq, m.upTo) != nil
 		if err := out.add(key, m.versions, covered); err != nil {
 			return err
 		}
@@ -74,7 +74,7 @@ func (m *merger) sift(key []byte) error {
 		}
 		var oldest uint64
 		reader, oldest = m.readers.Around(v.Seq)
-		if m.tombstones != nil && m.tombstones.Newest(key, v.Seq, min(oldest, m.upTo)) != nil {
+		if m.tombstones != nil && m.tombstones.Holding(key, v.Seq, min(oldest, m.upTo)) != nil {
 			kept = kept[:len(kept)-1]
 		} else if v.Kind == entry.Expiring && !v.Live(m.readers.Horizon) {
 			*v = entry.Version{Seq: v.Seq, Kind: entry.Tombstone} // it must go on hiding older values
@@ -103,8 +103,7 @@ func (m *merger) mayBeBeneath(key []byte) bool {
 // written in span from minSeq to maxSeq, from every reader who could see any of it.
 func (m *merger) hides(span keys.Range, minSeq, maxSeq uint64) bool {
 	_, oldest := m.readers.Around(minSeq)
-	t := m.tombstones.Newest(span.Start, maxSeq, min(oldest, m.upTo))
-	return t != nil && t.Covers(span)
+	return m.tombstones.Covering(span, maxSeq, min(oldest, m.upTo)) != nil
 }
 
 // liveTombstones returns the range tombstones that will still hide something

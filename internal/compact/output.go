@@ -27,6 +27,7 @@ type output struct {
 	tables []*manifest.Table // the last is being written, if writer is not nil
 	file   vfs.File
 	writer *table.Writer
+	gauge  gauge
 }
 
 func (o *output) add(key []byte, versions []entry.Version, covered bool) error {
@@ -40,6 +41,7 @@ func (o *output) add(key []byte, versions []entry.Version, covered bool) error {
 			return err
 		}
 	}
+	o.gauge.add(key, &versions[0])
 	return o.writer.Add(key, versions, covered)
 }
 
@@ -51,6 +53,7 @@ func (o *output) startTable() error {
 	}
 	o.tables = append(o.tables, &manifest.Table{Number: number})
 	o.file, o.writer = file, table.NewWriter(io.NewOffsetWriter(file, 0), o.style)
+	o.gauge = gauge{beneath: o.beneath}
 	return nil
 }
 
@@ -69,6 +72,7 @@ func (o *output) finishTable(end []byte) error {
 	for _, t := range tombstones {
 		covered += tree.BytesIn(o.beneath, t.Range)
 	}
+	o.writer.Replaces(uint64(o.gauge.bytes))
 	var err error
 	t := o.tables[len(o.tables)-1]
 	if t.Properties, t.Size, err = o.writer.Finish(tombstones, covered); err == nil {

@@ -64,7 +64,7 @@ func (p Policy) Due(levels *tree.Levels) *Job {
 		return p.push("level 0 is full", levels, 0, levels[0], p.below(levels, 0))
 	}
 	t := cheapest(levels[fullest], levels[fullest+1])
-	if len(overlapping(levels[fullest+1], t.Bounds)) == 0 && !p.small(t) {
+	if len(overlapping(levels[fullest+1], t.Bounds)) == 0 && !p.small(levels, t) {
 		return &Job{Reason: "no overlap", Inputs: [][]*tree.Table{{t}}, Level: fullest + 1, Move: true}
 	}
 	return p.push("a level is full", levels, fullest, []*tree.Table{t}, fullest+1)
@@ -75,11 +75,13 @@ func (p Policy) Due(levels *tree.Levels) *Job {
 // would pile up there.
 func (p Policy) sinks(levels *tree.Levels, bounds keys.Range, rawBytes uint64, older []*tree.Table) bool {
 	overlaps := func(t *tree.Table) bool { return t.Bounds.Overlaps(bounds) }
-	return rawBytes >= p.MemtableBytes/8 && !slices.ContainsFunc(older, overlaps) &&
+	return rawBytes >= p.tableBytes(levels)/4 && !slices.ContainsFunc(older, overlaps) &&
 		!slices.ContainsFunc(levels[1:], func(sorted []*tree.Table) bool { return len(overlapping(sorted, bounds)) > 0 })
 }
 
-func (p Policy) small(t *tree.Table) bool { return t.Size < p.MemtableBytes/16 }
+func (p Policy) small(levels *tree.Levels, t *tree.Table) bool {
+	return t.Size < p.tableBytes(levels)/8
+}
 
 // targets returns the size that each level between the first and the last
 // should stay under. They derive from the last level's, so that the upper
@@ -121,10 +123,10 @@ func (p Policy) push(reason string, levels *tree.Levels, from int, tables []*tre
 		job.Inputs = slices.Collect(slices.Chunk(tables, 1))
 	}
 	first, end := tree.Overlapping(levels[to], hull(tables))
-	if first > 0 && p.small(levels[to][first-1]) {
+	if first > 0 && p.small(levels, levels[to][first-1]) {
 		first--
 	}
-	if end < len(levels[to]) && p.small(levels[to][end]) {
+	if end < len(levels[to]) && p.small(levels, levels[to][end]) {
 		end++
 	}
 	if first < end {

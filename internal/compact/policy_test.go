@@ -59,8 +59,8 @@ func TestGarbageIsReclaimedWhenThatRepaysTheRewriting(t *testing.T) {
 	}{
 		"no garbage":               {above(table.Properties{}), ""},
 		"a few tombstones":         {above(table.Properties{Tombstones: 1100}), ""},
-		"many tombstones":          {above(table.Properties{Tombstones: 5000}), "6: bc am"},
-		"a few, but in a row":      {above(table.Properties{Tombstones: 1100, TombstoneStreak: 1100}), "6: bc am"},
+		"many tombstones":          {above(table.Properties{Tombstones: 5000, ReplacedBytes: 5e5}), "6: bc am"},
+		"a few, of large values":   {above(table.Properties{Tombstones: 10, ReplacedBytes: 5e5}), "6: bc am"},
 		"a narrow range deletion":  {above(table.Properties{RangeTombstones: 1, CoveredBytes: 1e4}), ""},
 		"a wide range deletion":    {above(table.Properties{RangeTombstones: 1, CoveredBytes: 5e5}), "6: bc am"},
 		"what snapshots once held": {tree.Levels{6: {span("az", table.Properties{HiddenBytes: 5e5})}}, "6: az"},

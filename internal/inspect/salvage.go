@@ -172,7 +172,7 @@ func (w *Wreck) Lost() []keys.Range { return union(w.lost) }
 func (w *Wreck) Salvage(ctx context.Context, save func(key []byte, v *entry.Version) error) (stale []keys.Range, err error) {
 	now, doubted := time.Now().UnixMilli(), map[*rangedel.Tombstone]keys.Range{}
 	err = merge(ctx, w.walks, func(h *head, newest bool) error {
-		if !newest || !h.version.Live(now) || w.tombstones.Newest(h.key, h.version.Seq, math.MaxUint64) != nil {
+		if !newest || !h.version.Live(now) || w.tombstones.Holding(h.key, h.version.Seq, math.MaxUint64) != nil {
 			return nil
 		}
 		if doubt := w.doubts.Newest(h.key, h.version.Seq, math.MaxUint64); doubt != nil {

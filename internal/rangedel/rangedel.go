@@ -19,11 +19,11 @@ type Tombstone struct {
 // set. It is a treap ordered by start. Each node knows how far its subtree
 // reaches, in keys and in time, so that a search can pass most of them by.
 type Set struct {
-	tombstone   Tombstone
-	left, right *Set
-	priority    uint32
-	lastEnd     []byte
-	maxSeq      uint64
+	tombstone      Tombstone
+	left, right    *Set
+	priority       uint32
+	lastEnd        []byte
+	minSeq, maxSeq uint64
 }
 
 // With returns s and t together, sharing most nodes with s. It keeps t's bounds.
@@ -51,31 +51,63 @@ func (s *Set) With(t Tombstone) *Set {
 }
 
 func (s *Set) summarize() *Set {
-	s.lastEnd, s.maxSeq = s.tombstone.End, s.tombstone.Seq
+	s.lastEnd, s.minSeq, s.maxSeq = s.tombstone.End, s.tombstone.Seq, s.tombstone.Seq
 	for _, child := range [...]*Set{s.left, s.right} {
 		if child != nil {
-			s.lastEnd, s.maxSeq = keys.LaterEnd(s.lastEnd, child.lastEnd), max(s.maxSeq, child.maxSeq)
+			s.lastEnd = keys.LaterEnd(s.lastEnd, child.lastEnd)
+			s.minSeq, s.maxSeq = min(s.minSeq, child.minSeq), max(s.maxSeq, child.maxSeq)
 		}
 	}
 	return s
 }
 
-// Newest returns the newest tombstone that holds key and has after < Seq <= upTo, or nil.
-func (s *Set) Newest(key []byte, after, upTo uint64) *Tombstone {
-	var newest *Tombstone
-	for ; s != nil && s.maxSeq > after && keys.Before(key, s.lastEnd); s = s.left {
-		t := &s.tombstone
-		if bytes.Compare(key, t.Start) < 0 {
-			continue
-		}
-		if later := s.right.Newest(key, after, upTo); later != nil {
-			newest, after = later, later.Seq
-		}
-		if after < t.Seq && t.Seq <= upTo && keys.Before(key, t.End) {
-			newest, after = t, t.Seq
-		}
+// The searches below consider the tombstones with after < Seq <= upTo. They
+// return nil if none of those will do.
+
+// Holding returns any tombstone that holds key.
+func (s *Set) Holding(key []byte, after, upTo uint64) *Tombstone {
+	return s.find(after, upTo,
+		func(start []byte) bool { return bytes.Compare(start, key) <= 0 },
+		func(end []byte) bool { return keys.Before(key, end) })
+}
+
+// Newest returns the newest tombstone that holds key.
+func (s *Set) Newest(key []byte, after, upTo uint64) (newest *Tombstone) {
+	for t := s.Holding(key, after, upTo); t != nil; t = s.Holding(key, t.Seq, upTo) {
+		newest = t
 	}
 	return newest
+}
+
+// Covering returns any tombstone that holds all of span.
+func (s *Set) Covering(span keys.Range, after, upTo uint64) *Tombstone {
+	return s.find(after, upTo,
+		func(start []byte) bool { return bytes.Compare(start, span.Start) <= 0 },
+		func(end []byte) bool { return keys.Range{End: end}.Covers(span) })
+}
+
+// Overlapping returns any tombstone that holds a part of span.
+func (s *Set) Overlapping(span keys.Range, after, upTo uint64) *Tombstone {
+	return s.find(after, upTo,
+		func(start []byte) bool { return keys.Before(start, span.End) },
+		func(end []byte) bool { return keys.Before(span.Start, end) })
+}
+
+// find returns a tombstone that starts early enough and ends late enough.
+func (s *Set) find(after, upTo uint64, early, late func(bound []byte) bool) *Tombstone {
+	for ; s != nil && s.maxSeq > after && s.minSeq <= upTo && late(s.lastEnd); s = s.left {
+		t := &s.tombstone
+		if !early(t.Start) {
+			continue
+		}
+		if after < t.Seq && t.Seq <= upTo && late(t.End) {
+			return t
+		}
+		if later := s.right.find(after, upTo, early, late); later != nil {
+			return later
+		}
+	}
+	return nil
 }
 
 // All yields the tombstones in order of their starts.

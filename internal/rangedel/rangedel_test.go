@@ -38,6 +38,13 @@ func TestEveryVersionOfASetAgreesWithAList(t *testing.T) {
 				}
 			}
 			require.Equal(t, want, set.Newest(key, after, upTo))
+
+			span := keys.Range{Start: key, End: []byte{key[0] + 1 + byte(random.IntN(6))}}
+			some := func(relation func(keys.Range, keys.Range) bool) bool {
+				return slices.ContainsFunc(list[:size], func(t Tombstone) bool { return after < t.Seq && t.Seq <= upTo && relation(t.Range, span) })
+			}
+			require.Equal(t, some(keys.Range.Covers), set.Covering(span, after, upTo) != nil)
+			require.Equal(t, some(keys.Range.Overlaps), set.Overlapping(span, after, upTo) != nil)
 		}
 	}
 	all := slices.Collect(sets[count].All())

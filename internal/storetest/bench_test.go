@@ -3,6 +3,7 @@ package storetest
 import (
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -100,4 +101,9 @@ func BenchmarkGetBesideRangeDeletions(b *testing.B) {
 	b.Run(fmt.Sprint(count, " in the memtable"), func(b *testing.B) { benchLookups(b, db, keys, nil) })
 	require.NoError(b, db.Flush())
 	b.Run(fmt.Sprint(count, " in tables"), func(b *testing.B) { benchLookups(b, db, keys, nil) })
+	for i := range count {
+		require.NoError(b, db.DeleteRange(siftdb.Range{Start: key(count - i)}))
+	}
+	keys = slices.DeleteFunc(keys, func(k []byte) bool { return string(k) == string(key(0)) })
+	b.Run(fmt.Sprint(count, " more, nested, over the keys"), func(b *testing.B) { benchLookups(b, db, keys, siftdb.ErrNotFound) })
 }

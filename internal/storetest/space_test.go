@@ -184,3 +184,57 @@ func TestAThousandOpensLeaveAFewFiles(t *testing.T) {
 	require.LessOrEqual(t, len(names), 5)
 	require.Len(t, scanKeys(t, open(t, siftdb.Options{FS: fs}), siftdb.Range{}), 1000)
 }
+
+func TestSpaceReturnsFromAFewLargeValues(t *testing.T) {
+	for name, remove := range map[string]func(*siftdb.DB, []byte) error{
+		"deleted":     (*siftdb.DB).Delete,
+		"overwritten": func(db *siftdb.DB, key []byte) error { return db.Put(key, nil) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			fs := vfs.NewMem()
+			db := open(t, siftdb.Options{FS: fs, MemtableSize: 1 << 20})
+			load(t, db, shuffled(10_000), 10)
+			for i := 0; i < 10_000; i += 200 {
+				require.NoError(t, db.Put(key(i), value(i, 100<<10)))
+			}
+			require.NoError(t, db.Compact(t.Context(), siftdb.Range{}))
+			full := folderBytes(t, fs)
+			for i := 0; i < 10_000; i += 200 {
+				require.NoError(t, remove(db, key(i)))
+			}
+			require.NoError(t, db.Settle(t.Context()))
+			require.Less(t, folderBytes(t, fs), full/10)
+		})
+	}
+}
+
+func TestATrickleOfGarbageRewritesNothing(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		db := open(t, siftdb.Options{Durability: siftdb.Buffered})
+		load(t, db, shuffled(100_000), 100)
+		before := db.Stats()
+		for n, i := range shuffled(100_000)[:5000] {
+			require.NoError(t, db.Delete(key(i)))
+			require.NoError(t, db.PutTTL(absent(i), nil, time.Hour))
+			if n%1000 == 0 {
+				idle(2 * time.Second)
+			}
+		}
+		require.Equal(t, before.Flushes+before.Compactions, db.Stats().Flushes+db.Stats().Compactions)
+	})
+}
+
+func TestTheKeyEstimateKnowsOfRangeDeletions(t *testing.T) {
+	db := open(t, siftdb.Options{})
+	load(t, db, ascending(100), 1)
+	put(t, db, "in", "memory")
+	require.NoError(t, db.DeleteAll())
+	put(t, db, "after", "")
+	require.EqualValues(t, 1, db.Stats().Keys)
+}
+
+func TestTinyTablesDoNotPileUpInALoadInKeyOrder(t *testing.T) {
+	db := open(t, siftdb.Options{MemtableSize: 1 << 10})
+	load(t, db, ascending(40_000), 40)
+	require.Less(t, db.Stats().Levels[len(db.Stats().Levels)-1].Tables, 1500) // of 2,000 flushes
+}

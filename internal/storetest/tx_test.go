@@ -9,6 +9,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -52,28 +54,75 @@ func TestTransfersKeepTheTotalAndAllFinish(t *testing.T) {
 	}
 }
 
+// pop takes the first key, so each attempt reads something else than the last.
+func pop(tx *siftdb.Tx, delay time.Duration) error {
+	time.Sleep(delay)
+	it := tx.NewIterator(siftdb.Prefix([]byte("key")))
+	it.First()
+	return errors.Join(tx.Delete(it.Key()), it.Close())
+}
+
 func TestASlowUpdateIsNotStarvedByFastOnes(t *testing.T) {
-	db := open(t, siftdb.Options{Durability: siftdb.Buffered})
-	var done atomic.Bool
-	var fast sync.WaitGroup
-	fast.Go(func() {
-		for !done.Load() {
-			assert.NoError(t, db.Update(t.Context(), func(tx *siftdb.Tx) error { return add(tx, key(0), 1) }))
-		}
+	synctest.Test(t, func(t *testing.T) {
+		db := open(t, siftdb.Options{})
+		load(t, db, ascending(1000), 1)
+		var done atomic.Bool
+		var fast sync.WaitGroup
+		fast.Go(func() {
+			for !done.Load() {
+				assert.NoError(t, db.Update(t.Context(), func(tx *siftdb.Tx) error { return pop(tx, time.Millisecond) }))
+			}
+		})
+		tries := 0
+		require.NoError(t, db.Update(t.Context(), func(tx *siftdb.Tx) error {
+			tries++
+			put(t, db, "plain", "writes do not wait")
+			return pop(tx, 50*time.Millisecond)
+		}))
+		done.Store(true)
+		fast.Wait()
+		require.Equal(t, 4, tries) // three, and then the turn
 	})
-	tries := 0
-	require.NoError(t, db.Update(t.Context(), func(tx *siftdb.Tx) error {
-		tries++
-		err := add(tx, key(0), 1)
-		for range 2000 {
-			runtime.Gosched()
+}
+
+func TestAnUpdateThatKeepsLosingHoldsNoOtherUp(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		db := open(t, siftdb.Options{})
+		ctx, giveUp := context.WithCancel(t.Context())
+		var loser, others sync.WaitGroup
+		loser.Go(func() {
+			assert.ErrorIs(t, db.Update(ctx, func(tx *siftdb.Tx) error {
+				time.Sleep(time.Millisecond)
+				return errors.Join(add(tx, key(0), 1), db.Put(key(0), nil))
+			}), context.Canceled)
+		})
+		time.Sleep(time.Second)
+		for range 8 {
+			others.Go(func() {
+				assert.NoError(t, db.Update(t.Context(), func(tx *siftdb.Tx) error {
+					defer time.Sleep(time.Millisecond)
+					return add(tx, []byte("count"), 1)
+				}))
+			})
 		}
-		put(t, db, "plain", "writes do not wait")
-		return err
-	}))
-	done.Store(true)
-	fast.Wait()
-	require.LessOrEqual(t, tries, 4) // two, then the turn, which a commit in flight may spoil once
+		others.Wait()
+		giveUp()
+		loser.Wait()
+		requireValue(t, db, "count", "8")
+	})
+}
+
+func TestAnUpdateThatHoldsTheTurnMayRunAnother(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		db, tries := open(t, siftdb.Options{}), 0
+		require.NoError(t, db.Update(t.Context(), func(tx *siftdb.Tx) error {
+			if tries++; tries < 4 {
+				return errors.Join(add(tx, key(0), 1), db.Put(key(0), nil))
+			}
+			return db.Update(t.Context(), func(inner *siftdb.Tx) error { return add(inner, []byte("inner"), 1) })
+		}))
+		requireValue(t, db, "inner", "1")
+	})
 }
 
 func TestWhatConflicts(t *testing.T) {

@@ -19,7 +19,7 @@ type Properties struct {
 	PrefixRule   keys.Rule
 
 	Tombstones      uint64 // keys whose newest version deletes them
-	TombstoneStreak uint64 // the most of those in a row
+	ReplacedBytes   uint64 // that the keys free in older tables, by deleting or shrinking values; an estimate
 	RangeTombstones uint64
 	CoveredBytes    uint64 // of older tables under the range tombstones, on disk; an estimate
 	HiddenBytes     uint64 // the part of RawBytes that only snapshots see
@@ -65,7 +65,7 @@ func (p *Properties) Expired(now int64) float64 {
 // counts lists the plain numbers in their stored order.
 func (p *Properties) counts() [11]*uint64 {
 	return [...]*uint64{
-		&p.MinSeq, &p.MaxSeq, &p.Keys, &p.RawBytes, &p.Tombstones, &p.TombstoneStreak,
+		&p.MinSeq, &p.MaxSeq, &p.Keys, &p.RawBytes, &p.Tombstones, &p.ReplacedBytes,
 		&p.RangeTombstones, &p.CoveredBytes, &p.HiddenBytes, &p.ExpiringKeys, &p.ExpiringBytes,
 	}
 }

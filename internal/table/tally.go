@@ -12,7 +12,6 @@ import (
 // A tally works out a table's Properties as its entries go by.
 type tally struct {
 	Properties
-	streak   uint64
 	expiring []expiring
 }
 
@@ -33,12 +32,6 @@ func (t *tally) key(size uint64, versions []entry.Version, covered bool) {
 		for i := range versions[1:] {
 			t.HiddenBytes += uint64(1 + len(versions[1+i].Value))
 		}
-	}
-	if newest.Kind == entry.Tombstone || covered {
-		t.streak++
-		t.TombstoneStreak = max(t.TombstoneStreak, t.streak)
-	} else {
-		t.streak = 0
 	}
 	switch newest.Kind {
 	case entry.Tombstone:

@@ -117,6 +117,9 @@ func (w *Writer) offset() uint64 { return w.written + uint64(len(w.pending)) }
 // Size returns about how large the table is so far.
 func (w *Writer) Size() uint64 { return w.offset() + uint64(len(w.index)) }
 
+// Replaces sets the table's ReplacedBytes.
+func (w *Writer) Replaces(bytes uint64) { w.tally.ReplacedBytes = bytes }
+
 // Finish ends a table that has a key or a range tombstone, and returns its
 // properties and its size. The Writer cannot be used afterwards.
 func (w *Writer) Finish(tombstones []rangedel.Tombstone, coveredBytes uint64) (Properties, uint64, error) {

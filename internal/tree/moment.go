@@ -47,13 +47,13 @@ func (v *View) runAge(i int) int      { return len(v.Memtables) + 1 + i }
 // and the age of its source. It goes by tables' bounds, never by their filters.
 func (v *View) cover(key []byte, seq uint64, m *Moment) (*rangedel.Tombstone, int, error) {
 	if m.Pending != nil {
-		if t := m.Pending.RangeTombstones().Newest(key, seq, m.PendingSeq); t != nil {
+		if t := m.Pending.RangeTombstones().Holding(key, seq, m.PendingSeq); t != nil {
 			return t, 0, nil
 		}
 	}
 	for i := len(v.Memtables) - 1; i >= 0; i-- {
 		if set := v.Memtables[i].RangeTombstones(); set != nil {
-			if t := set.Newest(key, seq, m.Seq); t != nil {
+			if t := set.Holding(key, seq, m.Seq); t != nil {
 				return t, v.memtableAge(i), nil
 			}
 		}
@@ -61,7 +61,7 @@ func (v *View) cover(key []byte, seq uint64, m *Moment) (*rangedel.Tombstone, in
 	for i := 0; v.rangeDeletes && i < len(v.Runs); i++ {
 		if table := v.Runs[i].Find(key); table != nil && table.MaxSeq > seq {
 			set, err := table.Reader.RangeTombstones()
-			if t := set.Newest(key, seq, m.Seq); t != nil || err != nil {
+			if t := set.Holding(key, seq, m.Seq); t != nil || err != nil {
 				return t, v.runAge(i), err
 			}
 		}

@@ -84,12 +84,13 @@ func (s *Scan) Step() bool { return s.land(s.merged.Step()) }
 
 // land goes on from key until it meets a live one.
 func (s *Scan) land(key []byte) bool {
-	for key != nil && s.inSpan(key) {
+	for dead := 0; key != nil && s.inSpan(key); {
 		found, err := s.merged.At(s.moment.Seq, &s.Version)
 		if found && s.rangeDeletes {
 			var past []byte
 			if past, found, err = s.leaveCover(key); !found && err == nil {
 				key = past
+				s.skipped(key, &dead)
 				continue
 			}
 		}
@@ -101,10 +102,28 @@ func (s *Scan) land(key []byte) bool {
 			s.Key = key
 			return true
 		}
+		if found {
+			s.skipped(key, &dead)
+		}
 		key = s.merged.Step()
 	}
 	s.Key, s.Err = nil, s.merged.Err()
 	return false
+}
+
+// LongSkip is the number of dead keys in a row that slows a scan noticeably.
+const LongSkip = 1024
+
+// skipped counts one more dead key in a row, near key, and reports a long row to the tree.
+func (s *Scan) skipped(key []byte, dead *int) {
+	if *dead++; *dead%LongSkip != 0 || key == nil {
+		return
+	}
+	span, slow := keys.Only(key), &s.view.tree.SlowScan
+	if reported := slow.Load(); reported != nil && *dead > LongSkip {
+		span = span.Hull(*reported)
+	}
+	slow.Store(&span)
 }
 
 func (s *Scan) inSpan(key []byte) bool {

@@ -15,6 +15,7 @@ import (
 	"github.com/siftdb/siftdb/internal/cache"
 	"github.com/siftdb/siftdb/internal/descriptor"
 	"github.com/siftdb/siftdb/internal/fault"
+	"github.com/siftdb/siftdb/internal/keys"
 	"github.com/siftdb/siftdb/internal/layout"
 	"github.com/siftdb/siftdb/internal/manifest"
 	"github.com/siftdb/siftdb/internal/snapshot"
@@ -41,6 +42,9 @@ type Tree struct {
 	failure   atomic.Pointer[error]
 	Snapshots snapshot.Registry
 	counters  [stripe.Count]counters
+
+	// SlowScan is where a scan last met a long row of dead keys, until upkeep takes it.
+	SlowScan atomic.Pointer[keys.Range]
 
 	nextNumber atomic.Uint64
 	// ManifestBytes is the manifest's size. TreeBytesWritten counts what went

@@ -7,6 +7,7 @@ import (
 
 	"github.com/siftdb/siftdb/internal/buffer"
 	"github.com/siftdb/siftdb/internal/descriptor"
+	"github.com/siftdb/siftdb/internal/entry"
 	"github.com/siftdb/siftdb/internal/keys"
 	"github.com/siftdb/siftdb/internal/manifest"
 	"github.com/siftdb/siftdb/internal/table"
@@ -147,12 +148,18 @@ func (v *View) EstimateKeys(now int64) uint64 {
 	for _, run := range slices.Backward(v.Runs) {
 		keysPerByte := older / max(olderBytes, 1)
 		for _, t := range run.Tables {
-			live += float64(t.Keys) - 2*float64(t.Tombstones) - t.Expired(now)*float64(t.ExpiringKeys) - keysPerByte*float64(t.CoveredBytes)
+			if slices.ContainsFunc(v.Memtables, func(m *buffer.Table) bool {
+				return m.RangeTombstones().Covering(t.Bounds, 0, entry.MaxSeq) != nil
+			}) {
+				continue
+			}
+			values := float64(t.Keys-t.Tombstones) - t.Expired(now)*float64(t.ExpiringKeys)
+			live += values - float64(t.Tombstones) - keysPerByte*float64(t.CoveredBytes)
 			older, olderBytes = older+float64(t.Keys), olderBytes+float64(t.Size)
 		}
 	}
 	for _, memtable := range v.Memtables {
-		live += float64(memtable.Balance())
+		live += float64(memtable.Balance(now))
 	}
 	return uint64(max(live, 0))
 }

@@ -3,9 +3,11 @@
 package txn
 
 import (
+	"bytes"
 	"slices"
 
 	"github.com/siftdb/siftdb/internal/entry"
+	"github.com/siftdb/siftdb/internal/fault"
 	"github.com/siftdb/siftdb/internal/keys"
 	"github.com/siftdb/siftdb/internal/rangedel"
 	"github.com/siftdb/siftdb/internal/tree"
@@ -14,12 +16,13 @@ import (
 // Reads is the keys and ranges that a transaction has looked at, whether or
 // not it found anything there.
 type Reads struct {
-	// Seq is the sequence number of the snapshot that they were read from.
+	// Seq is the sequence number up to which they are known to hold.
 	Seq uint64
 
 	keys   map[string]struct{}
+	sorted [][]byte // the keys again, once ranges have to be checked against them
 	scans  []*Scanned
-	ranges *rangedel.Set // of scans, for searching; made by Freeze
+	ranges *rangedel.Set // the scans as an interval tree, made by Freeze
 }
 
 // Scanned is the least range that covers all that one iterator has passed over.
@@ -53,11 +56,11 @@ func (r *Reads) AddScan() *Scanned {
 	return r.scans[len(r.scans)-1]
 }
 
-// Freeze ends the reading. The methods below need it, and are then safe for concurrent use.
+// Freeze ends the reading, which the methods below need.
 func (r *Reads) Freeze() {
 	for _, s := range r.scans {
 		if s.used {
-			r.ranges = r.ranges.With(rangedel.Tombstone{Range: s.span, Seq: 1})
+			r.ranges = r.ranges.With(rangedel.Tombstone{Range: s.span, Seq: entry.MaxSeq})
 		}
 	}
 	r.scans = nil
@@ -73,7 +76,7 @@ func (r *Reads) TouchedBy(writes []byte) bool {
 			if r.overlap(w.Range()) {
 				return true
 			}
-		} else if _, read := r.keys[string(w.Key)]; read || r.ranges.Newest(w.Key, 0, 1) != nil {
+		} else if _, read := r.keys[string(w.Key)]; read || r.ranges.Holding(w.Key, 0, entry.MaxSeq) != nil {
 			return true
 		}
 	}
@@ -81,71 +84,97 @@ func (r *Reads) TouchedBy(writes []byte) bool {
 }
 
 func (r *Reads) overlap(span keys.Range) bool {
-	for key := range r.keys {
-		if span.Contains([]byte(key)) {
-			return true
-		}
-	}
-	for scanned := range r.ranges.All() {
-		if span.Overlaps(scanned.Range) {
-			return true
-		}
-	}
-	return false
+	sorted := r.sortedKeys()
+	first, _ := slices.BinarySearchFunc(sorted, span.Start, bytes.Compare)
+	return first < len(sorted) && keys.Before(sorted[first], span.End) || r.ranges.Overlapping(span, 0, entry.MaxSeq) != nil
 }
 
-// Changed reports whether a write after Seq changed what was read. It asks
-// the store itself, where the transaction's snapshot keeps every such write
-// in evidence, so that writers need keep no record for transactions' sake.
-// The view must be pinned, and no write in progress.
-func (r *Reads) Changed(v *tree.View) (bool, error) {
+func (r *Reads) sortedKeys() [][]byte {
+	if r.sorted == nil {
+		for key := range r.keys {
+			r.sorted = append(r.sorted, []byte(key))
+		}
+		slices.SortFunc(r.sorted, bytes.Compare)
+	}
+	return r.sorted
+}
+
+// Validate returns fault.ErrConflict if a write after Seq changed what was
+// read. Otherwise it moves Seq up to the present, so that a second call, made
+// while writers are held off, has little left to look at.
+//
+// It asks the store itself, where the transaction's snapshot keeps every such
+// write in evidence. So writers need keep no record for transactions' sake.
+func (r *Reads) Validate(t *tree.Tree) error {
+	present := t.Snapshots.Committed.Load()
+	if present == r.Seq {
+		return nil
+	}
+	v, err := t.Pin()
+	if err != nil {
+		return err
+	}
+	defer v.Unpin()
 	for _, memtable := range v.Memtables {
 		if r.TouchedBy(memtable.Since(r.Seq)) {
-			return true, nil
+			return fault.ErrConflict
 		}
 	}
-	if v.FlushedSeq <= r.Seq {
-		return false, nil
-	}
-	spans := make([]keys.Range, 0, len(r.keys))
-	for key := range r.keys {
-		spans = append(spans, keys.Only([]byte(key)))
-	}
-	for scanned := range r.ranges.All() {
-		spans = append(spans, scanned.Range)
-	}
-	for _, t := range slices.Concat(v.Levels[:]...) {
-		if t.MaxSeq > r.Seq {
-			if changed, err := r.changedIn(t, spans); changed || err != nil {
-				return changed, err
+	for i := 0; v.FlushedSeq > r.Seq && i < len(v.Runs); i++ {
+		for _, table := range v.Runs[i].Tables {
+			if err := r.validateTable(table); err != nil {
+				return err
 			}
 		}
 	}
-	return false, nil
+	r.Seq = present
+	return nil
 }
 
-func (r *Reads) changedIn(t *tree.Table, spans []keys.Range) (bool, error) {
+func (r *Reads) validateTable(t *tree.Table) error {
+	if t.MaxSeq <= r.Seq || !r.overlap(t.Bounds) {
+		return nil
+	}
 	tombstones, err := t.Reader.RangeTombstones()
 	if err != nil {
-		return false, err
+		return err
 	}
 	for tombstone := range tombstones.All() {
 		if tombstone.Seq > r.Seq && r.overlap(tombstone.Range) {
-			return true, nil
+			return fault.ErrConflict
 		}
 	}
+	var spans []keys.Range
+	first, _ := slices.BinarySearchFunc(r.sorted, t.Bounds.Start, bytes.Compare)
+	for _, key := range r.sorted[first:] {
+		if !t.Bounds.Contains(key) {
+			break
+		}
+		if maybe, err := t.Reader.MayContain(keys.Hash(key)); maybe || err != nil {
+			spans = append(spans, keys.Only(key))
+		}
+	}
+	for scanned := range r.ranges.All() {
+		if scanned.Overlaps(t.Bounds) {
+			spans = append(spans, scanned.Range)
+		}
+	}
+	return r.validateSpans(t, spans)
+}
+
+func (r *Reads) validateSpans(t *tree.Table, spans []keys.Range) error {
 	cursor := tree.NewCursor([]*tree.Table{t})
 	defer cursor.Close()
 	var newest entry.Version
 	for _, span := range spans {
-		if !span.Overlaps(t.Bounds) {
-			continue
-		}
 		for key := cursor.SeekGE(span.Start); key != nil && keys.Before(key, span.End); key = cursor.Next() {
-			if _, err := cursor.At(entry.MaxSeq, &newest); err != nil || newest.Seq > r.Seq {
-				return err == nil, err
+			if _, err := cursor.At(entry.MaxSeq, &newest); err != nil {
+				return err
+			}
+			if newest.Seq > r.Seq {
+				return fault.ErrConflict
 			}
 		}
 	}
-	return false, cursor.Err()
+	return cursor.Err()
 }

@@ -2,9 +2,9 @@ package upkeep
 
 import (
 	"context"
+	"sync"
 	"time"
 
-	"github.com/siftdb/siftdb/internal/buffer"
 	"github.com/siftdb/siftdb/internal/compact"
 	"github.com/siftdb/siftdb/internal/tree"
 )
@@ -39,69 +39,89 @@ func (c *Crew) pick(levels *tree.Levels, e effort) *compact.Job {
 	return job
 }
 
+func (c *Crew) reclaim(levels *tree.Levels) *compact.Job {
+	readers := c.Tree.Snapshots.Readers()
+	if span := c.slowScan.Load(); span != nil {
+		if job := c.Policy.Clear(levels, &readers, *span); job != nil {
+			return job
+		}
+		c.slowScan.CompareAndSwap(span, nil)
+	}
+	return c.Policy.Reclaim(levels, &readers)
+}
+
+// compactLoop does what is due whenever it is woken. After a pause it does
+// more: everything for as long as no write has come since its last round, and
+// otherwise a share of reclaiming.
 func (c *Crew) compactLoop(ctx context.Context) {
 	committed := &c.Tree.Snapshots.Committed
-	seen, restUntil := committed.Load(), time.Time{}
+	lastSeq, restUntil := committed.Load(), time.Time{}
 	c.compactor.loop(ctx, func(woken bool) (time.Duration, error) {
+		defer func() { lastSeq = committed.Load() }()
+		if woken {
+			return lull, c.compactWhile(ctx, c.Policy.Due)
+		}
 		start := time.Now()
-		reclaim := !woken && !start.Before(restUntil)
+		rested := !start.Before(restUntil)
 		err := c.compactWhile(ctx, func(levels *tree.Levels) *compact.Job {
 			switch {
-			case !woken && committed.Load() == seen:
+			case committed.Load() == lastSeq:
 				return c.pick(levels, everything)
-			case reclaim && time.Since(start) < tick:
+			case rested && time.Since(start) < tick:
 				return c.pick(levels, reclaiming)
 			}
 			return c.pick(levels, due)
 		})
-		busy := committed.Load() != seen
-		if seen = committed.Load(); busy && reclaim {
+		if rested {
 			restUntil = time.Now().Add(busyRest * min(time.Since(start), 2*tick))
-		}
-		if woken {
-			return lull, err
 		}
 		return tick, err
 	})
 }
 
-func (c *Crew) flushLoop(ctx context.Context, rotate func(*buffer.Table) error) {
-	var inspected inspection
+func (c *Crew) flushLoop(ctx context.Context) {
 	c.flusher.loop(ctx, func(woken bool) (time.Duration, error) {
-		if !woken {
-			if stale := c.inspect(&inspected); stale != nil {
-				if err := rotate(stale); err != nil {
-					inspected = inspection{}
-					return 0, err
-				}
-			}
+		if woken {
+			return tick, c.FlushSealed(ctx)
 		}
-		return tick, c.FlushSealed(ctx)
+		return tick, c.flushGarbage(ctx)
 	})
 }
 
-// An inspection is the last look at the active memtable. Its verdict stands
+// An inspector remembers the last census of the active memtable, which stands
 // until a write comes or a key expires.
-type inspection struct {
-	lastSeq uint64
-	until   int64
+type inspector struct {
+	mu               sync.Mutex
+	baseSeq, lastSeq uint64
+	census           compact.Census
 }
 
-// inspect returns the active memtable if it should be flushed for its garbage.
-func (c *Crew) inspect(last *inspection) *buffer.Table {
+func (i *inspector) inspect(p compact.Policy, v *tree.View) compact.Census {
+	i.mu.Lock()
+	defer i.mu.Unlock()
+	base, last, now := v.Active().BaseSeq(), v.Active().LastSeq(), time.Now().UnixMilli()
+	if base != i.baseSeq || last != i.lastSeq || now >= i.census.NextExpiry {
+		i.baseSeq, i.lastSeq, i.census = base, last, p.Census(v, now)
+	}
+	return i.census
+}
+
+// flushGarbage flushes the sealed memtables, and the active one too if its dead
+// entries call for it. Then it passes any slow scan on to the compactor.
+func (c *Crew) flushGarbage(ctx context.Context) error {
 	v, err := c.pin(c.Tree.Pin)
 	if err != nil {
-		return nil
+		return err
 	}
-	defer v.Unpin()
-	active, now := v.Active(), time.Now().UnixMilli()
-	if !active.Perishable() || active.LastSeq() == last.lastSeq && now < last.until {
-		return nil
+	census, active, slow := c.inspector.inspect(c.Policy, v), v.Active(), c.Tree.SlowScan.Swap(nil)
+	v.Unpin()
+	if census.Wasteful || census.InTheWay && slow != nil {
+		if err := c.rotate(active); err != nil {
+			return err
+		}
 	}
-	last.lastSeq = active.LastSeq()
-	census := active.Census(now)
-	if last.until = census.NextExpiry; !c.Policy.WorthFlushing(v, census) {
-		return nil
+	if err = c.FlushSealed(ctx); slow != nil {
+		c.slowScan.Store(slow)
 	}
-	return active
+	return err
 }

@@ -31,6 +31,9 @@ type Crew struct {
 
 	flusher, compactor *worker
 	goroutines         sync.WaitGroup
+	rotate             func(*buffer.Table) error
+	inspector          inspector
+	slowScan           atomic.Pointer[keys.Range] // where dead keys are being cleared away
 }
 
 // New returns a crew that works only when called, until Start.
@@ -41,7 +44,8 @@ func New(r compact.Runner) *Crew {
 // Start sets the crew working in the background until ctx ends. It calls
 // rotate to have a memtable sealed before it is full.
 func (c *Crew) Start(ctx context.Context, rotate func(*buffer.Table) error) {
-	c.goroutines.Go(func() { c.flushLoop(ctx, rotate) })
+	c.rotate = rotate
+	c.goroutines.Go(func() { c.flushLoop(ctx) })
 	c.goroutines.Go(func() { c.compactLoop(ctx) })
 	c.compactor.wake()
 }
@@ -109,14 +113,9 @@ func (c *Crew) pin(pin func() (*tree.View, error)) (*tree.View, error) {
 	return pin()
 }
 
-func (c *Crew) reclaim(levels *tree.Levels) *compact.Job {
-	readers := c.Tree.Snapshots.Readers()
-	return c.Policy.Reclaim(levels, &readers)
-}
-
 // Settle does all the work that an idle store would come to by itself.
 func (c *Crew) Settle(ctx context.Context) error {
-	if err := c.FlushSealed(ctx); err != nil {
+	if err := c.flushGarbage(ctx); err != nil {
 		return err
 	}
 	return c.compactWhile(ctx, func(levels *tree.Levels) *compact.Job { return c.pick(levels, everything) })

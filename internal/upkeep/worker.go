@@ -82,7 +82,7 @@ func (w *worker) once(ctx context.Context, s step) (bool, error) {
 // loop calls round when woken, and after the pause that round asks for. A
 // round that fails is followed by another, ever later.
 func (w *worker) loop(ctx context.Context, round func(woken bool) (pause time.Duration, err error)) {
-	timer, woken, retry := time.NewTimer(tick), w.woken, firstRetry
+	timer, woken, retry := time.NewTimer(lull), w.woken, firstRetry
 	defer timer.Stop()
 	for {
 		var pause time.Duration
