@@ -27,7 +27,7 @@ func Open(dir string, opts *Options) (*DB, error) {
 		return nil, err
 	}
 	db := &DB{turn: txn.NewTurn()}
-	db.reader.db = db
+	db.reader = reader{db: db}
 	if db.lock, err = recovery.Claim(folder, o.access()); err != nil {
 		return nil, err
 	}

@@ -4,6 +4,7 @@ package merge
 
 import (
 	"bytes"
+	"slices"
 
 	"github.com/siftdb/siftdb/internal/entry"
 )
@@ -123,7 +124,7 @@ func (m *Merged) place(i int, key []byte) bool {
 		if err := s.Err(); err != nil {
 			m.err = err
 		}
-		m.order = append(order[:i], order[i+1:]...)
+		m.order = slices.Delete(order, i, i+1)
 		return false
 	}
 	first := true

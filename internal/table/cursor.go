@@ -183,7 +183,7 @@ func (c *Cursor) Err() error { return c.err }
 // Close implements merge.Cursor.
 func (c *Cursor) Close() {
 	if c.buffers != nil {
-		c.buffers.recycle()
+		c.recycle()
 		c.buffers, c.reader = nil, nil
 	}
 }
