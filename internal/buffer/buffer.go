@@ -36,10 +36,14 @@ type ref = uint32
 // A node describes one write. The node of a key's first write also stands for
 // the key itself.
 type node struct {
-	offset uint32        // of the write, in data
-	older  ref           // the previous write to this key
-	next   ref           // first writes only: the next key in the bucket
-	newest atomic.Uint32 // first writes only: the latest write to this key
+	offset uint32 // of the write, in data
+	older  ref    // the previous write to this key
+
+	// These are for first writes only. They let a lookup go from here straight
+	// to the bytes that it wants, since each stop on the way waits for memory.
+	next   ref           // the next key in the bucket
+	tag    uint32        // the part of the key's hash that the bucket does not tell
+	newest atomic.Uint64 // the latest write to this key: its offset and its ref
 }
 
 // A Table takes one writer at a time and any number of readers, who take no
@@ -92,7 +96,8 @@ func (t *Table) Expect(writes []byte) []byte {
 	var w entry.Write
 	for i := 0; i < expectedWrites && len(writes) > 0; i++ {
 		writes = writes[w.Decode(writes):]
-		prefetch.Slice(t.buckets[t.bucketOf(w.Key):][:1])
+		bucket, _ := t.bucket(w.Key)
+		prefetch.Slice(t.buckets[bucket:][:1])
 	}
 	return writes
 }
@@ -136,19 +141,21 @@ func (t *Table) deletes(r ref) bool { return entry.Kind(t.data[t.nodes[r].offset
 
 // index makes r the newest write to key, and returns the one before it.
 func (t *Table) index(key []byte, r ref) (older ref) {
-	bucket := &t.buckets[t.bucketOf(key)]
-	head := bucket.Load()
+	n := &t.nodes[r]
+	newest := uint64(n.offset)<<32 | uint64(r)
+	bucket, tag := t.bucket(key)
+	head := t.buckets[bucket].Load()
 	word, mask := t.filterBits(keys.Hash(key))
 	if word.Load()&mask != mask {
 		word.Or(mask)
-	} else if first := t.find(head, key); first != nil {
-		t.nodes[r].older = first.newest.Load()
-		first.newest.Store(r)
-		return t.nodes[r].older
+	} else if first := t.find(head, tag, key); first != nil {
+		n.older = ref(first.newest.Load())
+		first.newest.Store(newest)
+		return n.older
 	}
-	t.nodes[r].next = head
-	t.nodes[r].newest.Store(r)
-	bucket.Store(r)
+	n.next, n.tag = head, tag
+	n.newest.Store(newest)
+	t.buckets[bucket].Store(r)
 	return 0
 }
 
@@ -159,23 +166,26 @@ func (t *Table) filterBits(hash uint64) (word *atomic.Uint64, mask uint64) {
 	return &t.filter[hash>>32&uint64(len(t.filter)-1)], mask
 }
 
-func (t *Table) bucketOf(key []byte) uint64 {
-	return maphash.Bytes(indexSeed, key) & uint64(len(t.buckets)-1)
+func (t *Table) bucket(key []byte) (index int, tag uint32) {
+	hash := maphash.Bytes(indexSeed, key)
+	return int(hash & uint64(len(t.buckets)-1)), uint32(hash >> 32)
 }
 
 // find returns the node of key's first write in the chain from r, or nil.
-func (t *Table) find(r ref, key []byte) *node {
+func (t *Table) find(r ref, tag uint32, key []byte) *node {
 	for ; r != 0; r = t.nodes[r].next {
-		if bytes.Equal(t.key(r), key) {
-			return &t.nodes[r]
+		if n := &t.nodes[r]; n.tag == tag && bytes.Equal(t.keyAt(uint32(n.newest.Load()>>32)), key) {
+			return n
 		}
 	}
 	return nil
 }
 
-func (t *Table) key(r ref) []byte {
+func (t *Table) key(r ref) []byte { return t.keyAt(t.nodes[r].offset) }
+
+func (t *Table) keyAt(offset uint32) []byte {
 	var w entry.Write
-	w.Decode(t.data[t.nodes[r].offset:])
+	w.Decode(t.data[offset:])
 	return w.Key
 }
 
@@ -188,20 +198,25 @@ func (t *Table) MayContain(hash uint64) bool {
 // Get sets v to the newest version of key whose Seq is at most seq. Its Value
 // points into the table, whose bytes never change.
 func (t *Table) Get(key []byte, seq uint64, v *entry.Version) bool {
-	first := t.find(t.buckets[t.bucketOf(key)].Load(), key)
+	bucket, tag := t.bucket(key)
+	first := t.find(t.buckets[bucket].Load(), tag, key)
 	return first != nil && t.version(first, seq, v)
 }
 
 func (t *Table) version(first *node, seq uint64, v *entry.Version) bool {
-	for r := first.newest.Load(); r != 0; r = t.nodes[r].older {
-		if t.base+uint64(r) <= seq {
-			var w entry.Write
-			w.Decode(t.data[t.nodes[r].offset:])
-			v.Seq, v.Kind, v.Expiry, v.Value = t.base+uint64(r), w.Kind, w.Expiry, w.Value
-			return true
-		}
+	newest := first.newest.Load()
+	offset, r := uint32(newest>>32), ref(newest)
+	for r != 0 && t.base+uint64(r) > seq {
+		r = t.nodes[r].older
+		offset = t.nodes[r].offset
 	}
-	return false
+	if r == 0 {
+		return false
+	}
+	var w entry.Write
+	w.Decode(t.data[offset:])
+	v.Seq, v.Kind, v.Expiry, v.Value = t.base+uint64(r), w.Kind, w.Expiry, w.Value
+	return true
 }
 
 // RangeTombstones returns the table's range tombstones.
@@ -230,6 +245,6 @@ func (t *Table) Bytes() int { return int(t.used.Load()) }
 
 // Memory returns the bytes that the table has reserved.
 func (t *Table) Memory() uint64 {
-	const nodeBytes = 16
+	const nodeBytes = 24
 	return uint64(len(t.data)) + nodeBytes*uint64(len(t.nodes)) + uint64(4*len(t.buckets)+8*len(t.filter))
 }
