@@ -34,7 +34,7 @@ func (files folder) wounds(seed uint64) iter.Seq2[wound, folder] {
 			if name != "LOCK" && !yield(wound{name, "removed", 0}, files.without(name)) {
 				return
 			}
-			for i := range len(data) {
+			for i := 0; i < len(data); i += stride {
 				flipped := []byte(data)
 				flipped[i] ^= [...]byte{1, 2, 4, 8, 16, 32, 64, 128, 255}[(seed+uint64(i))%9]
 				if !yield(wound{name, "flipped", i}, files.with(name, string(flipped))) ||

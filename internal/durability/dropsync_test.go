@@ -128,7 +128,7 @@ func (f *forgetfulFile) Sync() error {
 func TestCrashTestNoticesEachKindOfDroppedSync(t *testing.T) {
 	noticed := func(kind syncKind, seed uint64) error {
 		c := newCrashTest(t, seed, new(tally))
-		c.depth = len(again) - 1
+		c.depth, c.stride = len(again)-1, 1
 		c.wrap = func(disk *vfs.Mem) vfs.FS {
 			return &forgetful{Mem: disk, skips: kind, durability: siftdb.Durability(seed % 3)}
 		}

@@ -132,7 +132,7 @@ func TestEveryCallCanFailWithoutLossOrWrongAnswer(t *testing.T) {
 	runs := 0
 	forSeeds(t, 1, func(t *testing.T, seed uint64) {
 		for _, kind := range failures {
-			for n := 0; ; n++ {
+			for n := 0; ; n += stride {
 				f := &fault{failure: kind, at: n}
 				require.NoError(t, runWithFault(t, seed, f), "%s at call %d, %v", kind.name, n, f.first)
 				if !f.hasStruck() {

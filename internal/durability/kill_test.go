@@ -25,7 +25,9 @@ func TestMain(m *testing.M) {
 	if dir := os.Getenv(victimVariable); dir != "" {
 		log.Fatal(writeUntilKilled(dir, os.Args[1]))
 	}
-	debug.SetGCPercent(800) // Thousands of stores are opened and dropped, over a tiny live heap.
+	// Thousands of stores are opened and dropped, over a tiny live heap.
+	debug.SetGCPercent(800)
+	debug.SetMemoryLimit(256 << 20)
 	m.Run()
 }
 

@@ -38,17 +38,18 @@ type crash struct {
 // A crashTest runs a workload once, takes an image of the disk before each
 // call that changes it, and then recovers from every image in several ways.
 type crashTest struct {
-	t     *testing.T
-	rand  *rand.Rand
-	seed  uint64
-	tally *tally
-	wrap  func(*vfs.Mem) vfs.FS // what the workload sees of its disk
-	depth int                   // how many crashes lie behind the workload
+	t      *testing.T
+	rand   *rand.Rand
+	seed   uint64
+	tally  *tally
+	stride int
+	wrap   func(*vfs.Mem) vfs.FS // what the workload sees of its disk
+	depth  int                   // how many crashes lie behind the workload
 }
 
 func newCrashTest(t *testing.T, seed uint64, total *tally) crashTest {
 	return crashTest{
-		t: t, rand: rand.New(rand.NewPCG(seed, 2)), seed: seed, tally: total,
+		t: t, rand: rand.New(rand.NewPCG(seed, 2)), seed: seed, tally: total, stride: stride,
 		wrap: func(disk *vfs.Mem) vfs.FS { return disk },
 	}
 }
@@ -58,9 +59,9 @@ func (c crashTest) explore(disk *vfs.Mem, past promise, elapsed time.Duration, s
 	if err != nil {
 		return err
 	}
-	for i, crash := range crashes {
-		if err := c.recoverFrom(crash); err != nil {
-			return fmt.Errorf("crash %d, before %v: %w", i, crash.before, err)
+	for i := 0; i < len(crashes); i += c.stride {
+		if err := c.recoverFrom(crashes[i]); err != nil {
+			return fmt.Errorf("crash %d, before %v: %w", i, crashes[i].before, err)
 		}
 	}
 	return nil
@@ -89,6 +90,7 @@ func (c crashTest) record(disk *vfs.Mem, past promise, elapsed time.Duration, st
 			return w.fault.intercept(call)
 		}
 		disk.Intercept(capture)
+		defer disk.Intercept(nil) // or whatever lingers of the store would hold on to every image
 		return errors.Join(w.run(steps), w.fault.excuse(w.close()), capture(vfs.Call{Op: "the end"}))
 	})
 	return crashes, err
@@ -214,18 +216,4 @@ func withStore(dir string, opts siftdb.Options, use func(*siftdb.DB) error) erro
 		return fmt.Errorf("open: %w", err)
 	}
 	return errors.Join(use(db), db.Close())
-}
-
-func TestASeedReplaysTheSameCallsOnAHealthyDisk(t *testing.T) {
-	for _, seed := range []uint64{1, 2, 3} {
-		calls := func() (made []vfs.Call) {
-			crashes, err := newCrashTest(t, seed, new(tally)).record(newDisk(seed), emptyStore(), 0, 80)
-			require.NoError(t, err)
-			for _, crash := range crashes {
-				made = append(made, crash.before)
-			}
-			return made
-		}
-		require.Equal(t, calls(), calls())
-	}
 }

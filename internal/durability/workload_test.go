@@ -212,7 +212,12 @@ func (w *workload) read() error {
 	return w.fault.judgeRead(err)
 }
 
+// compact flushes first, or the compactor that the flush wakes would race with it.
 func (w *workload) compact() error {
+	if err := w.db.Flush(); err != nil {
+		return err
+	}
+	synctest.Wait()
 	return w.db.Compact(context.Background(), oneOf(w.rand, siftdb.Range{}, siftdb.Prefix([]byte("c/"))))
 }
 
