@@ -65,12 +65,13 @@ type MemoryStats struct {
 
 // Stats returns the store's figures. After Close they are its last.
 func (db *DB) Stats() Stats {
-	v := db.tree.View()
-	if v == nil {
+	v, err := db.tree.Pin()
+	if err != nil {
 		last := *db.lastStats.Load()
 		last.Levels = slices.Clone(last.Levels)
 		return last
 	}
+	defer v.Unpin()
 	counts := db.tree.Counts()
 	s := Stats{
 		Gets: counts.Gets, PrefixSkips: counts.PrefixSkips, BlockReads: counts.BlockReads, CacheHits: counts.CacheHits,

@@ -10,7 +10,6 @@ package buffer
 import (
 	"bytes"
 	"hash/maphash"
-	"math/bits"
 	"sync/atomic"
 
 	"github.com/siftdb/siftdb/internal/entry"
@@ -18,9 +17,6 @@ import (
 	"github.com/siftdb/siftdb/internal/prefetch"
 	"github.com/siftdb/siftdb/internal/rangedel"
 )
-
-// bytesPerWrite sizes the index: a table of size bytes takes size/bytesPerWrite writes.
-const bytesPerWrite = 64
 
 // expectedWrites is how many writes wait for memory together.
 const expectedWrites = 16
@@ -49,10 +45,8 @@ type node struct {
 // A Table takes one writer at a time and any number of readers, who take no
 // lock that the writer holds. It never grows.
 type Table struct {
-	base    uint64
-	data    []byte
-	nodes   []node
-	buckets []atomic.Uint32
+	base uint64
+	Arena
 	filter  []atomic.Uint64
 	deleted atomic.Pointer[rangedel.Set]
 
@@ -63,31 +57,6 @@ type Table struct {
 	expires atomic.Bool   // some write has a deadline
 
 	order order
-}
-
-// Room is what a table must have free to take some writes.
-type Room struct{ Bytes, Writes int }
-
-// Add makes room for b as well.
-func (r *Room) Add(b entry.Batch) { r.Bytes, r.Writes = r.Bytes+len(b.Data), r.Writes+b.Count }
-
-// New returns a table of size bytes, or larger if need takes more. Its first
-// write gets the sequence number base+1.
-func New(base uint64, size int, need Room) *Table {
-	writes := max(size/bytesPerWrite, need.Writes, 8)
-	buckets := 1 << bits.Len(uint(writes-1))
-	return &Table{
-		base:    base,
-		data:    make([]byte, max(size, need.Bytes)),
-		nodes:   make([]node, writes+1),
-		buckets: make([]atomic.Uint32, buckets),
-		filter:  make([]atomic.Uint64, buckets/8),
-	}
-}
-
-// Fits reports whether the table has room for need.
-func (t *Table) Fits(need Room) bool {
-	return need.Bytes <= len(t.data)-t.Bytes() && need.Writes < len(t.nodes)-t.Len()
 }
 
 // Expect starts to fetch the parts of the index that the first few of the
@@ -120,7 +89,7 @@ func (t *Table) Apply(b entry.Batch) {
 			t.expires.Store(true)
 		}
 		if w.Kind == entry.RangeTombstone {
-			t.deleted.Store(t.deleted.Load().With(rangedel.Tombstone{Range: w.Range(), Seq: t.base + uint64(r)}))
+			t.deleted.Store(t.deleted.Load().With(rangedel.Tombstone{Range: w.Range().Clone(), Seq: t.base + uint64(r)}))
 			continue
 		}
 		deletes := w.Kind == entry.Tombstone
@@ -196,7 +165,7 @@ func (t *Table) MayContain(hash uint64) bool {
 }
 
 // Get sets v to the newest version of key whose Seq is at most seq. Its Value
-// points into the table, whose bytes never change.
+// points into the table, whose bytes do not change until Surrender.
 func (t *Table) Get(key []byte, seq uint64, v *entry.Version) bool {
 	bucket, tag := t.bucket(key)
 	first := t.find(t.buckets[bucket].Load(), tag, key)
@@ -242,9 +211,3 @@ func (t *Table) Len() int { return int(t.count.Load()) }
 
 // Bytes returns the encoded size of the writes.
 func (t *Table) Bytes() int { return int(t.used.Load()) }
-
-// Memory returns the bytes that the table has reserved.
-func (t *Table) Memory() uint64 {
-	const nodeBytes = 24
-	return uint64(len(t.data)) + nodeBytes*uint64(len(t.nodes)) + uint64(4*len(t.buckets)+8*len(t.filter))
-}

@@ -19,7 +19,7 @@ const (
 	mendEvery = 500 * time.Millisecond
 	// syncAheadBytes is how much unsynced log sets off a sync in the
 	// background. Rotation must sync the log, and so finds little left to do.
-	syncAheadBytes = 2 << 20
+	syncAheadBytes = 1 << 20
 )
 
 // A journal is the active log, and the two goroutines that move its unsynced

@@ -75,7 +75,7 @@ func (p *Pipeline) rotate(ctx context.Context, need buffer.Room) (err error) {
 		err = w.Sync()
 	}
 	if err == nil {
-		edit.Memtable, edit.Log = buffer.New(base, p.memtableBytes, need), manifest.Log{Number: number, Synced: w.Size()}
+		edit.Memtable, edit.Log = p.tree.NewMemtable(base, p.memtableBytes, need), manifest.Log{Number: number, Synced: w.Size()}
 		err = p.tree.Apply(edit)
 	}
 	if err != nil {

@@ -10,9 +10,10 @@ import (
 // counters is one stripe of the read path's figures.
 type counters struct {
 	gets, prefixSkips atomic.Uint64
+	inMemtable        atomic.Int64 // Gets that are reading a memtable now, without a pin
 	table.Traffic
 	filterSkips, falsePositives [manifest.Levels]atomic.Uint64
-	_                           [112]byte // at least a cache line between stripes
+	_                           [104]byte // at least a cache line between stripes
 }
 
 // Counts is what the read path has done since the tree was opened.

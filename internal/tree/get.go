@@ -2,7 +2,9 @@ package tree
 
 import (
 	"errors"
+	"slices"
 
+	"github.com/siftdb/siftdb/internal/buffer"
 	"github.com/siftdb/siftdb/internal/descriptor"
 	"github.com/siftdb/siftdb/internal/entry"
 	"github.com/siftdb/siftdb/internal/fault"
@@ -25,6 +27,7 @@ type Lookup struct {
 	Expiry  int64
 
 	stripe stripe.ID
+	pinned bool // the view is
 }
 
 // A Step is what a lookup did in one memtable or run.
@@ -54,7 +57,7 @@ func (l *Lookup) traceMiss(run *Run) {
 }
 
 // Get looks key up. It pins nothing, since that would make all readers write
-// to one place. If compaction removes a table under it, it starts again.
+// to one place. If a table or a memtable goes from under it, it starts again.
 func (t *Tree) Get(key []byte, l *Lookup) error {
 	l.stripe = stripe.Mine()
 	t.counters[l.stripe].gets.Add(1)
@@ -116,15 +119,31 @@ func (v *View) searchMemory(key []byte, hash uint64, l *Lookup) (done bool, err 
 	if l.Pending != nil && l.Pending.MayContain(hash) && l.Pending.Get(key, l.PendingSeq, &version) {
 		return true, v.answer(key, &version, l)
 	}
-	for i := len(v.Memtables) - 1; i >= 0; i-- {
-		maybe := v.Memtables[i].MayContain(hash)
-		found := maybe && v.Memtables[i].Get(key, l.Seq, &version)
-		l.trace(Step{Level: -1, Searched: maybe, Present: found})
-		if found {
-			return true, v.answer(key, &version, l)
+	for _, m := range slices.Backward(v.Memtables) {
+		if m.BaseSeq() >= l.Seq || !m.MayContain(hash) {
+			l.trace(Step{Level: -1})
+		} else if done, err := v.searchMemtable(m, key, l); done || err != nil {
+			return true, err
 		}
 	}
 	return false, nil
+}
+
+func (v *View) searchMemtable(m *buffer.Table, key []byte, l *Lookup) (done bool, err error) {
+	if !l.pinned { // so m must be kept from being recycled
+		inside := &v.tree.counters[l.stripe].inMemtable
+		inside.Add(1)
+		defer inside.Add(-1)
+		if v.tree.View() != v {
+			return false, descriptor.ErrRetired
+		}
+	}
+	var version entry.Version
+	done = m.Get(key, l.Seq, &version)
+	if l.trace(Step{Level: -1, Searched: true, Present: done}); done {
+		err = v.answer(key, &version, l)
+	}
+	return done, err
 }
 
 // admits asks t's filter, unless filters are off.

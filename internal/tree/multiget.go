@@ -34,7 +34,7 @@ func (t *Tree) MultiGet(list [][]byte, m Moment) ([][]byte, error) {
 	}
 	defer v.Unpin()
 	m.fix(t)
-	g := multiGet{v, Lookup{Moment: m, WantValue: true, Value: []byte{}, stripe: stripe.Mine()}, list, make([][]byte, len(list)), len(list)}
+	g := multiGet{v, Lookup{Moment: m, WantValue: true, Value: []byte{}, stripe: stripe.Mine(), pinned: true}, list, make([][]byte, len(list)), len(list)}
 	t.counters[g.lookup.stripe].gets.Add(uint64(len(list)))
 
 	open := make([]wanted, 0, len(list))

@@ -41,6 +41,7 @@ type Tree struct {
 	view      atomic.Pointer[View] // nil once closed
 	failure   atomic.Pointer[error]
 	Snapshots snapshot.Registry
+	spares    spares
 	counters  [stripe.Count]counters
 
 	// SlowScan is where a scan last met a long row of dead keys, until upkeep takes it.
@@ -84,8 +85,8 @@ func (t *Tree) openTable(meta *manifest.Table) *Table {
 	return &Table{Table: meta, Reader: table.NewReader(file, path, meta.Size, &meta.Properties, t.Cache), file: file}
 }
 
-// View returns the current view, or nil after Close. Its tables' files may go
-// at any time; whoever reads them needs Pin.
+// View returns the current view, or nil after Close. Its tables' files and its
+// memtables' contents may go at any time; whoever reads them needs Pin.
 func (t *Tree) View() *View { return t.view.Load() }
 
 // Pin returns the current view, whose files stay until Unpin.

@@ -104,6 +104,7 @@ func (v *View) seal() {
 			v.Runs = append(v.Runs, newRun(level, tables))
 		}
 	}
+	v.tree.spares.hold(v.Memtables)
 	v.pins.Store(1)
 }
 
@@ -116,10 +117,13 @@ func (v *View) tryPin() bool {
 	return false
 }
 
-// Unpin undoes Tree.Pin. The last one removes the tables that only v held.
+// Unpin undoes Tree.Pin. The last one frees the memtables and tables that only v held.
 func (v *View) Unpin() {
 	if v.pins.Add(-1) > 0 {
 		return
+	}
+	for _, memtable := range v.tree.spares.release(v.Memtables) {
+		v.tree.recycle(memtable)
 	}
 	for _, tables := range v.Levels {
 		for _, t := range tables {
