@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/siftdb/siftdb"
+	"github.com/siftdb/siftdb/internal/inspect"
 	"github.com/siftdb/siftdb/internal/report"
 )
 
@@ -24,7 +25,9 @@ each of its keys. Any damage is listed, and the exit status is then 2.`,
 		Example:    "  kvcli verify",
 		Args:       cobra.ExactArgs(0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			opened := false
 			err := g.longTask(cmd, readOnly, "verifying", func(ctx context.Context, db *siftdb.DB) (string, error) {
+				opened = true
 				return fmt.Sprintf("No damage in %s.", humanize.IBytes(db.Stats().DiskBytes)), db.Verify(ctx)
 			})
 			if !errors.Is(err, siftdb.ErrCorrupt) || errors.Is(err, context.Canceled) {
@@ -33,6 +36,11 @@ each of its keys. Any damage is listed, and the exit status is then 2.`,
 			damage := []error{err}
 			if joined, ok := err.(interface{ Unwrap() []error }); ok {
 				damage = joined.Unwrap()
+			}
+			if !opened { // Open stops at the first fault.
+				if all, err := inspect.Damage(context.WithoutCancel(cmd.Context()), g.dir); err == nil && len(all) > 0 {
+					damage = all
+				}
 			}
 			for _, fault := range damage {
 				_ = printLine(cmd, describe(fault)) // the exit status must tell of damage even if nobody reads the list
