@@ -8,7 +8,7 @@ import "github.com/siftdb/siftdb/internal/probe"
 //
 // It has the bits and the encoding of a Filter: each reads what the other wrote.
 type Concurrent struct {
-	common
+	base
 	shape probe.Shape
 	bits  []byte // touched only atomically
 }
@@ -60,7 +60,7 @@ func (c *Concurrent) Snapshot() *Filter {
 	if c.bits == nil {
 		return new(Filter)
 	}
-	return &Filter{c.common, c.shape, probe.CloneAtomic(c.bits)}
+	return &Filter{c.base, c.shape, probe.CloneAtomic(c.bits)}
 }
 
 // Bits returns the size of the filter.

@@ -14,7 +14,7 @@ import (
 //
 // A key added twice must be removed twice.
 type Counting struct {
-	common
+	base
 	shape    probe.Shape
 	counters []byte // two to a byte, the first in the low half
 }
@@ -33,7 +33,7 @@ func NewCounting(capacity uint64, rate float64, opts ...Option) (*Counting, erro
 	if err := checkBytes(bits / 2); err != nil {
 		return nil, err
 	}
-	return &Counting{settingsOf(opts).common, shapeOf(probes), probe.Alloc(int(bits / 2 / probe.LineBytes))}, nil
+	return &Counting{settingsOf(opts).base, shapeOf(probes), probe.Alloc(int(bits / 2 / probe.LineBytes))}, nil
 }
 
 // probes yields the counters of hash, each as a byte and a shift within it.
@@ -137,11 +137,11 @@ func (c *Counting) census() *census {
 }
 
 func (c *Counting) encode(e *encoder) {
-	e.preamble(kindCounting, c.common)
+	e.preamble(kindCounting, c.base)
 	e.lines(c.shape, c.counters)
 }
 
-func (c *Counting) decode(d *decoder, shared common) {
-	c.common = shared
+func (c *Counting) decode(d *decoder, shared base) {
+	c.base = shared
 	c.shape, c.counters = d.lines(counterLineBytes)
 }

@@ -9,7 +9,7 @@ import "math"
 // A key added twice takes two slots and must be removed twice. Its buckets
 // have eight slots, so a ninth Add of one key always fails.
 type Cuckoo struct {
-	common
+	base
 	table cuckooTable
 	count uint64
 }
@@ -35,7 +35,7 @@ func NewCuckoo(capacity uint64, rate float64, opts ...Option) (*Cuckoo, error) {
 		return nil, err
 	}
 	table.slots = allocBytes(table.bytes())
-	return &Cuckoo{common: settingsOf(opts).common, table: table}, nil
+	return &Cuckoo{base: settingsOf(opts).base, table: table}, nil
 }
 
 // Add adds key, or returns [ErrFull] and changes nothing.
@@ -126,14 +126,14 @@ type cuckooHeader struct {
 }
 
 func (c *Cuckoo) encode(e *encoder) {
-	e.preamble(kindCuckoo, c.common)
+	e.preamble(kindCuckoo, c.base)
 	writeFields(e, cuckooHeader{c.table.buckets, c.table.width})
 	e.array(c.table.slots)
 }
 
-func (c *Cuckoo) decode(d *decoder, shared common) {
+func (c *Cuckoo) decode(d *decoder, shared base) {
 	h := readFields[cuckooHeader](d)
-	*c = Cuckoo{common: shared, table: cuckooTable{buckets: h.Buckets, width: h.Width, slots: d.array()}}
+	*c = Cuckoo{base: shared, table: cuckooTable{buckets: h.Buckets, width: h.Width, slots: d.array()}}
 	size := uint64(len(c.table.slots))
 	if !d.require(h.Width >= minWidth && h.Width <= maxWidth && h.Buckets > 0 && h.Buckets%2 == 0 &&
 		h.Buckets <= size && c.table.bytes() == size, "impossible buckets") {

@@ -43,7 +43,7 @@ func newDecoder(r io.Reader, maxBytes int64) *decoder {
 
 type decodable interface {
 	Set
-	decode(d *decoder, c common)
+	decode(d *decoder, c base)
 }
 
 func (d *decoder) filter() (Set, error) {
@@ -70,7 +70,7 @@ func (d *decoder) filter() (Set, error) {
 	if s == nil || p.Flags&^flagFixedEncoding != 0 {
 		return nil, fmt.Errorf("%w: kind %d with flags %#x", ErrVersion, p.Kind, p.Flags)
 	}
-	if s.decode(d, common{p.Seed, p.Flags != 0}); d.err != nil {
+	if s.decode(d, base{p.Seed, p.Flags != 0}); d.err != nil {
 		return nil, d.err
 	}
 	return s, nil

@@ -84,7 +84,7 @@ func (e *encoder) checksum() {
 	e.crc = crc
 }
 
-func (e *encoder) preamble(k kind, c common) {
+func (e *encoder) preamble(k kind, c base) {
 	p := preamble{Kind: k, Seed: c.seed}
 	if e.fixed = c.fixedEncoding; e.fixed {
 		p.Flags = flagFixedEncoding

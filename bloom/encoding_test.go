@@ -133,7 +133,7 @@ func TestAnotherKindIsIncompatible(t *testing.T) {
 func forge(k kind, body func(*encoder)) []byte {
 	var buf bytes.Buffer
 	e := encoder{w: &buf}
-	e.preamble(k, common{})
+	e.preamble(k, base{})
 	body(&e)
 	return buf.Bytes()
 }

@@ -10,7 +10,7 @@ import (
 // Filter is a blocked Bloom filter. It keeps a key's bits within as few cache
 // lines as the rate allows: one, for rates down to about 0.3%.
 type Filter struct {
-	common
+	base
 	shape probe.Shape
 	bits  []byte
 }
@@ -38,7 +38,7 @@ func NewWithSize(bits uint64, probes int, opts ...Option) (*Filter, error) {
 	if err := checkBytes(lines * probe.LineBytes); err != nil {
 		return nil, err
 	}
-	return &Filter{settingsOf(opts).common, shapeOf(probes), probe.Alloc(int(lines))}, nil
+	return &Filter{settingsOf(opts).base, shapeOf(probes), probe.Alloc(int(lines))}, nil
 }
 
 // Add adds key.
@@ -163,11 +163,11 @@ func (f *Filter) census() *census {
 }
 
 func (f *Filter) encode(e *encoder) {
-	e.preamble(kindFilter, f.common)
+	e.preamble(kindFilter, f.base)
 	e.lines(f.shape, f.bits)
 }
 
-func (f *Filter) decode(d *decoder, c common) {
-	f.common = c
+func (f *Filter) decode(d *decoder, c base) {
+	f.base = c
 	f.shape, f.bits = d.lines(probe.LineBytes)
 }

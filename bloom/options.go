@@ -5,7 +5,7 @@ package bloom
 type Option func(*settings)
 
 type settings struct {
-	common
+	base
 	expansion, tightening float64
 }
 

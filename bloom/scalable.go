@@ -11,7 +11,7 @@ import (
 // larger and stricter than the last, so that their rates sum to less than the
 // rate asked for however many keys arrive. A query asks every stage.
 type Scalable struct {
-	common
+	base
 	maxRate, expansion, tightening float64
 
 	stages   []Filter // oldest first; only the last takes keys
@@ -27,7 +27,7 @@ const minStageRate = 1e-18
 // [WithExpansion] and [WithTightening].
 func NewScalable(capacity uint64, rate float64, opts ...Option) (*Scalable, error) {
 	set := settingsOf(opts)
-	s := &Scalable{common: set.common, maxRate: rate, expansion: set.expansion, tightening: set.tightening}
+	s := &Scalable{base: set.base, maxRate: rate, expansion: set.expansion, tightening: set.tightening}
 	if err := s.checkSettings(capacity); err != nil {
 		return nil, err
 	}
@@ -163,7 +163,7 @@ type scalableHeader struct {
 }
 
 func (s *Scalable) encode(e *encoder) {
-	e.preamble(kindScalable, s.common)
+	e.preamble(kindScalable, s.base)
 	writeFields(e, scalableHeader{s.maxRate, s.expansion, s.tightening, s.capacity, s.room, uint16(len(s.stages))})
 	e.checksum()
 	for _, stage := range s.stages {
@@ -171,7 +171,7 @@ func (s *Scalable) encode(e *encoder) {
 	}
 }
 
-func (s *Scalable) decode(d *decoder, c common) {
+func (s *Scalable) decode(d *decoder, c base) {
 	h := readFields[scalableHeader](d)
 	d.checksum()
 	*s = Scalable{c, h.MaxRate, h.Expansion, h.Tightening, nil, h.Capacity, h.Room}

@@ -6,18 +6,18 @@ import (
 	"github.com/cespare/xxhash/v2"
 )
 
-// common is what filters of every kind hold.
-type common struct {
+// base is what filters of every kind hold.
+type base struct {
 	seed          uint64
 	fixedEncoding bool
 }
 
 // Seed returns what was given to [WithSeed], or zero.
-func (c *common) Seed() uint64 { return c.seed }
+func (c *base) Seed() uint64 { return c.seed }
 
 // Hash returns the xxHash64 of key under the filter's seed. Filters that share
 // a seed share hashes, so a key need be hashed only once for all of them.
-func (c *common) Hash(key []byte) uint64 {
+func (c *base) Hash(key []byte) uint64 {
 	if c.seed == 0 {
 		return xxhash.Sum64(key)
 	}
