@@ -1,6 +1,8 @@
 package wal
 
 import (
+	"math"
+
 	"github.com/siftdb/siftdb/internal/fault"
 	"github.com/siftdb/siftdb/internal/layout"
 )
@@ -12,15 +14,16 @@ import (
 // A bad record is a torn tail unless the log was synced past it, as told by
 // c.Synced or by a later record. Then the error matches siftdb.ErrCorrupt.
 func Replay(path string, c Config, fn func(offset int64, record []byte) error) (int64, error) {
-	data, err := layout.ReadFile(c.fs(), path)
+	limit := int64(math.MaxInt64)
+	if c.Sealed { // what follows may be padding that its writer is cutting off
+		limit = max(c.Synced, fileHeaderBytes)
+	}
+	data, err := layout.ReadStart(c.fs(), path, limit)
 	if err != nil {
 		return 0, err
 	}
 	if err := c.damaged(checkFileHeader(path, data, c.Number)); err != nil {
 		return 0, err
-	}
-	if end := max(c.Synced, fileHeaderBytes); c.Sealed && int64(len(data)) > end {
-		data = data[:end]
 	}
 	f, end := &framer{number: c.Number}, fileHeaderBytes
 	for {

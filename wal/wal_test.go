@@ -172,3 +172,29 @@ func TestAFailedSyncIsFinal(t *testing.T) {
 		assert.ErrorIs(t, err, siftdb.ErrFailed)
 	}
 }
+
+func TestASealedLogReplaysWhileItsPaddingIsCutOff(t *testing.T) {
+	disk, w := create(t)
+	const count = 20 // enough small syncs for the writer to pad
+	for range count {
+		require.NoError(t, errors.Join(w.Append([]byte("record")), w.Sync()))
+	}
+	info, err := disk.Stat(path)
+	require.NoError(t, err)
+	require.Greater(t, info.Size(), w.Size())
+
+	disk.Intercept(func(call vfs.Call) error {
+		if call.Op != vfs.OpRead {
+			return nil
+		}
+		disk.Intercept(nil)
+		return w.Close()
+	})
+	records := 0
+	_, err = wal.Replay(path, wal.Config{FS: disk, Synced: w.Size(), Sealed: true}, func(int64, []byte) error {
+		records++
+		return nil
+	})
+	require.NoError(t, err)
+	require.Equal(t, count, records)
+}

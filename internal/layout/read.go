@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io"
 	"io/fs"
+	"math"
 
 	"github.com/siftdb/siftdb/internal/fault"
 	"github.com/siftdb/siftdb/vfs"
@@ -13,7 +14,10 @@ import (
 const maxWholeFile = 1<<31 - 1
 
 // ReadFile returns the whole of a log or a manifest.
-func ReadFile(fsys vfs.FS, path string) ([]byte, error) {
+func ReadFile(fsys vfs.FS, path string) ([]byte, error) { return ReadStart(fsys, path, math.MaxInt64) }
+
+// ReadStart is ReadFile, but leaves alone whatever lies past limit.
+func ReadStart(fsys vfs.FS, path string, limit int64) ([]byte, error) {
 	file, err := fsys.Open(path)
 	if err != nil {
 		return nil, err
@@ -23,7 +27,7 @@ func ReadFile(fsys vfs.FS, path string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	if size > maxWholeFile {
+	if size = min(size, limit); size > maxWholeFile {
 		return nil, fault.Corrupt(path, maxWholeFile, "the file is longer than its format allows")
 	}
 	data := make([]byte, size)
