@@ -179,13 +179,17 @@ func (t *Table) version(first *node, seq uint64, v *entry.Version) bool {
 		r = t.nodes[r].older
 		offset = t.nodes[r].offset
 	}
-	if r == 0 {
-		return false
+	if r != 0 {
+		t.decode(offset, r, v)
 	}
+	return r != 0
+}
+
+// decode sets v to the write r, which lies at offset.
+func (t *Table) decode(offset uint32, r ref, v *entry.Version) {
 	var w entry.Write
 	w.Decode(t.data[offset:])
 	v.Seq, v.Kind, v.Expiry, v.Value = t.base+uint64(r), w.Kind, w.Expiry, w.Value
-	return true
 }
 
 // RangeTombstones returns the table's range tombstones.

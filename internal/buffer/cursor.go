@@ -69,6 +69,19 @@ func (c *cursor) At(seq uint64, v *entry.Version) (bool, error) {
 	return c.table.version(&c.table.nodes[c.sorted[c.at]], seq, v), nil
 }
 
+func (c *cursor) AppendHistory(dst []entry.Version, seq uint64) ([]entry.Version, error) {
+	t := c.table
+	newest := t.nodes[c.sorted[c.at]].newest.Load()
+	for offset, r := uint32(newest>>32), ref(newest); ; offset = t.nodes[r].offset {
+		dst = append(dst, entry.Version{})
+		t.decode(offset, r, &dst[len(dst)-1])
+		if t.base+uint64(r) <= seq || t.nodes[r].older == 0 {
+			return dst, nil
+		}
+		r = t.nodes[r].older
+	}
+}
+
 func (c *cursor) Err() error { return nil }
 
 func (c *cursor) Close() {}

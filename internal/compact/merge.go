@@ -60,25 +60,25 @@ func (m *merger) run(ctx context.Context, out *output) (err error) {
 
 // sift sets m.versions to those of key that matter: for each reader, the one that it sees.
 func (m *merger) sift(key []byte) error {
-	kept := m.versions[:0]
-	for reader := m.upTo; reader > 0; {
-		kept = append(kept, entry.Version{})
-		v := &kept[len(kept)-1]
-		found, err := m.input.At(reader, v)
-		if err != nil {
-			return err
-		}
-		if !found {
-			kept = kept[:len(kept)-1]
-			break
+	history, err := m.input.AppendHistory(m.versions[:0], min(m.readers.Oldest(), m.upTo))
+	if err != nil {
+		return err
+	}
+	kept, reader := history[:0], m.upTo // the newest reader who has no version yet
+	for i := range history {
+		v := &history[i]
+		if v.Seq > reader {
+			continue
 		}
 		var oldest uint64
 		reader, oldest = m.readers.Around(v.Seq)
 		if m.tombstones != nil && m.tombstones.Holding(key, v.Seq, min(oldest, m.upTo)) != nil {
-			kept = kept[:len(kept)-1]
-		} else if v.Kind == entry.Expiring && !v.Live(m.readers.Horizon) {
+			continue
+		}
+		if v.Kind == entry.Expiring && !v.Live(m.readers.Horizon) {
 			*v = entry.Version{Seq: v.Seq, Kind: entry.Tombstone} // it must go on hiding older values
 		}
+		kept = append(kept, *v)
 	}
 	// A transaction that began before a tombstone needs it to see the conflict.
 	if last := len(kept) - 1; last >= 0 && kept[last].Kind == entry.Tombstone && m.readers.AllSee(kept[last].Seq) && !m.mayBeBeneath(key) {

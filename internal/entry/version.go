@@ -2,7 +2,10 @@
 // encodings: as a write in a batch, and as a list of versions in a table.
 package entry
 
-import "encoding/binary"
+import (
+	"encoding/binary"
+	"math"
+)
 
 // Kind says what a write does.
 type Kind uint8
@@ -62,31 +65,49 @@ func AppendVersions(dst []byte, versions []Version) []byte {
 // Pick sets v to the newest of the encoded versions whose Seq is at most seq.
 // Its Value points into encoded. If ok is false, encoded is malformed.
 func (v *Version) Pick(encoded []byte, seq uint64) (found, ok bool) {
+	_, found, ok = v.pick(encoded, seq)
+	return found, ok
+}
+
+// AppendHistory appends the encoded versions, newest first, up to and including
+// the one that Pick would choose for seq.
+func AppendHistory(dst []Version, encoded []byte, seq uint64) (_ []Version, ok bool) {
+	for {
+		dst = append(dst, Version{})
+		v := &dst[len(dst)-1]
+		if encoded, _, ok = v.pick(encoded, math.MaxUint64); encoded == nil || v.Seq <= seq {
+			return dst, ok
+		}
+	}
+}
+
+// pick also returns the versions after v: nil if there are none.
+func (v *Version) pick(encoded []byte, seq uint64) (older []byte, found, ok bool) {
 	for {
 		tag, n := binary.Uvarint(encoded)
 		if n <= 0 || Kind(tag&kindMask) > Tombstone {
-			return false, false
+			return nil, false, false
 		}
 		encoded = encoded[n:]
 		v.Seq, v.Kind = tag>>seqShift, Kind(tag&kindMask)
 		if v.Kind == Expiring {
 			expiry, n := binary.Uvarint(encoded)
 			if n <= 0 {
-				return false, false
+				return nil, false, false
 			}
 			v.Expiry, encoded = int64(expiry), encoded[n:]
 		}
 		if tag&olderFlag == 0 {
 			v.Value = encoded
-			return v.Seq <= seq, true
+			return nil, v.Seq <= seq, true
 		}
 		size, n := binary.Uvarint(encoded)
 		if n <= 0 || size > uint64(len(encoded)-n) {
-			return false, false
+			return nil, false, false
 		}
 		v.Value, encoded = encoded[n:][:size:size], encoded[n:][size:]
 		if v.Seq <= seq {
-			return true, true
+			return encoded, true, true
 		}
 	}
 }

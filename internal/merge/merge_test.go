@@ -48,6 +48,10 @@ func (l *letters) At(seq uint64, v *entry.Version) (bool, error) {
 	return l.seq <= seq, nil
 }
 
+func (l *letters) AppendHistory(dst []entry.Version, _ uint64) ([]entry.Version, error) {
+	return append(dst, entry.Version{Seq: l.seq}), nil
+}
+
 func (l *letters) Next() []byte { return l.move(l.at + 1) }
 func (l *letters) Prev() []byte { return l.move(l.at - 1) }
 func (l *letters) Err() error   { return l.err }
@@ -85,6 +89,16 @@ func TestEachKeyComesOnceWithItsNewestVisibleVersion(t *testing.T) {
 	assert.Equal(t, "c1 d3 e3 g3", walk(t, m, m.SeekGE([]byte("c")), 3))
 	assert.Nil(t, m.SeekGE([]byte("h")))
 	assert.NoError(t, m.Err())
+}
+
+func TestHistoryEndsAtTheVersionThatTheOldestReaderSees(t *testing.T) {
+	m := merged("a", "a", "b", "a")
+	m.SeekGE([]byte("a"))
+	for seq, want := range [][]entry.Version{{{Seq: 4}, {Seq: 2}, {Seq: 1}}, {{Seq: 4}, {Seq: 2}, {Seq: 1}}, {{Seq: 4}, {Seq: 2}}, {{Seq: 4}, {Seq: 2}}, {{Seq: 4}}} {
+		history, err := m.AppendHistory(nil, uint64(seq))
+		require.NoError(t, err)
+		assert.Equal(t, want, history)
+	}
 }
 
 func TestSkipMovesOnlyOlderSourcesAndNeverBackwards(t *testing.T) {

@@ -89,5 +89,13 @@ func (r *Readers) Around(seq uint64) (before, after uint64) {
 	return before, after
 }
 
+// Oldest returns the sequence number of the oldest reader.
+func (r *Readers) Oldest() uint64 {
+	if len(r.seqs) == 0 {
+		return entry.MaxSeq
+	}
+	return r.seqs[0]
+}
+
 // AllSee reports whether no reader is older than the write seq.
-func (r *Readers) AllSee(seq uint64) bool { return len(r.seqs) == 0 || seq <= r.seqs[0] }
+func (r *Readers) AllSee(seq uint64) bool { return seq <= r.Oldest() }

@@ -107,3 +107,18 @@ func BenchmarkGetBesideRangeDeletions(b *testing.B) {
 	keys = slices.DeleteFunc(keys, func(k []byte) bool { return string(k) == string(key(0)) })
 	b.Run(fmt.Sprint(count, " more, nested, over the keys"), func(b *testing.B) { benchLookups(b, db, keys, siftdb.ErrNotFound) })
 }
+
+// One operation compacts and verifies one key, of which each snapshot holds a version.
+func BenchmarkVersionsOfOneKey(b *testing.B) {
+	for _, count := range []int{1_000, 10_000, 100_000} {
+		b.Run(fmt.Sprint(count), func(b *testing.B) {
+			for b.Loop() {
+				db := open(b, siftdb.Options{Durability: siftdb.Buffered})
+				holdVersions(b, db, count)
+				require.NoError(b, db.Compact(b.Context(), siftdb.Range{}))
+				require.NoError(b, db.Verify(b.Context()))
+				require.NoError(b, db.Close())
+			}
+		})
+	}
+}

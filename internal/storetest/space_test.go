@@ -2,6 +2,7 @@ package storetest
 
 import (
 	"path/filepath"
+	"strconv"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -237,4 +238,37 @@ func TestTinyTablesDoNotPileUpInALoadInKeyOrder(t *testing.T) {
 	db := open(t, siftdb.Options{MemtableSize: 1 << 10})
 	load(t, db, ascending(40_000), 40)
 	require.Less(t, db.Stats().Levels[len(db.Stats().Levels)-1].Tables, 1500) // of 2,000 flushes
+}
+
+// holdVersions gives one key the values 0 to count-1, each under a snapshot,
+// and between them values that nobody sees.
+func holdVersions(t testing.TB, db *siftdb.DB, count int) (snapshots []*siftdb.Snapshot) {
+	for i := range count {
+		put(t, db, "hot", "unseen")
+		put(t, db, "hot", strconv.Itoa(i))
+		snapshots = append(snapshots, db.Snapshot())
+	}
+	return snapshots
+}
+
+func TestCompactionKeepsJustTheVersionsThatSnapshotsSee(t *testing.T) {
+	db := open(t, siftdb.Options{MemtableSize: 16 << 10, Compression: siftdb.NoCompression})
+	snapshots := holdVersions(t, db, 2000)
+	for _, keepEvery := range []int{1, 10} {
+		for i, s := range snapshots {
+			if i%keepEvery != 0 {
+				require.NoError(t, s.Close())
+			}
+		}
+		require.NoError(t, db.Compact(t.Context(), siftdb.Range{}))
+		require.NoError(t, db.Verify(t.Context()))
+		for i := 0; i < len(snapshots); i += keepEvery {
+			requireValue(t, snapshots[i], "hot", strconv.Itoa(i))
+		}
+		requireValue(t, db, "hot", "1999")
+		const versionBytes, tableBytes = 8, 400
+		levels := db.Stats().Levels
+		require.Len(t, levels, 1)
+		require.Less(t, levels[0].Bytes, uint64(versionBytes*len(snapshots)/keepEvery+tableBytes))
+	}
 }

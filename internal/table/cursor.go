@@ -177,6 +177,15 @@ func (c *Cursor) At(seq uint64, v *entry.Version) (bool, error) {
 	return c.reader.pick(&c.block, c.number, c.at, seq, v)
 }
 
+// AppendHistory implements merge.Cursor.
+func (c *Cursor) AppendHistory(dst []entry.Version, seq uint64) ([]entry.Version, error) {
+	dst, ok := entry.AppendHistory(dst, c.block.Versions(c.at), seq)
+	if !ok {
+		return nil, c.reader.malformedEntry(c.number)
+	}
+	return dst, nil
+}
+
 // Err implements merge.Cursor. An error is final.
 func (c *Cursor) Err() error { return c.err }
 

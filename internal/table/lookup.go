@@ -43,9 +43,13 @@ func (r *Reader) decodeBlock(stored []byte, offset uint64, buffer *[]byte) ([]by
 func (r *Reader) pick(b *block.Block, number, i int, seq uint64, v *entry.Version) (bool, error) {
 	found, ok := v.Pick(b.Versions(i), seq)
 	if !ok {
-		return false, r.corrupt(r.index.Load().blocks[number].offset, "malformed entry")
+		return false, r.malformedEntry(number)
 	}
 	return found, nil
+}
+
+func (r *Reader) malformedEntry(number int) error {
+	return r.corrupt(r.index.Load().blocks[number].offset, "malformed entry")
 }
 
 // Locate returns the number of the only block that may hold key. The table must have keys.

@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"math"
 
 	"github.com/siftdb/siftdb/internal/block"
 	"github.com/siftdb/siftdb/internal/entry"
@@ -37,6 +36,7 @@ type Survey struct {
 	gap     bool // something unreadable follows lastKey
 	lastKey []byte
 	keys    uint64
+	history []entry.Version // of the key at hand
 }
 
 // Survey reads the table afresh, past everything that r has loaded or cached.
@@ -157,18 +157,20 @@ func (s *Survey) checkBlock(x *index, number int, buf *buffers) error {
 	return nil
 }
 
-// validVersions walks a key's versions, from the newest to the oldest.
+// validVersions reports whether a key's versions are well formed and in order.
 func (s *Survey) validVersions(encoded []byte) bool {
-	var v entry.Version
-	found, ok := v.Pick(encoded, math.MaxUint64)
-	if !ok || v.Seq > s.MaxSeq || len(v.Value) > entry.MaxValueSize {
+	var ok bool
+	s.history, ok = entry.AppendHistory(s.history[:0], encoded, 0)
+	if !ok || s.history[0].Seq > s.MaxSeq {
 		return false
 	}
-	s.LastSeq = max(s.LastSeq, v.Seq)
-	for ok && found && v.Seq > 0 {
-		found, ok = v.Pick(encoded, v.Seq-1)
+	for i, v := range s.history {
+		if len(v.Value) > entry.MaxValueSize || i > 0 && v.Seq >= s.history[i-1].Seq {
+			return false
+		}
 	}
-	return ok
+	s.LastSeq = max(s.LastSeq, s.history[0].Seq)
+	return true
 }
 
 // checkRoutes makes sure that lookups and prefix scans would get to a key. It
