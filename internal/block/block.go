@@ -17,6 +17,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"math"
+	"slices"
 
 	"github.com/siftdb/siftdb/internal/keys"
 )
@@ -125,18 +126,30 @@ func (b *Block) Len() int { return len(b.slots) / slotBytes }
 // Prefix returns the bytes that every key starts with.
 func (b *Block) Prefix() []byte { return b.prefix }
 
-// Suffix returns key i without the prefix.
-func (b *Block) Suffix(i int) []byte { return b.item(b.keys, slotBytes*i) }
+// Entry returns key i without the prefix, and its encoded versions.
+func (b *Block) Entry(i int) (suffix, versions []byte) {
+	slots := b.slots[slotBytes*i:]
+	if len(slots) < 2*slotBytes {
+		last := binary.LittleEndian.Uint32(slots)
+		return b.keys[uint16(last):], slices.Clip(b.versions[last>>16:])
+	}
+	pair := binary.LittleEndian.Uint64(slots)
+	return b.keys[uint16(pair):uint16(pair>>32)], b.versions[uint16(pair>>16) : pair>>48 : pair>>48]
+}
 
-// Versions returns the encoded versions of key i.
-func (b *Block) Versions(i int) []byte { return b.item(b.versions, slotBytes*i+2) }
-
-func (b *Block) item(part []byte, at int) []byte {
-	end := len(part)
+// Suffix is the first half of Entry, which is all that a search needs.
+func (b *Block) Suffix(i int) []byte {
+	at, end := slotBytes*i, len(b.keys)
 	if at+slotBytes < len(b.slots) {
 		end = int(binary.LittleEndian.Uint16(b.slots[at+slotBytes:]))
 	}
-	return part[binary.LittleEndian.Uint16(b.slots[at:]):end:end]
+	return b.keys[binary.LittleEndian.Uint16(b.slots[at:]):end]
+}
+
+// Versions is the second half of Entry.
+func (b *Block) Versions(i int) []byte {
+	_, versions := b.Entry(i)
+	return versions
 }
 
 // Search returns the position of the first key at or after key, and whether it is key.

@@ -22,7 +22,9 @@ func FuzzBlock(f *testing.F) {
 		b.Open(data)
 		size := headerBytes + len(b.Prefix())
 		for i := range b.Len() {
-			size += slotBytes + len(b.Suffix(i)) + len(b.Versions(i))
+			suffix, versions := b.Entry(i)
+			require.Equal(t, suffix, b.Suffix(i))
+			size += slotBytes + len(suffix) + len(versions)
 		}
 		require.Len(t, data, size, "each byte belongs to one item")
 		if i, found := b.Search(key); found {

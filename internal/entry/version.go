@@ -5,6 +5,7 @@ package entry
 import (
 	"encoding/binary"
 	"math"
+	"math/bits"
 )
 
 // Kind says what a write does.
@@ -65,8 +66,26 @@ func AppendVersions(dst []byte, versions []Version) []byte {
 // Pick sets v to the newest of the encoded versions whose Seq is at most seq.
 // Its Value points into encoded. If ok is false, encoded is malformed.
 func (v *Version) Pick(encoded []byte, seq uint64) (found, ok bool) {
+	if len(encoded) >= 8 { // nearly every key has one version, a plain value
+		tag, n := shortUvarint(binary.LittleEndian.Uint64(encoded))
+		if n <= 8 && tag&(kindMask|olderFlag) == uint64(Value) {
+			v.Seq, v.Kind, v.Value = tag>>seqShift, Value, encoded[n:]
+			return v.Seq <= seq, true
+		}
+	}
 	_, found, ok = v.pick(encoded, seq)
 	return found, ok
+}
+
+// shortUvarint decodes the varint that starts the eight bytes of word, and
+// returns 9 as its length if it is longer. It has no branch, where a loop would
+// mispredict each change of length.
+func shortUvarint(word uint64) (value uint64, n int) {
+	ends := ^word & 0x8080808080808080
+	word &= ends ^ (ends - 1)
+	word = word&0x007f007f007f007f | word&0x7f007f007f007f00>>1
+	word = word&0x00003fff00003fff | word&0x3fff00003fff0000>>2
+	return word&0x0fffffff | word>>32<<28, bits.TrailingZeros64(ends)>>3 + 1
 }
 
 // AppendHistory appends the encoded versions, newest first, up to and including

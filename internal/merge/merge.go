@@ -82,18 +82,27 @@ func (m *Merged) seekSource(s *Source, key []byte) []byte {
 
 // Step moves to the next key in the direction of the last seek.
 func (m *Merged) Step() []byte {
-	tied, stillFirst := m.tied, false
-	for i := tied - 1; i >= 0; i-- {
-		if s := m.order[i]; m.direction > 0 {
-			stillFirst = m.place(i, s.Next())
-		} else {
-			stillFirst = m.place(i, s.Prev())
+	if m.tied != 1 {
+		for i := m.tied - 1; i >= 0; i-- {
+			m.place(i, m.stepSource(m.order[i]))
 		}
+		return m.settle()
 	}
-	if stillFirst && tied == 1 {
-		return m.order[0].key
+	first := m.order[0]
+	key := m.stepSource(first)
+	if key != nil && (len(m.order) == 1 || bytes.Compare(m.order[1].key, key) == m.direction) {
+		first.key = key // it stays first, and alone
+		return key
 	}
+	m.place(0, key)
 	return m.settle()
+}
+
+func (m *Merged) stepSource(s *Source) []byte {
+	if m.direction > 0 {
+		return s.Next()
+	}
+	return s.Prev()
 }
 
 // Skip is Step, but the sources older than age jump to bound: forwards to the
@@ -109,10 +118,8 @@ func (m *Merged) Skip(age int, bound []byte) []byte {
 		case s.Age > age && (bytes.Compare(key, bound) < 0) == (m.direction > 0) &&
 			(s.jumped == nil || bytes.Compare(bound, s.jumped) == m.direction):
 			key, s.jumped = m.seekSource(s, bound), bound
-		case i < m.tied && m.direction > 0:
-			key = s.Next()
 		case i < m.tied:
-			key = s.Prev()
+			key = m.stepSource(s)
 		}
 		m.place(i, key)
 	}
@@ -120,29 +127,23 @@ func (m *Merged) Skip(age int, bound []byte) []byte {
 }
 
 // place moves order[i], which is now on key, to where it belongs among the
-// sources after it. It reports whether that is still strictly before them all.
-func (m *Merged) place(i int, key []byte) bool {
+// sources after it.
+func (m *Merged) place(i int, key []byte) {
 	order, s := m.order, m.order[i]
 	if s.key = key; key == nil {
 		if err := s.Err(); err != nil {
 			m.err = err
 		}
 		m.order = slices.Delete(order, i, i+1)
-		return false
+		return
 	}
-	first := true
 	for ; i+1 < len(order); i++ {
 		next := order[i+1]
-		c := bytes.Compare(key, next.key) * m.direction
-		if c < 0 {
-			break
-		}
-		if first = false; c == 0 && s.Age < next.Age {
+		if c := bytes.Compare(key, next.key) * m.direction; c < 0 || c == 0 && s.Age < next.Age {
 			break
 		}
 		order[i], order[i+1] = next, s
 	}
-	return first
 }
 
 // settle counts the sources that are on the first key, and returns that key.

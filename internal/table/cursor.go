@@ -29,9 +29,9 @@ type Cursor struct {
 	index  *index
 	err    error
 
-	block      block.Block
-	number, at int // of the block, -1 for none; of the key in it
-	key        []byte
+	block         block.Block
+	number, at    int // of the block, -1 for none; of the key in it
+	key, versions []byte
 
 	*buffers
 	readFrom, readTo int // the blocks that stored holds
@@ -106,7 +106,9 @@ func (c *Cursor) Prev() []byte {
 }
 
 func (c *Cursor) assembleKey() []byte {
-	c.key = append(c.key[:len(c.block.Prefix())], c.block.Suffix(c.at)...)
+	var suffix []byte
+	suffix, c.versions = c.block.Entry(c.at)
+	c.key = append(c.key[:len(c.block.Prefix())], suffix...)
 	return c.key
 }
 
@@ -174,12 +176,16 @@ func (c *Cursor) readAhead(number, direction int) error {
 
 // At implements merge.Cursor.
 func (c *Cursor) At(seq uint64, v *entry.Version) (bool, error) {
-	return c.reader.pick(&c.block, c.number, c.at, seq, v)
+	found, ok := v.Pick(c.versions, seq)
+	if !ok {
+		return false, c.reader.malformedEntry(c.number)
+	}
+	return found, nil
 }
 
 // AppendHistory implements merge.Cursor.
 func (c *Cursor) AppendHistory(dst []entry.Version, seq uint64) ([]entry.Version, error) {
-	dst, ok := entry.AppendHistory(dst, c.block.Versions(c.at), seq)
+	dst, ok := entry.AppendHistory(dst, c.versions, seq)
 	if !ok {
 		return nil, c.reader.malformedEntry(c.number)
 	}

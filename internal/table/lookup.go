@@ -39,15 +39,6 @@ func (r *Reader) decodeBlock(stored []byte, offset uint64, buffer *[]byte) ([]by
 	return data, nil
 }
 
-// pick sets v to the newest version at or below seq of key i in block number.
-func (r *Reader) pick(b *block.Block, number, i int, seq uint64, v *entry.Version) (bool, error) {
-	found, ok := v.Pick(b.Versions(i), seq)
-	if !ok {
-		return false, r.malformedEntry(number)
-	}
-	return found, nil
-}
-
 func (r *Reader) malformedEntry(number int) error {
 	return r.corrupt(r.index.Load().blocks[number].offset, "malformed entry")
 }
@@ -105,12 +96,16 @@ func (l *Lease) Cached() bool { return l.buffers == nil }
 // Seq is at most seq. It sets v to the newest such, which is valid until Return.
 func (l *Lease) Get(key []byte, seq uint64, v *entry.Version) (present, found bool, err error) {
 	i, present := l.block.Search(key)
-	if present {
-		versions := l.block.Versions(i)
-		prefetch.Slice(versions[:min(len(versions), 256)])
-		found, err = l.reader.pick(&l.block, l.number, i, seq, v)
+	if !present {
+		return false, false, nil
 	}
-	return present, found, err
+	versions := l.block.Versions(i)
+	prefetch.Slice(versions[:min(len(versions), 256)])
+	found, ok := v.Pick(versions, seq)
+	if !ok {
+		return true, false, l.reader.malformedEntry(l.number)
+	}
+	return true, found, nil
 }
 
 // Return ends the loan.
