@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"net"
+	"runtime"
 	"sync"
 	"time"
 
@@ -83,6 +84,8 @@ func (c *client) serve() {
 		}
 		c.flush()
 		c.link.releasePushes()
+		// A read now would find nothing. After the other clients' turns it may.
+		runtime.Gosched()
 	}
 	c.server.watches.forget(c)
 	c.server.tracker.stop(c)

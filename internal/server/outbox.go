@@ -19,9 +19,8 @@ var errNotReading = errors.New("too many replies are unread")
 // is empty. So a client can send a whole pipeline before it reads any reply,
 // and no client can hold up whoever writes to it.
 type outbox struct {
-	net.Conn
-	writeNow func([]byte) int // writes what it can without waiting
-	progress chan struct{}    // signalled whenever unsent falls or err is set
+	*socket
+	progress chan struct{} // signalled whenever unsent falls or err is set
 
 	mu     sync.Mutex
 	queue  [][]byte
@@ -30,7 +29,7 @@ type outbox struct {
 }
 
 func newOutbox(conn net.Conn) *outbox {
-	return &outbox{Conn: conn, writeNow: immediateWriter(conn), progress: make(chan struct{}, 1)}
+	return &outbox{socket: newSocket(conn), progress: make(chan struct{}, 1)}
 }
 
 func (o *outbox) Write(b []byte) (int, error) {
