@@ -51,6 +51,11 @@ func (t *Table) Fits(need Room) bool {
 	return need.Bytes <= len(t.data)-t.Bytes() && need.Writes < len(t.nodes)-t.Len()
 }
 
+// Share returns what part of the table's whole room r is.
+func (t *Table) Share(r Room) float64 {
+	return max(float64(r.Bytes)/float64(len(t.data)), float64(r.Writes)/float64(len(t.nodes)-1))
+}
+
 // Memory returns the bytes that the table has reserved.
 func (t *Table) Memory() uint64 {
 	const nodeBytes = 24

@@ -116,7 +116,7 @@ func (p *Pipeline) write(group []*Request) {
 	if err == nil {
 		p.tree.Snapshots.Committed.Store(v.Active().LastSeq())
 		p.BytesAccepted.Add(uint64(need.Bytes))
-		p.owed += upkeep.Delay(v, need.Bytes)
+		p.owed += p.crew.Delay(v, need)
 	}
 	if rotated {
 		p.crew.Wake()

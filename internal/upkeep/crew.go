@@ -15,13 +15,6 @@ import (
 	"github.com/siftdb/siftdb/internal/tree"
 )
 
-const (
-	// maxSealed is how many full memtables may wait for their flush.
-	maxSealed = 2
-	// Writers are slowed from slowAt tables in level 0, and stopped at stopAt.
-	slowAt, stopAt = 16, 32
-)
-
 // A Crew is a flusher and a compactor, so that a flush never waits behind a
 // long compaction. It is safe for concurrent use.
 type Crew struct {
@@ -33,6 +26,7 @@ type Crew struct {
 	goroutines         sync.WaitGroup
 	rotate             func(*buffer.Table) error
 	inspector          inspector
+	flushTook          atomic.Int64               // nanoseconds, the last time
 	slowScan           atomic.Pointer[keys.Range] // where dead keys are being cleared away
 }
 
@@ -70,9 +64,11 @@ func (c *Crew) FlushWhile(ctx context.Context, wanted func(*tree.View) bool) err
 			v.Unpin()
 			return false, nil
 		}
+		start := time.Now()
 		err = c.Flush(ctx, v)
 		v.Unpin()
 		if err == nil {
+			c.flushTook.Store(int64(time.Since(start)))
 			c.Flushes.Add(1)
 			c.compactor.wake()
 		}
@@ -131,44 +127,4 @@ func (c *Crew) CompactRange(ctx context.Context, span keys.Range) error {
 		}
 		return c.Policy.Manual(levels, request)
 	})
-}
-
-// Crowded reports whether sealing a memtable has to wait for MakeRoom.
-func (c *Crew) Crowded() bool {
-	v := c.Tree.View()
-	return v.Sealed() >= maxSealed || len(v.Levels[0]) >= stopAt
-}
-
-// MakeRoom returns when one more memtable may be sealed, or with the error
-// that keeps it so.
-func (c *Crew) MakeRoom(ctx context.Context) error {
-	if c.Tree.View().Sealed() >= maxSealed {
-		if err := c.FlushWhile(ctx, func(v *tree.View) bool { return v.Sealed() >= maxSealed }); err != nil {
-			return err
-		}
-	}
-	if len(c.Tree.View().Levels[0]) < stopAt {
-		return nil
-	}
-	return c.compactWhile(ctx, func(levels *tree.Levels) *compact.Job {
-		if len(levels[0]) < stopAt {
-			return nil
-		}
-		return c.Policy.Due(levels)
-	})
-}
-
-// Delay returns how long a write of size bytes should be held back, so that
-// writers slow down smoothly long before they are stopped. From 1 ns a byte it
-// doubles with every two more tables in level 0. While the active memtable is
-// the last there is room for, it lets about as long pass as a flush takes.
-func Delay(v *tree.View, size int) (delay time.Duration) {
-	const flushNanosPerByte = 3
-	if v.Sealed() >= maxSealed {
-		delay = flushNanosPerByte * time.Duration(size)
-	}
-	if backlog := min(len(v.Levels[0]), stopAt) - slowAt; backlog >= 0 {
-		delay += time.Duration(size) << (backlog / 2)
-	}
-	return delay
 }
