@@ -6,6 +6,8 @@ import (
 	"fmt"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/siftdb/siftdb/internal/hugepage"
 )
 
 // reserve maps size bytes outside the Go heap. Inside it, the collector would
@@ -15,7 +17,8 @@ func reserve(size int) ([]byte, error) {
 	if err != nil {
 		return nil, fmt.Errorf("reserve %d bytes for the block cache: %w", size, err)
 	}
-	preferHugePages(memory)
+	// The first page is left out, so that a store that is hardly read takes hardly any memory.
+	hugepage.Prefer(memory[min(hugepage.Size, size):])
 	return memory, nil
 }
 

@@ -11,6 +11,8 @@ package probe
 import (
 	mathbits "math/bits"
 	"unsafe"
+
+	"github.com/siftdb/siftdb/internal/hugepage"
 )
 
 const (
@@ -25,6 +27,10 @@ const (
 	MaxProbes = 8
 
 	stirFactor = 0x9e3779b97f4a7c15 // 2^64 over the golden ratio
+
+	// hugeBytes is the size from which huge pages pay. They make a visit to
+	// 80 MiB about 15% faster, and one to 8 MiB hardly at all.
+	hugeBytes = 32 << 20
 )
 
 // salts are odd multipliers, one for each probe: the fractions of the square
@@ -70,6 +76,9 @@ func Implementation() string {
 func Alloc(lines int) []byte {
 	size := lines * LineBytes
 	buf := make([]byte, size+LineBytes-1)
+	if size >= hugeBytes {
+		hugepage.Prefer(buf)
+	}
 	skip := int(-uintptr(unsafe.Pointer(unsafe.SliceData(buf))) % LineBytes)
 	return buf[skip : skip+size : skip+size]
 }

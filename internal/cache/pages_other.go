@@ -1,5 +1,0 @@
-//go:build unix && !linux
-
-package cache
-
-func preferHugePages([]byte) {}
