@@ -66,7 +66,7 @@ func (db *DB) Update(ctx context.Context, fn func(*Tx) error) error {
 
 // orderUpdate is Update up to the wait for a sync. It returns the last attempt, if there was one.
 func (db *DB) orderUpdate(ctx context.Context, fn func(*Tx) error) (tx *Tx, _ error) {
-	err := db.updates.Retry(ctx, &db.tree.Snapshots.Clock, func(run func(txn.Footprint, func() error) error) error {
+	err := db.updates.Retry(ctx, func(run func(txn.Footprint, func() error) error) error {
 		if !db.callbacks.enter() {
 			return ErrClosed
 		}
@@ -121,7 +121,7 @@ func (tx *Tx) order() (err error) {
 	if err == nil {
 		err = db.pipeline.Order(&tx.request)
 	}
-	if tx.ordered = err == nil; errors.Is(err, ErrConflict) && (!tx.held.Ahead || tx.reads.LostToExpiry) {
+	if tx.ordered = err == nil; errors.Is(err, ErrConflict) && !tx.held.Ahead {
 		// Until the ordered writes are visible, another attempt would lose in the same way.
 		_ = db.pipeline.Await(db.tree.Snapshots.LastOrdered()) // the next attempt reports a failure
 	}

@@ -35,7 +35,7 @@ func (r *SnapshotList) Readers() Readers {
 	}
 	// The clock remembers the time, so that the values which compaction drops and
 	// those that it has not reached yet stay expired alike if the time steps back.
-	readers.Now = r.Clock.read(r.LastOrdered, readers.Now).UnixMilli
+	readers.Now = r.Clock.readForCompaction(r.LastOrdered, readers.Now).UnixMilli
 	cutoff := readers.Now
 	for i, time := range slices.Backward(readers.cutoffs) {
 		cutoff = min(cutoff, time)

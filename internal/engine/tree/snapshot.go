@@ -2,7 +2,6 @@ package tree
 
 import (
 	"container/list"
-	"math"
 	"sync"
 	"sync/atomic"
 
@@ -68,25 +67,35 @@ func (t *Tree) Release(h *Snapshot) {
 // LastOrdered returns the last write that has its place in the log, whether or not it is visible yet.
 func (r *SnapshotList) LastOrdered() uint64 { return max(r.Ordered.Load(), r.Committed.Load()) }
 
-// now reads the clock. A reader calls it before it loads Committed, so that it sees
-// any transaction for whose commit the clock had stopped.
-func (r *SnapshotList) now() Time { return r.Clock.read(r.LastOrdered, math.MaxInt64) }
+// now reads the clock, and waits for the commits that must be seen at that time. A reader calls it before it loads Committed.
+func (r *SnapshotList) now() Time {
+	t := r.Clock.remember(r.LastOrdered, r.Clock.Peek())
+	r.Clock.committing.before(t).wait()
+	return t
+}
 
 // Acquire sets h to the last committed write and the present time, and adds it to the list.
 func (r *SnapshotList) Acquire(h *Snapshot) {
+	if earlier := r.acquire(h); earlier != nil {
+		earlier.wait()
+		r.Move(h, h.Time)
+	}
+}
+
+// acquire is Acquire without the wait, for which mu must be free. It returns the commits that h has yet to see.
+func (r *SnapshotList) acquire(h *Snapshot) commitWaits {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	committed, dead := &r.Committed, &r.dead
+	dead := &r.dead
 	if h.version != nil {
-		committed, dead = h.version.committed, h.version.dead
+		dead = h.version.dead
 	}
 	h.dead.Store(dead.Load())
 	h.SeqBeforeTime = r.LastOrdered()
-	h.Time = r.now()
-	if h.Seq = committed.Load(); h.Ahead && h.version == nil {
-		h.Seq = r.LastOrdered()
-	}
+	h.Time = r.Clock.remember(r.LastOrdered, r.Clock.Peek())
+	earlier := r.Clock.committing.before(h.Time)
 	r.insert(h)
+	return earlier
 }
 
 // Move makes h, a writer's snapshot, see the last committed write, and check expiry at t.
@@ -95,12 +104,20 @@ func (r *SnapshotList) Move(h *Snapshot, t Time) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.open.Remove(h.element)
-	h.Seq, h.Time = r.Committed.Load(), t
+	h.Time = t
 	r.insert(h)
 }
 
-// insert adds h to the list. The caller holds mu.
+// insert sets h to the last write that it may see, and adds it to the list. The caller holds mu.
 func (r *SnapshotList) insert(h *Snapshot) {
+	switch {
+	case h.version != nil:
+		h.Seq = h.version.committed.Load()
+	case h.Ahead:
+		h.Seq = r.LastOrdered()
+	default:
+		h.Seq = r.Committed.Load()
+	}
 	h.element = r.open.PushBack(h)
 	for e := h.element.Prev(); e != nil && e.Value.(*Snapshot).Seq > h.Seq; e = h.element.Prev() {
 		r.open.MoveBefore(h.element, e)

@@ -22,10 +22,6 @@ type ReadSet struct {
 	// FirstExpiry is when the first of the values that were read expires, or math.MaxInt64.
 	FirstExpiry int64
 
-	// LostToExpiry says that ValidateExpiry found a conflict.
-	LostToExpiry bool
-
-	began    int64  // the time of the snapshot; see tree.Time.Unstopped
 	clockSeq uint64 // see tree.Snapshot.SeqBeforeTime
 	validSeq uint64 // the sequence number up to which no write has changed what was read
 
@@ -55,7 +51,7 @@ func (s *ScannedRange) Extend(span keys.Range) {
 
 // Start readies r for a transaction that reads the snapshot s.
 func (r *ReadSet) Start(s *tree.Snapshot) {
-	r.FirstExpiry, r.began, r.clockSeq, r.validSeq = math.MaxInt64, s.Time.Unstopped, s.SeqBeforeTime, s.Seq
+	r.FirstExpiry, r.clockSeq, r.validSeq = math.MaxInt64, s.SeqBeforeTime, s.Seq
 }
 
 // AddKey notes that key was read.
@@ -153,21 +149,15 @@ func (r *ReadSet) Validate(t *tree.Tree) error {
 }
 
 // ValidateExpiry returns ErrConflict if another reader may have seen a value expire that was
-// read as live. Otherwise no reader sees that until the caller calls resume, unless that is nil.
-//
-// It is also a conflict if the value was live only because another commit had stopped the clock.
-// Without that rule, commits that overlap could keep the value from ever expiring.
-func (r *ReadSet) ValidateExpiry(clock *tree.Clock) (resume func(), err error) {
+// read as live. Otherwise readers that would see that wait until the caller calls done, unless that is nil.
+func (r *ReadSet) ValidateExpiry(clock *tree.Clock) (done func(), err error) {
 	if r.FirstExpiry == math.MaxInt64 {
 		return nil, nil
 	}
-	if r.FirstExpiry > r.began {
-		resume = clock.StopBefore(r.clockSeq, r.FirstExpiry)
-	}
-	if r.LostToExpiry = resume == nil; r.LostToExpiry {
+	if done = clock.CommitBefore(r.clockSeq, r.FirstExpiry); done == nil {
 		return nil, base.ErrConflict
 	}
-	return resume, nil
+	return done, nil
 }
 
 func (r *ReadSet) validateTable(t *tree.Table) error {

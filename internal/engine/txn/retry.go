@@ -4,11 +4,9 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/siftdb/siftdb/internal/base"
-	"github.com/siftdb/siftdb/internal/engine/tree"
 )
 
 const (
@@ -25,7 +23,6 @@ type Attempt func(run func(f Footprint, commit func() error) error) error
 // A retrier is the state of one Update between its attempts.
 type retrier struct {
 	queue   *Queue
-	clock   *tree.Clock
 	attempt Attempt
 
 	plainLeft int       // the attempts that remain before it gets priority
@@ -38,8 +35,8 @@ type retrier struct {
 }
 
 // Retry calls attempt until its commit has no conflict, or ctx ends.
-func (q *Queue) Retry(ctx context.Context, clock *tree.Clock, attempt Attempt) error {
-	r := retrier{queue: q, clock: clock, attempt: attempt, timeout: minTimeout, plainLeft: plainAttempts}
+func (q *Queue) Retry(ctx context.Context, attempt Attempt) error {
+	r := retrier{queue: q, attempt: attempt, timeout: minTimeout, plainLeft: plainAttempts}
 	for {
 		err := ctx.Err()
 		switch r.lost = false; {
@@ -71,11 +68,6 @@ func (r *retrier) runPlain(ctx context.Context) error {
 func (r *retrier) runWithPriority(ctx context.Context) error {
 	e, timedOut := &queueEntry{Footprint: r.last, exclusive: r.exclusive}, false
 	err := r.queue.withPriority(ctx, e, r.timeout, func() error {
-		if r.last.Reads.LostToExpiry { // readers cannot be made to wait, so nothing expires instead
-			resume := sync.OnceFunc(r.clock.Pause())
-			defer resume()
-			defer time.AfterFunc(r.timeout, resume).Stop()
-		}
 		start := time.Now()
 		return r.attempt(func(f Footprint, commit func() error) error {
 			// An attempt that ran past its timeout may have spent all of that time waiting

@@ -197,21 +197,24 @@ func TestRandomlyNestedUpdatesAllFinish(t *testing.T) {
 	})
 }
 
-func TestAnUpdateThatReadsValuesAsTheyExpireStillFinishes(t *testing.T) {
+func TestValuesExpireOnTimeWhileAnUpdateKeepsLosingToTheirExpiry(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		db := open(t, siftdb.Options{})
-		for i := range 1000 {
+		const values = 300
+		db, began := open(t, siftdb.Options{}), time.Now()
+		for i := range values {
 			require.NoError(t, db.PutTTL(key(i), nil, time.Duration(1+i)*time.Millisecond))
 		}
-		scan := func(tx *siftdb.Tx, delay time.Duration) error {
-			defer time.Sleep(delay)
-			return tx.Scan(siftdb.Prefix([]byte("key")), func(_, _ []byte) error { return nil })
+		updated := start(func() error {
+			return db.Update(t.Context(), func(tx *siftdb.Tx) error {
+				defer time.Sleep(20 * time.Millisecond)
+				return tx.Put([]byte("count"), []byte(strconv.Itoa(len(scanKeys(t, tx, siftdb.Prefix([]byte("key")))))))
+			})
+		})
+		for i := range values {
+			time.Sleep(time.Millisecond)
+			requireAbsent(t, db, string(key(i)))
+			require.Len(t, scanKeys(t, db, siftdb.Prefix([]byte("key"))), values-1-i, "after %v", time.Since(began))
 		}
-		require.Equal(t, 4, triesAgainst(t, db,
-			func(tx *siftdb.Tx) error { return scan(tx, time.Millisecond) },
-			func(tx *siftdb.Tx) error {
-				return errors.Join(scan(tx, 20*time.Millisecond), tx.Put([]byte("count"), nil))
-			}))
-		requireAbsent(t, db, string(key(79)))
+		require.NoError(t, updated())
 	})
 }

@@ -101,7 +101,7 @@ func TestWritersOfOneCounterShareSyncs(t *testing.T) {
 	}
 }
 
-// Each commit stops the clock before the counter's expiry until it is visible, and the commits overlap.
+// The commits overlap, so at the expiry some that read the counter are still waiting for their sync.
 func TestABusyCounterStillExpires(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		db, _ := openWithSlowSyncs(t, siftdb.Synced)

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -71,23 +72,69 @@ func TestTheExpiryOfATransactionsOwnWriteIsNoConflict(t *testing.T) {
 	})
 }
 
-func TestAValueThatACommittingTransactionReadExpiresAfterTheCommit(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		disk := vfs.NewMem()
-		db := open(t, siftdb.Options{FS: disk})
-		tx := readSession(t, db, func(tx *siftdb.Tx) { requireValue(t, tx, "session", "live") })
-		var during []string
-		disk.Intercept(func(call vfs.Call) error {
-			if call.Op == vfs.OpSync && during == nil {
-				time.Sleep(time.Second)
-				requireValue(t, db, "cart", "old")
-				during = scanKeys(t, db, siftdb.Range{})
-			}
+// commitAcrossExpiry starts the commit of readSession's transaction. It returns
+// when the session has just expired, and the commit still waits for its sync.
+func commitAcrossExpiry(t *testing.T, syncErr error) (db *siftdb.DB, committed func() error) {
+	disk := vfs.NewMem()
+	db, err := siftdb.Open(dir, &siftdb.Options{FS: disk})
+	require.NoError(t, err)
+	t.Cleanup(func() { _ = db.Close() }) // fails after syncErr
+	tx := readSession(t, db, func(tx *siftdb.Tx) { requireValue(t, tx, "session", "live") })
+	disk.Intercept(func(call vfs.Call) error {
+		if call.Op != vfs.OpSync {
 			return nil
+		}
+		time.Sleep(2 * time.Second)
+		return syncErr
+	})
+	committed = start(tx.Commit)
+	time.Sleep(time.Second - time.Millisecond)
+	require.Equal(t, []string{"cart", "session"}, scanKeys(t, db, siftdb.Range{}), "until the expiry, no reader waits")
+	time.Sleep(time.Millisecond)
+	requireValue(t, db, "cart", "old")
+	return db, committed
+}
+
+func TestWhoeverSeesAnExpirySeesTheTransactionsThatCommittedBeforeIt(t *testing.T) {
+	check := func(t *testing.T, r siftdb.Reader) {
+		requireAbsent(t, r, "session")
+		requireValue(t, r, "cart", "new")
+	}
+	for name, read := range map[string]func(*testing.T, *siftdb.DB){
+		"Get":      func(t *testing.T, db *siftdb.DB) { check(t, db) },
+		"Snapshot": func(t *testing.T, db *siftdb.DB) { check(t, db.Snapshot()) },
+		"Begin":    func(t *testing.T, db *siftdb.DB) { check(t, db.Begin()) },
+		"Update": func(t *testing.T, db *siftdb.DB) {
+			require.NoError(t, db.Update(t.Context(), func(tx *siftdb.Tx) error { check(t, tx); return nil }))
+		},
+		"MultiGet": func(t *testing.T, db *siftdb.DB) {
+			values, err := db.MultiGet([][]byte{[]byte("cart"), []byte("session")})
+			require.NoError(t, err)
+			require.Equal(t, [][]byte{[]byte("new"), nil}, values)
+		},
+		"Scan": func(t *testing.T, db *siftdb.DB) {
+			require.NoError(t, db.Scan(siftdb.Range{}, func(key, value []byte) error {
+				require.Equal(t, "cart=new", fmt.Sprintf("%s=%s", key, value))
+				return nil
+			}))
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				db, committed := commitAcrossExpiry(t, nil)
+				read(t, db)
+				require.NoError(t, committed())
+			})
 		})
-		require.NoError(t, tx.Commit())
-		require.Equal(t, []string{"cart", "session"}, during)
+	}
+}
+
+func TestAReaderThatWaitsForACommitGoesOnIfItFails(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		db, committed := commitAcrossExpiry(t, syscall.EIO)
 		requireAbsent(t, db, "session")
+		requireValue(t, db, "cart", "old")
+		require.ErrorIs(t, committed(), siftdb.ErrFailed)
 	})
 }
 
