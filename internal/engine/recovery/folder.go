@@ -78,7 +78,7 @@ func lock(h *folder.Handle, f layout.Folder, access Access, made bool) error {
 // of the first release fails if another process has a file open, so its store must be locked.
 func canFollow(f layout.Folder) bool {
 	state, _, err := manifest.Load(f)
-	return err == nil && (state.HasHistory || runtime.GOOS != "windows")
+	return err == nil && (!state.StaleHistory || runtime.GOOS != "windows")
 }
 
 // AcquireDamaged is Acquire to read a folder, without the check of what it holds.

@@ -72,7 +72,7 @@ func LoadLogs(folder layout.Folder) (l *Loaded, err error) {
 // History returns the history of the store that state describes, or nil. One that
 // is damaged counts as none, since it holds no data. Verify reports that.
 func History(folder layout.Folder, state *manifest.State) (*history.History, error) {
-	if !state.HasHistory {
+	if state.StaleHistory {
 		return nil, nil
 	}
 	h, err := history.Load(folder)

@@ -156,7 +156,7 @@ func (t *Tree) LoadManifest() (*manifest.State, error) {
 
 // State returns the manifest's form of the version.
 func (v *Version) State() *manifest.State {
-	s := &manifest.State{Settings: v.tree.CurrentSettings(), NextNumber: v.tree.nextNumber.Load(), FlushedSeq: v.FlushedSeq, Logs: v.Logs, HasHistory: v.History() != nil}
+	s := &manifest.State{Settings: v.tree.CurrentSettings(), NextNumber: v.tree.nextNumber.Load(), FlushedSeq: v.FlushedSeq, Logs: v.Logs}
 	for level, tables := range v.Levels {
 		for _, t := range tables {
 			s.Tables[level] = append(s.Tables[level], t.Table)

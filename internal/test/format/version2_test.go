@@ -2,7 +2,6 @@ package format
 
 import (
 	"errors"
-	"flag"
 	"path/filepath"
 	"testing"
 	"testing/synctest"
@@ -14,8 +13,6 @@ import (
 
 // version2Store is the golden store of version 2 of the manifest and the table. It has Ribbon filters and a value file.
 const version2Store = "v2-closed"
-
-var addVersion2 = flag.Bool("add-v2", false, "write the golden store of version 2, if it is missing")
 
 func version2Contents() contents {
 	c := contents{pairs: map[string]pair{}}
@@ -42,16 +39,15 @@ func writeVersion2Store(t *testing.T, dir string) {
 	})
 }
 
-func TestTheCodeWritesTheGoldenStoreOfVersion2(t *testing.T) {
+func TestTheCodeWritesTheGoldenTableOfVersion2AndItsValueFile(t *testing.T) {
 	golden, fresh := filepath.Join("testdata", version2Store), t.TempDir()
-	if *addVersion2 {
-		require.NoDirExists(t, golden, "a golden store is never replaced")
-		writeVersion2Store(t, golden)
-	}
 	writeVersion2Store(t, fresh)
-	want, got := readFolder(t, golden), readFolder(t, fresh)
-	got["HISTORY"] = want["HISTORY"] // its IDs are random
-	require.Equal(t, want, got)
-	table := readManifest(t, golden).Tables[0][0]
+	want, got := readManifest(t, golden), readManifest(t, fresh)
+	require.Equal(t, want.Tables, got.Tables)
+	require.Len(t, got.ValueFiles, 1)
+	for name := range want.ImmutableFiles() {
+		require.Equal(t, readFile(t, golden, name), readFile(t, fresh, name), name)
+	}
+	table := want.Tables[0][0]
 	require.True(t, table.Filter.IsRibbon() && table.PrefixFilter.IsRibbon() && table.ValueBytes > 0)
 }

@@ -348,7 +348,6 @@ func TestCompactMovesValuesToWhereTheSettingsPutThem(t *testing.T) {
 		require.True(t, step.min <= size && size <= step.max, fmt.Sprint("step ", i, ": ", size))
 		requireValue(t, db, string(key(50)), string(text))
 		require.NoError(t, errors.Join(db.Verify(t.Context()), db.Close()))
-		require.Equal(t, uint32(2), formatVersion(t, dir))
 	}
 }
 

@@ -1,7 +1,6 @@
 package store
 
 import (
-	"encoding/binary"
 	"fmt"
 	"math"
 	"os"
@@ -60,16 +59,9 @@ func TestEachKindDividesTheBudgetByItsOwnCurve(t *testing.T) {
 	}
 }
 
-// formatVersion returns the version of the manifest in dir.
-func formatVersion(t *testing.T, dir string) uint32 {
-	data, err := os.ReadFile(filepath.Join(dir, "MANIFEST"))
-	require.NoError(t, err)
-	return binary.LittleEndian.Uint32(data[8:])
-}
-
 func TestAStoreRemembersItsKindAndMayHoldBoth(t *testing.T) {
 	dir := t.TempDir()
-	step := func(filter *siftdb.FilterOptions, work func(*siftdb.DB), kind siftdb.FilterKind, ribbons int, version uint32) {
+	step := func(filter *siftdb.FilterOptions, work func(*siftdb.DB), kind siftdb.FilterKind, ribbons int) {
 		t.Helper()
 		db := openAt(t, dir, siftdb.Options{FS: vfs.OS(), Filter: filter})
 		work(db)
@@ -78,20 +70,19 @@ func TestAStoreRemembersItsKindAndMayHoldBoth(t *testing.T) {
 		getEach(t, db, 1000)
 		require.NoError(t, db.Verify(t.Context()))
 		require.NoError(t, db.Close())
-		require.Equal(t, version, formatVersion(t, dir))
 	}
 	add := func(n int) func(*siftdb.DB) { return func(db *siftdb.DB) { load(t, db, shuffled(5000)[:n], 1000) } }
 	compact := func(db *siftdb.DB) { require.NoError(t, db.Compact(t.Context(), siftdb.Range{})) }
-	step(nil, func(db *siftdb.DB) { add(5000)(db); compact(db) }, siftdb.Bloom, 0, 1)
-	step(ribbon, func(*siftdb.DB) {}, siftdb.Ribbon, 0, 2)
-	step(&siftdb.FilterOptions{Disabled: true}, func(*siftdb.DB) {}, siftdb.Ribbon, 0, 2)
-	step(nil, add(500), siftdb.Ribbon, 1, 2)
+	step(nil, func(db *siftdb.DB) { add(5000)(db); compact(db) }, siftdb.Bloom, 0)
+	step(ribbon, func(*siftdb.DB) {}, siftdb.Ribbon, 0)
+	step(&siftdb.FilterOptions{Disabled: true}, func(*siftdb.DB) {}, siftdb.Ribbon, 0)
+	step(nil, add(500), siftdb.Ribbon, 1)
 	step(&siftdb.FilterOptions{}, func(db *siftdb.DB) {
 		trace, err := db.Explain(absent(2500))
 		require.NoError(t, err)
 		require.Equal(t, []siftdb.FilterKind{siftdb.Ribbon, siftdb.Bloom}, []siftdb.FilterKind{trace.Steps[1].FilterKind, trace.Steps[2].FilterKind})
-	}, siftdb.Bloom, 1, 2)
-	step(nil, compact, siftdb.Bloom, 0, 1) // an earlier release can open the store again
+	}, siftdb.Bloom, 1)
+	step(nil, compact, siftdb.Bloom, 0)
 }
 
 func TestPrefixFiltersAreRibbonsToo(t *testing.T) {

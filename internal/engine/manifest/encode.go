@@ -1,0 +1,90 @@
+package manifest
+
+import (
+	"encoding/binary"
+	"math"
+
+	"github.com/siftdb/siftdb/internal/base"
+)
+
+// A manifest is a list of fields, each of which is a tag and its length-prefixed content:
+//
+//	magic (8) | version (4) | field... | checksum (4)
+//
+// So a new feature adds a tag, and needs no new version.
+const (
+	magic       = "siftman\n"
+	version     = 3
+	headerBytes = 12
+
+	// propertiesVersion is the version of the table format in which tagTable holds a table's properties.
+	propertiesVersion = 2
+)
+
+// A tag says what a field holds.
+type tag uint64
+
+const (
+	tagSettings tag = iota + 1
+	tagNumbers
+	tagLog
+	tagValueFile
+	tagTable
+	tagClock
+
+	// A reader skips a field that it does not know if its tag is at least firstOptionalTag,
+	// and otherwise refuses the manifest. The next manifest that it writes lacks such a field.
+	firstOptionalTag tag = 64
+)
+
+func flag(set bool) uint64 {
+	if set {
+		return 1
+	}
+	return 0
+}
+
+// Encode returns the content of a manifest that holds s.
+func (s *State) Encode() []byte {
+	data := binary.LittleEndian.AppendUint32([]byte(magic), version)
+	add := func(t tag, content []byte) {
+		data = base.AppendBytes(base.AppendUints(data, uint64(t)), content)
+	}
+	scratch := make([]byte, 0, 256)
+	add(tagSettings, s.Settings.append(scratch))
+	add(tagNumbers, base.AppendUints(scratch, s.NextNumber, s.FlushedSeq))
+	for _, log := range s.Logs {
+		add(tagLog, base.AppendUints(scratch, log.Number, uint64(log.Synced)))
+	}
+	for _, f := range s.ValueFiles {
+		add(tagValueFile, f.append(scratch))
+	}
+	for level, tables := range s.Tables {
+		for _, t := range tables {
+			add(tagTable, t.Append(base.AppendUints(scratch, uint64(level), t.Number, t.Size), propertiesVersion))
+		}
+	}
+	if len(s.Clock) > 0 {
+		add(tagClock, AppendReadings(scratch, s.Clock))
+	}
+	return base.AppendChecksum(data)
+}
+
+func (s *Settings) append(dst []byte) []byte {
+	dst = base.AppendUints(dst, uint64(s.Compression), math.Float64bits(s.BitsPerKey), flag(s.Uniform))
+	dst = s.PrefixRule.Append(dst)
+	return base.AppendUints(dst, flag(s.Ribbon), uint64(s.LargeValueSize))
+}
+
+func (f *ValueFile) append(dst []byte) []byte {
+	dst = base.AppendUints(dst, f.Number, f.Size, f.Live, uint64(f.Compression), uint64(f.Shortest))
+	return base.AppendBytes(base.AppendBytes(dst, f.Bounds.Start), f.Bounds.End)
+}
+
+// AppendReadings appends the stored form of a clock's readings.
+func AppendReadings(dst []byte, readings []Reading) []byte {
+	for _, r := range readings {
+		dst = base.AppendUints(dst, r.Seq, uint64(r.Time))
+	}
+	return dst
+}
