@@ -152,24 +152,3 @@ func isBadFrame(err error) bool {
 	_, ok := errors.AsType[badFrame](err)
 	return ok
 }
-
-// A report is what a node tells of itself on each of its links, several times a second.
-type report struct {
-	ClientAddress string `json:"client"`
-	Applied       uint64 `json:"applied"`
-	heard         time.Time
-}
-
-// keepAlive sends a report now, and then more until the link is closed.
-func (n *Node) keepAlive(l *link) {
-	send := func() bool {
-		return l.send(reportFrame, encode(&report{ClientAddress: n.config.ClientAddress, Applied: n.state.Load().applied.Index}), false) == nil
-	}
-	if send() {
-		n.tasks.Go(func() {
-			for sleep(l.ctx, reportInterval) && send() {
-				continue
-			}
-		})
-	}
-}

@@ -62,15 +62,10 @@ type peer struct {
 	Member
 	// Entries have a link of their own, so that a large one does not hold up heartbeats and votes.
 	entries, control *lane
-	last             atomic.Pointer[report]
+	contact          contact
 	sending          sync.Mutex // held while a checkpoint is sent
 	ctx              context.Context
 	cancel           context.CancelFunc
-}
-
-func (p *peer) hear(r report) {
-	r.heard = time.Now()
-	p.last.Store(&r)
 }
 
 type peers struct {
@@ -103,7 +98,7 @@ func (n *Node) connect(m Member) *peer {
 		return p
 	}
 	p := &peer{Member: m, entries: newLane(), control: newLane()}
-	p.last.Store(new(report))
+	p.contact.began = time.Now()
 	p.ctx, p.cancel = context.WithCancel(n.ctx)
 	if n.peers.byID == nil {
 		n.peers.byID = map[uint64]*peer{}
@@ -127,7 +122,7 @@ func (n *Node) send(m *raftpb.Message) bool {
 
 func (n *Node) keepSending(p *peer, from *lane) {
 	for {
-		l, _, err := n.dial(p.ctx, p.Address, hello{Purpose: forMessages, To: p.ID}, p.hear)
+		l, _, err := n.dial(p.ctx, p.Address, hello{Purpose: forMessages, To: p.ID}, p.contact.hearOnDialled)
 		if err == nil {
 			err = n.sendQueued(l, from)
 		}
@@ -208,7 +203,7 @@ func (n *Node) receiveMessages(l *link, from Member) error {
 	if p == nil {
 		return refusal("the two nodes have copies of one folder")
 	}
-	l.onReport = p.hear
+	l.onReport = p.contact.hearOnAccepted
 	defer context.AfterFunc(p.ctx, l.close)()
 	if err := l.send(answerFrame, encode(&answer{}), false); err != nil {
 		return err

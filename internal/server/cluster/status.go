@@ -18,9 +18,10 @@ type Status struct {
 	ClientAddress string // empty if the member has not been heard
 	Role          Role
 	Self          bool
-	Reachable     bool
-	Applied       uint64 // the index of the last entry that it has applied, as it last said
-	Lag           uint64 // how many entries that is behind the member who is furthest
+	Reachable     bool          // each of the two nodes has lately heard the other, on a link that it has dialled
+	DownFor       time.Duration // how long an unreachable member has been silent, but no longer than this node has known of it
+	Applied       uint64        // the index of the last entry that it has applied, as it last said
+	Lag           uint64        // how many entries that is behind the member who is furthest
 }
 
 func (n *Node) statusOf(m Member, s *state) Status {
@@ -33,8 +34,9 @@ func (n *Node) statusOf(m Member, s *state) Status {
 	if m.ID == n.self.ID {
 		status.ClientAddress, status.Self, status.Reachable, status.Applied = n.config.ClientAddress, true, true, s.applied.Index
 	} else if p := n.peers.get(m.ID); p != nil {
-		last := p.last.Load()
-		status.ClientAddress, status.Reachable, status.Applied = last.ClientAddress, time.Since(last.heard) < silenceTimeout, last.Applied
+		var last report
+		last, status.Reachable, status.DownFor = p.contact.latest()
+		status.ClientAddress, status.Applied = last.ClientAddress, last.Applied
 	}
 	return status
 }
