@@ -16,7 +16,7 @@ import (
 // while writers go on. Tables and value files are hard-linked where the file system allows, so
 // it is quick and takes little space; elsewhere they are copied.
 //
-// The folder must not exist, or be empty. The copy is built in a folder whose
+// The folder must not exist, or be one that [Open] takes as empty. The copy is built in a folder whose
 // name ends in ".partial", and dir opens as the copy only when that is whole and synced.
 func (db *DB) Checkpoint(ctx context.Context, dir string) error {
 	return db.copyTo(ctx, dir, func(ctx context.Context, c *checkpoint.Copy, to layout.Folder) error { return c.Link(ctx, to) })
@@ -44,9 +44,6 @@ func (db *DB) Backup(ctx context.Context, dir string) (BackupReport, error) {
 //
 // Only the engine can call it.
 func (db *DB) BackupWithProgress(_ engine.Token, ctx context.Context, dir string, progress *checkpoint.Progress) (report BackupReport, _ error) {
-	if dir == "" {
-		return report, errors.New("siftdb: the name of the backup's folder is empty")
-	}
 	err := db.copyTo(ctx, dir, func(ctx context.Context, c *checkpoint.Copy, to layout.Folder) error {
 		// A backup must hold no commit that the store could still lose, or its next update would be refused.
 		err := db.syncUpTo(c)
@@ -72,6 +69,9 @@ func (db *DB) syncUpTo(c *checkpoint.Copy) error {
 
 // copyTo pins the store's present state, and calls write with it and the folder that dir names.
 func (db *DB) copyTo(ctx context.Context, dir string, write func(context.Context, *checkpoint.Copy, layout.Folder) error) error {
+	if dir == "" {
+		return errors.New("siftdb: the name of the copy's folder is empty")
+	}
 	return db.calls.run(ctx, func(ctx context.Context) (err error) {
 		to := layout.Folder{FS: db.fs, Dir: filepath.Clean(dir)}
 		if db.fs == vfs.OS() {

@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"maps"
 	"path/filepath"
+	"slices"
 	"sync/atomic"
 
 	"github.com/siftdb/siftdb/internal/base"
@@ -17,7 +18,6 @@ import (
 	"github.com/siftdb/siftdb/internal/engine/manifest"
 	"github.com/siftdb/siftdb/internal/engine/recovery"
 	"github.com/siftdb/siftdb/internal/engine/tree"
-	"github.com/siftdb/siftdb/vfs"
 )
 
 // verifyOpenFiles is how many files of a copy are open while it is verified. They come on top of the store's own limit.
@@ -32,11 +32,14 @@ type Progress struct {
 
 // Backup makes to an independent, verified store, or brings an earlier backup there up to date.
 func (c *Copy) Backup(ctx context.Context, to layout.Folder, p *Progress) error {
-	if _, err := to.FS.Stat(to.Path(layout.Manifest)); !layout.IsMissing(err) {
+	names, err := to.FS.List(to.Dir)
+	isNew := errors.Is(err, fs.ErrNotExist)
+	if err != nil && !isNew {
+		return err
+	}
+	if slices.Contains(names, layout.Manifest) {
 		return c.update(ctx, to, p)
 	}
-	_, err := to.FS.Stat(to.Dir)
-	isNew := layout.IsMissing(err)
 	if err := to.Make(); err != nil {
 		return err
 	}
@@ -54,14 +57,6 @@ func (c *Copy) Bytes() uint64 { return c.state.ImmutableBytes() }
 
 // create makes a first backup. It builds it inside the folder, where the next attempt finds what an interrupted one leaves.
 func (c *Copy) create(ctx context.Context, to layout.Folder, p *Progress) error {
-	if lock, err := to.FS.Lock(to.Dir, vfs.Exclusive); err == nil {
-		defer lock.Close()
-	} else if errors.Is(err, vfs.ErrLocked) { // any other error means that folders cannot be locked here
-		return fmt.Errorf("%w: %s", base.ErrLocked, to.Dir)
-	}
-	if err := clearInterrupted(to); err != nil {
-		return err
-	}
 	return Build(c.from, to, func(staging layout.Folder) error {
 		if err := c.addFiles(ctx, staging, nil, p); err != nil {
 			return err

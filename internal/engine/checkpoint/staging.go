@@ -1,6 +1,7 @@
 package checkpoint
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -8,52 +9,85 @@ import (
 
 	"github.com/siftdb/siftdb/internal/base/layout"
 	"github.com/siftdb/siftdb/internal/engine/folder"
+	"github.com/siftdb/siftdb/vfs"
 )
 
 const innerStaging = "copy.partial"
 
-// Build calls fill to make a synced store in a staging folder, and renames that to
-// to once it is complete. If to exists already, it may be a link or a mount point,
-// so it is not replaced. The staging folder then lies inside it, and the files are
-// moved up.
+// Build calls fill to make a synced store in a staging folder, and gives that the name
+// to once it is complete. The folder to must be missing or empty.
 //
 // The copy gets the owner and the modes of the store in from.
 func Build(from *folder.Handle, to layout.Folder, fill func(staging layout.Folder) error) error {
-	names, err := to.FS.List(to.Dir)
-	exists := err == nil
-	var staging layout.Folder
-	switch {
-	case slices.ContainsFunc(names, func(name string) bool { return name != "lost+found" }):
-		return fmt.Errorf("siftdb: cannot make a copy in %s, which is not empty: %w", to.Dir, fs.ErrExist)
-	case exists:
-		staging = layout.Folder{FS: to.FS, Dir: to.Path(innerStaging)}
-		err = errors.Join(to.FS.Mkdir(staging.Dir), to.Sync())
-	case errors.Is(err, fs.ErrNotExist):
-		staging, err = makeStaging(to)
+	complete := func(staging layout.Folder) error {
+		if err := fill(staging); err != nil {
+			return err
+		}
+		from.CopyOwnership(staging.Dir)
+		return nil
 	}
+	switch names, err := to.FS.List(to.Dir); {
+	case errors.Is(err, fs.ErrNotExist):
+		return buildBeside(to, complete)
+	case err != nil:
+		return err
+	case slices.Contains(names, layout.Manifest):
+		return notEmpty(to, layout.Manifest)
+	}
+	return buildInside(to, complete)
+}
+
+func notEmpty(to layout.Folder, occupant string) error {
+	return fmt.Errorf("siftdb: cannot make a copy in %s, which is not empty: it holds %q: %w", to.Dir, occupant, fs.ErrExist)
+}
+
+// buildBeside fills a folder beside to, and renames it.
+func buildBeside(to layout.Folder, fill func(staging layout.Folder) error) error {
+	staging, err := makeStaging(to)
 	if err != nil {
 		return err
 	}
 	if err = fill(staging); err == nil {
-		from.CopyOwnership(staging.Dir)
+		err = to.FS.Rename(staging.Dir, to.Dir)
 	}
-	switch {
-	case err != nil:
-	case exists:
-		if err = moveUp(staging, to); err != nil {
-			// Files that were moved without the manifest would keep the next attempt out.
-			if _, statErr := to.FS.Stat(to.Path(layout.Manifest)); layout.IsMissing(statErr) {
-				_ = clearInterrupted(to) // what it leaves is still marked by the staging folder
-				return err
-			}
-		}
-	default:
-		if err = to.FS.Rename(staging.Dir, to.Dir); err == nil {
-			return to.Parent().Sync()
-		}
+	if err != nil {
+		_ = discard(staging) // what it leaves keeps no later attempt out
+		return err
 	}
-	discard(staging)
-	return err
+	return to.Parent().Sync()
+}
+
+// buildInside fills a folder inside to, and moves the files up. A folder that exists
+// may be a link or a mount point, so it cannot be replaced.
+func buildInside(to layout.Folder, fill func(staging layout.Folder) error) error {
+	h, err := folder.Open(to)
+	if err != nil {
+		return err
+	}
+	defer h.Close()
+	if err := h.LockFolder(vfs.Exclusive); err != nil {
+		return err
+	}
+	if err := clearStaging(to); err != nil {
+		return err
+	}
+	names, err := to.FS.List(to.Dir)
+	if err != nil {
+		return err
+	}
+	if occupant := layout.Occupant(names); occupant != "" {
+		return notEmpty(to, occupant)
+	}
+
+	defer clearStaging(to) //nolint:errcheck // the next attempt clears what is left
+	staging := layout.Folder{FS: to.FS, Dir: to.Path(innerStaging)}
+	if err := errors.Join(to.FS.Mkdir(staging.Dir), to.Sync()); err != nil {
+		return err
+	}
+	if err := fill(staging); err != nil {
+		return err
+	}
+	return moveUp(staging, to)
 }
 
 // makeStaging creates a staging folder beside to. It leaves other staging folders
@@ -91,31 +125,41 @@ func moveUp(staging, to layout.Folder) error {
 }
 
 // discard removes as much of a staging folder as it can, the manifest first.
-func discard(staging layout.Folder) {
-	_ = staging.FS.Remove(staging.Path(layout.Manifest))
-	names, _ := staging.FS.List(staging.Dir)
+func discard(staging layout.Folder) error {
+	_ = staging.FS.Remove(staging.Path(layout.Manifest)) // if it stays, the loop tries again
+	names, err := staging.FS.List(staging.Dir)
 	for _, name := range names {
-		_ = staging.FS.Remove(staging.Path(name))
+		err = errors.Join(err, staging.FS.Remove(staging.Path(name)))
 	}
-	_ = staging.FS.Remove(staging.Dir)
+	return cmp.Or(err, staging.FS.Remove(staging.Dir))
 }
 
-// clearInterrupted removes what a Build inside to has left, if it was interrupted before it moved the manifest up.
-func clearInterrupted(to layout.Folder) error {
+// clearStaging removes the staging folder inside to, if there is one. Unless the manifest has
+// been moved up, it also removes the files that have been.
+func clearStaging(to layout.Folder) error {
 	names, err := to.FS.List(to.Dir)
 	if err != nil || !slices.Contains(names, innerStaging) {
 		return err
 	}
-	for _, name := range names {
-		if _, _, numbered := layout.Parse(name); err == nil && (numbered || name == layout.Lock || name == layout.History) {
-			err = to.FS.Remove(to.Path(name))
+	if !slices.Contains(names, layout.Manifest) {
+		if err := removeMoved(to, names); err != nil {
+			return err
 		}
 	}
-	if err == nil {
-		err = to.Sync() // the staging folder goes last, since it shows whose the other files are
+	// The staging folder goes last, since it shows whose the other files are.
+	return discard(layout.Folder{FS: to.FS, Dir: to.Path(innerStaging)})
+}
+
+// removeMoved durably removes those of the names in to that moveUp may have put there.
+func removeMoved(to layout.Folder, names []string) error {
+	for _, name := range names {
+		_, _, numbered := layout.Parse(name)
+		if !numbered && name != layout.Lock && name != layout.History {
+			continue
+		}
+		if err := to.FS.Remove(to.Path(name)); err != nil {
+			return err
+		}
 	}
-	if err == nil {
-		discard(layout.Folder{FS: to.FS, Dir: to.Path(innerStaging)})
-	}
-	return err
+	return to.Sync()
 }

@@ -57,14 +57,22 @@ func Open(f layout.Folder) (*Handle, error) {
 // earlier releases, and works where a folder cannot be locked, as on Windows, or
 // is locked only for this machine, as on NFS.
 func (h *Handle) Lock(mode vfs.LockMode) error {
-	if err := h.lockFolder(mode); errors.Is(err, vfs.ErrLocked) || base.IsExhausted(err) {
-		return h.lockError(err)
+	if err := h.LockFolder(mode); err != nil {
+		return err
 	}
 	err := h.LockFile(mode)
 	if mode == vfs.Shared && errors.Is(err, fs.ErrNotExist) {
 		return nil // a writer of an earlier release would have made the file
 	}
 	return err
+}
+
+// LockFolder takes only the lock on the folder itself, which creates no file. Where folders cannot be locked, it does nothing.
+func (h *Handle) LockFolder(mode vfs.LockMode) error {
+	if err := h.lockFolder(mode); errors.Is(err, vfs.ErrLocked) || base.IsExhausted(err) {
+		return h.lockError(err)
+	}
+	return nil
 }
 
 // lockFolder asks only a file system that is backed by package os or by a vfs.Mem.

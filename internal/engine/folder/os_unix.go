@@ -93,8 +93,11 @@ func (o *osFS) Rename(from, to string) error {
 	return o.at("rename", from, func(dir int, name string) error { return unix.Renameat(dir, name, dir, filepath.Base(to)) })
 }
 
+// Link links the file that a symbolic link names. The link itself might lead nowhere from another folder.
 func (o *osFS) Link(from, to string) error {
-	return o.at("link", from, func(dir int, name string) error { return unix.Linkat(dir, name, unix.AT_FDCWD, to, 0) })
+	return o.at("link", from, func(dir int, name string) error {
+		return unix.Linkat(dir, name, unix.AT_FDCWD, to, unix.AT_SYMLINK_FOLLOW)
+	})
 }
 
 func (o *osFS) Mkdir(path string) error {

@@ -8,7 +8,6 @@ import (
 	"io/fs"
 	"runtime"
 	"slices"
-	"strings"
 
 	"github.com/siftdb/siftdb/internal/base"
 	"github.com/siftdb/siftdb/internal/base/layout"
@@ -136,8 +135,7 @@ func numbered(name string) bool {
 }
 
 func foreign(name string) bool {
-	harmless := []string{layout.Lock, layout.Manifest, layout.NextManifest, layout.History, layout.History + layout.Temporary, layout.Reserve, "lost+found"}
-	return !numbered(name) && !strings.HasPrefix(name, ".") && !slices.Contains(harmless, name)
+	return !numbered(name) && name != layout.Manifest && !layout.IsHarmless(name)
 }
 
 // loadManifest is manifest.Load, except that it reports ErrNotStore rather than

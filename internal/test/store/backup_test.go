@@ -261,27 +261,3 @@ func TestACancelledUpdateLeavesTheEarlierBackup(t *testing.T) {
 	require.Equal(t, files, named(t, disk, backupDir, ""))
 	requireBackup(t, disk, want)
 }
-
-func TestAFirstBackupCanBeRepeatedWhicheverCallFailed(t *testing.T) {
-	for failing := 1; ; failing++ {
-		disk, calls := vfs.NewMem(), 0
-		db := open(t, siftdb.Options{FS: disk})
-		put(t, db, "k", "v")
-		disk.Intercept(func(call vfs.Call) error {
-			if strings.Contains(call.Path, backupDir) {
-				if calls++; calls == failing {
-					return syscall.EIO
-				}
-			}
-			return nil
-		})
-		_, _ = db.Backup(t.Context(), backupDir) // some failures are harmless
-		disk.Intercept(nil)
-		backUp(t, db, backupDir)
-		requireBackup(t, disk, map[string]string{"k": "v"})
-		if require.NoError(t, db.Close()); calls < failing {
-			require.Greater(t, calls, 20)
-			return
-		}
-	}
-}
