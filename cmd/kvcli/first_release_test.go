@@ -24,11 +24,11 @@ import (
 
 func TestWithToolsAWriterOfTheFirstReleaseCanBeFollowed(t *testing.T) {
 	dir := t.TempDir()
-	succeed(t, tool(t, "kvcli-first", "--db", dir, "put", "0", "0"))
+	succeed(t, tool(t, "kvcli-f05e017", "--db", dir, "put", "0", "0"))
 	follower, err := siftdb.Open(dir, &siftdb.Options{Follow: true})
 	require.NoError(t, err)
 	defer follower.Close()
-	writer := tool(t, "kvcli-first", "--db", dir, "import", "-", "--format", "csv", "--memtable-size", "64KiB")
+	writer := tool(t, "kvcli-f05e017", "--db", dir, "import", "-", "--format", "csv", "--memtable-size", "64KiB")
 	stdin, err := writer.StdinPipe()
 	require.NoError(t, errors.Join(err, writer.Start()))
 	const rows = 100_000
@@ -58,7 +58,7 @@ func TestWithToolsAWriterOfTheFirstReleaseCanBeFollowed(t *testing.T) {
 	backup := filepath.Join(t.TempDir(), "backup")
 	_, err = follower.Backup(t.Context(), backup)
 	require.NoError(t, err)
-	succeed(t, tool(t, "kvcli-first", "--db", backup, "verify"))
+	succeed(t, tool(t, "kvcli-f05e017", "--db", backup, "verify"))
 	_, err = follower.Backup(t.Context(), backup)
 	require.ErrorContains(t, err, "until this release has opened the store")
 	require.ErrorIs(t, follower.Watch(t.Context(), follower.Position(), siftdb.Range{}, nil), siftdb.ErrChangesGone)
@@ -66,7 +66,7 @@ func TestWithToolsAWriterOfTheFirstReleaseCanBeFollowed(t *testing.T) {
 
 func TestWithToolsWritesOfTheFirstReleaseEndTheHistory(t *testing.T) {
 	dir, crashed := t.TempDir(), filepath.Join(t.TempDir(), "crashed")
-	first := tool(t, "kvcli-first", "--db", crashed, "put", "b", "by the first release")
+	first := tool(t, "kvcli-f05e017", "--db", crashed, "put", "b", "by the first release")
 	db := openWriter(t, dir)
 	require.NoError(t, errors.Join(db.Put([]byte("a"), nil), os.CopyFS(crashed, os.DirFS(dir)), db.Put([]byte("b"), nil)))
 	succeed(t, first)
@@ -78,17 +78,17 @@ func TestWithToolsWritesOfTheFirstReleaseEndTheHistory(t *testing.T) {
 
 func TestWithToolsLargeValuesMoveOutOfAStoreOfTheFirstReleaseAndBack(t *testing.T) {
 	dir, large := t.TempDir(), strings.Repeat("large", 2000)
-	succeed(t, tool(t, "kvcli-first", "--db", dir, "put", "a", large))
-	succeed(t, tool(t, "kvcli-first", "--db", dir, "compact"))
+	succeed(t, tool(t, "kvcli-f05e017", "--db", dir, "put", "a", large))
+	succeed(t, tool(t, "kvcli-f05e017", "--db", dir, "compact"))
 	output(t, dir, "compact")
 	assert.Contains(t, output(t, dir, "stats"), "1 value file")
-	refusal, err := tool(t, "kvcli-first", "--db", dir, "get", "a").CombinedOutput()
+	refusal, err := tool(t, "kvcli-f05e017", "--db", dir, "get", "a").CombinedOutput()
 	require.Error(t, err)
 	assert.Contains(t, string(refusal), "unknown format version")
 
 	output(t, dir, "compact", "--large-value-size", "never")
 	output(t, dir, "delete", "absent", "--large-value-size", "4096")
-	assert.Equal(t, large+"\n", succeed(t, tool(t, "kvcli-first", "--db", dir, "get", "a")))
+	assert.Equal(t, large+"\n", succeed(t, tool(t, "kvcli-f05e017", "--db", dir, "get", "a")))
 }
 
 func TestWithToolsWhatTheFirstReleaseStoredOpensWholeAndTakesEachNewFeature(t *testing.T) {
@@ -100,11 +100,11 @@ func TestWithToolsWhatTheFirstReleaseStoredOpensWholeAndTakesEachNewFeature(t *t
 	}
 	shell(`
 		seq 20000 | sed 's/.*/key&,value&/' >rows.csv
-		kvcli-first import rows.csv --memtable-size 64KiB
-		seq 5000 | kvcli-first put large --ttl 30d
-		kvcli-first delete --prefix key19
-		kvcli-first export >first.jsonl
-		kvcli-first bloom build rows.csv -o first.bloom
+		kvcli-f05e017 import rows.csv --memtable-size 64KiB
+		seq 5000 | kvcli-f05e017 put large --ttl 30d
+		kvcli-f05e017 delete --prefix key19
+		kvcli-f05e017 export >first.jsonl
+		kvcli-f05e017 bloom build rows.csv -o first.bloom
 
 		kvcli export | cmp - first.jsonl
 		kvcli --db imported import first.jsonl
@@ -123,19 +123,19 @@ func TestWithToolsWhatTheFirstReleaseStoredOpensWholeAndTakesEachNewFeature(t *t
 		kvcli bloom build rows.csv --filter-kind ribbon -o ribbon.bloom`)
 	assert.Equal(t, "7\n", shell("kvcli --db repaired get visits --bucket counters"))
 	assert.Regexp(t, `(?is)ribbon.*1 value file|1 value file.*ribbon`, shell("kvcli stats"))
-	assert.Contains(t, shell("! kvcli-first get key1"), "kvcli: unknown format version")
-	assert.Contains(t, shell("! kvcli-first put key1 other"), "kvcli: unknown format version")
-	assert.Contains(t, shell("! kvcli-first bloom test ribbon.bloom rows.csv"), bloom.ErrVersion.Error())
+	assert.Contains(t, shell("! kvcli-f05e017 get key1"), "kvcli: unknown format version")
+	assert.Contains(t, shell("! kvcli-f05e017 put key1 other"), "kvcli: unknown format version")
+	assert.Contains(t, shell("! kvcli-f05e017 bloom test ribbon.bloom rows.csv"), bloom.ErrVersion.Error())
 	shell(`
 		kvcli compact --filter-kind bloom --large-value-size never
 		kvcli delete absent-key --large-value-size 4096
-		kvcli-first verify
-		kvcli-first export --to z | cmp - first.jsonl`)
+		kvcli-f05e017 verify
+		kvcli-f05e017 export --to z | cmp - first.jsonl`)
 }
 
 func TestWithToolsAServerFolderOfTheFirstReleaseBecomesACluster(t *testing.T) {
 	ctx, dir, address := t.Context(), t.TempDir(), freeport.Address(t)
-	first := tool(t, "kvcli-first", "--db", filepath.Join(dir, "a"), "serve", "--listen", address)
+	first := tool(t, "kvcli-f05e017", "--db", filepath.Join(dir, "a"), "serve", "--listen", address)
 	require.NoError(t, first.Start())
 	old := connect(t, redis.Options{Addr: address})
 	require.Eventually(t, func() bool { return old.Ping(ctx).Err() == nil }, time.Minute, 50*time.Millisecond)
