@@ -18,7 +18,6 @@ import (
 	"github.com/siftdb/siftdb"
 	"github.com/siftdb/siftdb/internal/text/escape"
 	"github.com/siftdb/siftdb/internal/text/jsonl"
-	"github.com/siftdb/siftdb/internal/text/plaintext"
 )
 
 // Write writes the keys in r to w, in order and as they were when Write began, and returns
@@ -38,37 +37,31 @@ func Write(ctx context.Context, w io.Writer, from siftdb.Reader, r siftdb.Range)
 	return keys, cmp.Or(it.Close(), out.Flush(), err)
 }
 
-// Read puts the key on each line of r, and returns how many it put. For speed, give it a
+// Read puts the key of each object in r, and returns how many it put. For speed, give it a
 // *siftdb.Loader. To put all of the keys or none, give it a *siftdb.Batch or a *siftdb.Tx.
 //
-// It accepts blank lines, CRLF and a UTF-8 byte-order mark. A key whose expiry has passed is
-// put too, which deletes it. At a bad line Read stops, and its error has the line's number
-// and the cause. It checks ctx between lines, so it cannot interrupt a read of r.
+// The objects may have any layout, be in an array, and follow a UTF-8 byte-order mark. A key whose expiry
+// has passed is put too, which deletes it. At a bad object Read stops, and its error has the line's number
+// and the cause. It checks ctx between objects, so it cannot interrupt a read of r.
 func Read(ctx context.Context, r io.Reader, into siftdb.Writer) (keys int, _ error) {
-	lines := plaintext.NewLines(r, jsonl.MaxLine)
-	lines.DetectCR = true
-	var parser jsonl.Parser
-	for ctx.Err() == nil && lines.Next() {
-		line := plaintext.Trim(lines.Bytes())
-		if len(line) == 0 {
-			continue
+	decoder := jsonl.NewDecoder(r, jsonl.MaxObject)
+	for ; ctx.Err() == nil; keys++ {
+		object, err := decoder.Next()
+		if err == io.EOF { //nolint:errorlint // an error that wraps it is a failure
+			return keys, nil
 		}
-		if err := putLine(into, &parser, line); err != nil {
-			return keys, &lineError{lines.Number(), err}
+		if err == nil {
+			err = put(into, object)
 		}
-		keys++
-	}
-	if err := lines.Err(); err != nil {
-		return keys, &lineError{lines.Number(), err}
+		if err != nil {
+			return keys, &lineError{decoder.Line(), err}
+		}
 	}
 	return keys, ctx.Err()
 }
 
-func putLine(into siftdb.Writer, parser *jsonl.Parser, line []byte) error {
-	if err := parser.Split(line); err != nil {
-		return err
-	}
-	row, err := parser.Row()
+func put(into siftdb.Writer, object *jsonl.Object) error {
+	row, err := object.Row()
 	if err != nil {
 		return err
 	}

@@ -72,6 +72,7 @@ func TestReadAcceptsLinesAsEditorsSaveThem(t *testing.T) {
 		"CR":               strings.ReplaceAll(lineA+lineB, "\n", "\r"),
 		"blank lines":      "\n" + lineA + " \t\n" + lineB + "\n",
 		"no final newline": lineA + strings.TrimSpace(lineB),
+		"array":            "[\n" + lineA + "," + lineB + "]",
 		"other order":      ` { "value": "1", "key": "\u0061" }` + "\n" + lineB,
 	} {
 		db := newStore(t)
@@ -83,8 +84,7 @@ func TestReadAcceptsLinesAsEditorsSaveThem(t *testing.T) {
 func TestABadLineIsNamedWithItsCauseAndStopsRead(t *testing.T) {
 	for line, cause := range map[string]string{
 		`key,value`:                                 "is not a JSON object",
-		`{"key":"c","value":"3"`:                    "ends before its object does",
-		`{"key":"c","value":"3"} x`:                 "follows the object",
+		`{"key":"c","value":"3"`:                    "on line 4: invalid character",
 		`{"key":"c"}`:                               "one key, one value",
 		`{"key":"c","value":"3","\u001b":1}`:        `unknown field`,
 		`{"key":"c","value_base64":"*"}`:            "base64",

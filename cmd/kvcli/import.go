@@ -23,17 +23,18 @@ func newImportCommand(g *globals) *cobra.Command {
 	var prefix string
 	cmd := &cobra.Command{
 		Use:   "import FILE",
-		Short: "Load CSV, TSV, JSON Lines or plain lines",
-		Long: `Load CSV, TSV, JSON Lines or plain lines from a file, a .gz file or, given -,
+		Short: "Load CSV, TSV, JSON or plain lines",
+		Long: `Load CSV, TSV, JSON or plain lines from a file, a .gz file or, given -,
 standard input. If rows have the same key, the last one is kept, and the summary
 counts them.
 
 Without --key, each row of CSV or TSV is a key and a value, and there is no
-header. JSON Lines must be as export writes them. A plain line is a key with an
-empty value.
+header. JSON is an array of objects, or objects one after another, with the
+fields that export writes. A plain line is a key with an empty value.
 
 With --key NAME, the header is the first row with that name. The value is the
-column that --value names, or else the whole row as a JSON object.
+column that --value names, or else the whole row as a JSON object. In JSON,
+--key and --value name fields.
 
 A bad row stops the import. The rows before it stay stored, and it is safe to run
 the import again. A row that is valid but may be a mistake causes a warning.`,
@@ -42,6 +43,7 @@ the import again. A row that is valid but may be a mistake causes a warning.`,
   kvcli import people.csv --key email
   kvcli import prices.csv --separator ';' --key 1 --value 3
   kvcli import excel.csv --key id --value name --encoding windows-1252 --trim
+  kvcli import countries.json --key code
   kvcli import events.jsonl.gz --key id --bucket events
   kvcli --db old export | kvcli --db new import -`,
 		Args: cobra.ExactArgs(1),
@@ -55,7 +57,7 @@ the import again. A row that is valid but may be a mistake causes a warning.`,
 		},
 	}
 	flags := cmd.Flags()
-	flags.StringVar((*string)(&options.Format), "format", "", "`F` is csv, tsv, jsonl or lines (default: by extension)")
+	flags.StringVar((*string)(&options.Format), "format", "", "`F` is csv, tsv, json, jsonl or lines (default: by extension)")
 	flags.StringVar(&options.Key, "key", "", "the key's `COLUMN`: a name, or with no header a number")
 	flags.StringVar(&options.Value, "value", "", "the value's `COLUMN` (default: the whole row as JSON)")
 	flags.StringVar(&options.Separator, "separator", "", "the `CHAR` between columns, such as ';' or '\\t'")
@@ -63,7 +65,7 @@ the import again. A row that is valid but may be a mistake causes a warning.`,
 	flags.Var((*ttlFlag)(&options.TTL), "ttl", "expire rows with no expiry of their own after `TIME`")
 	flags.StringVar(&prefix, "prefix", "", "put `P` before each key")
 	text.define(cmd, "cell or line, outside quotes")
-	completeWith(cmd, "format", "csv", "tsv", "jsonl", "lines")
+	completeWith(cmd, "format", "csv", "tsv", "json", "jsonl", "lines")
 	return cmd
 }
 

@@ -1,4 +1,4 @@
-// Package importer loads CSV, TSV, JSON Lines and plain lines into a store.
+// Package importer loads CSV, TSV, JSON and plain lines into a store.
 //
 // Keys and values are stored as written. Input that could be read in two ways
 // stops the import or causes a warning. Advise adds the kvcli flag that chooses

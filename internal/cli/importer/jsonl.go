@@ -3,88 +3,103 @@ package importer
 import (
 	"bytes"
 	"cmp"
+	"errors"
 	"fmt"
+	"io"
 
 	"github.com/siftdb/siftdb/internal/text/jsonl"
 	"github.com/siftdb/siftdb/internal/text/plaintext"
 )
 
-// A jsonParser takes keys and values from JSON Lines.
+// A jsonParser takes keys and values from JSON objects.
 type jsonParser struct {
-	jsonl.Parser
-	source             *source
-	keyName, valueName []byte // if keyName is empty, the lines are those of an export
+	decoder            *jsonl.Decoder
+	lowered            bool   // Options.MaxMemory has lowered the limit on an object
+	keyName, valueName []byte // if keyName is empty, the objects are those of an export
 	hex                hexDecoder
-	unchecked          bool // the current line is not valid JSON, so each field that is used must be checked
 }
 
-func newJSONParser(source *source, opts Options) *jsonParser {
+func newJSONParser(text io.Reader, opts Options) *jsonParser {
 	p := &jsonParser{
-		source: source, keyName: []byte(opts.Key), valueName: []byte(opts.Value),
+		keyName: []byte(opts.Key), valueName: []byte(opts.Value),
 		hex: hexDecoder{enabled: opts.Hex, keyOnly: opts.Value == ""},
 	}
-	if opts.Key != "" {
-		p.Wanted = [][]byte{p.keyName, p.valueName}
+	var maxBytes int
+	maxBytes, p.lowered = opts.limit(jsonl.MaxObject, objectMemoryFactor)
+	if opts.Value == "" {
+		p.decoder = jsonl.NewDecoder(text, maxBytes)
+	} else { // only two fields are stored, so a fault inside another does no harm
+		p.decoder = jsonl.NewLenientDecoder(text, maxBytes)
 	}
 	return p
 }
 
 func (p *jsonParser) next() (row, error) {
-	line, err := p.source.nonBlankLine()
-	if err != nil {
-		return row{}, err
-	}
-	line = plaintext.Trim(line)
-	err = p.Split(line)
-	// If only two fields are stored, a fault inside another field does no harm.
-	if p.unchecked = err != nil; p.unchecked && (len(p.valueName) == 0 || p.SplitLenient(line) != nil) {
+	object, err := p.decoder.Next()
+	switch {
+	case p.lowered && errors.Is(err, jsonl.ErrTooLong):
+		return row{}, fmt.Errorf("%w, because %w", err, ErrMemory)
+	case err != nil:
 		return row{}, hintFormat.addIf(err, jsonl.ErrNotObject)
+	case len(p.keyName) > 0:
+		return p.selectedRow(object)
 	}
-	if len(p.keyName) > 0 {
-		return p.selectedRow(line)
-	}
-	r, err := p.Row()
+	r, err := object.Row()
 	return row{r.Key, r.Value, r.Expiry}, hintFields.addIf(err, jsonl.ErrFields)
 }
 
 // selectedRow makes a row from the fields that Options.Key and Options.Value name.
-func (p *jsonParser) selectedRow(line []byte) (row, error) {
-	text, err := p.find(p.keyName, hintKeyField, line)
+func (p *jsonParser) selectedRow(object *jsonl.Object) (row, error) {
+	keyField, valueField := fieldSearch{name: p.keyName}, fieldSearch{name: p.valueName}
+	for field := range object.Fields() {
+		keyField.consider(field)
+		valueField.consider(field)
+	}
+	text, err := keyField.result(object, hintKeyField)
 	if err != nil {
 		return row{}, err
 	}
-	key, err := p.Key(text)
+	key, err := object.Key(text)
 	if err != nil {
 		return row{}, hintKeyField.errorf("%w", err)
 	}
-	if len(p.valueName) == 0 {
-		return p.hex.decode(row{key: key, value: line})
+	value := object.Text()
+	if len(p.valueName) > 0 {
+		if value, err = valueField.result(object, hintValueField); err != nil {
+			return row{}, err
+		}
 	}
-	value, err := p.find(p.valueName, hintValueField, line)
-	if err != nil {
-		return row{}, err
-	}
-	return p.hex.decode(row{key: key, value: p.Decode(value)})
+	return p.hex.decode(row{key: key, value: object.Decode(value)})
 }
 
-// find returns the value of the field with exactly that name. If there is none,
-// it looks for the name in any letter case.
-func (p *jsonParser) find(name []byte, ifMissing hint, line []byte) ([]byte, error) {
-	for _, matches := range []func(a, b []byte) bool{bytes.Equal, bytes.EqualFold} {
-		var found []byte
-		for _, f := range p.Fields {
-			if matches(f.Name, name) {
-				if found != nil {
-					return nil, fmt.Errorf("two fields are named %q", name)
-				}
-				found = f.Text
-			}
-		}
-		if found != nil && p.unchecked {
-			return found, jsonl.CheckValue(name, found)
-		} else if found != nil {
-			return found, nil
-		}
+// A fieldSearch finds the field with exactly its name or, if there is none, with that name in any letter case.
+type fieldSearch struct {
+	name    []byte
+	found   jsonl.Field
+	exact   bool
+	matches int // fields that match as well as found does
+}
+
+func (s *fieldSearch) consider(field jsonl.Field) {
+	if !bytes.EqualFold(field.Name, s.name) {
+		return
 	}
-	return nil, cmp.Or(plaintext.CheckEncoding(line), ifMissing.errorf("%s has no field %q", plaintext.Excerpt(line), name))
+	switch exact := bytes.Equal(field.Name, s.name); {
+	case s.matches == 0 || exact && !s.exact:
+		s.found, s.exact, s.matches = field, exact, 1
+	case exact == s.exact:
+		s.matches++
+	}
+}
+
+// result returns the text of the field's value.
+func (s *fieldSearch) result(object *jsonl.Object, ifMissing hint) ([]byte, error) {
+	switch s.matches {
+	case 0:
+		missing := ifMissing.errorf("%s has no field %q", plaintext.Excerpt(object.Decode(object.Text())), s.name)
+		return nil, cmp.Or(object.CheckNames(), missing)
+	case 1:
+		return s.found.Text, s.found.Check()
+	}
+	return nil, fmt.Errorf("two fields are named %q", s.name)
 }

@@ -44,16 +44,17 @@ type Format string
 const (
 	CSV   Format = "csv"
 	TSV   Format = "tsv"
+	JSON  Format = "json" // read exactly as JSONL is
 	JSONL Format = "jsonl"
 	Lines Format = "lines"
 )
 
 var formatByExtension = map[string]Format{
-	".csv": CSV, ".tsv": TSV, ".tab": TSV, ".jsonl": JSONL, ".ndjson": JSONL, ".json": JSONL,
+	".csv": CSV, ".tsv": TSV, ".tab": TSV, ".jsonl": JSONL, ".ndjson": JSONL, ".json": JSON,
 }
 
 // resolve checks the options against each other and fills in the format.
-func (o Options) resolve(name string, sample [][]byte) (Options, error) {
+func (o Options) resolve(name string, head sample) (Options, error) {
 	if o.Separator == `\t` || o.Separator == "tab" {
 		o.Separator = "\t"
 	}
@@ -62,22 +63,23 @@ func (o Options) resolve(name string, sample [][]byte) (Options, error) {
 		o.Format = formatByExtension[filepath.Ext(strings.TrimSuffix(strings.ToLower(name), ".gz"))]
 	}
 	if o.Format == "" {
-		o.Format = o.detectFormat(sample)
+		o.Format = o.detectFormat(head)
 	}
 	isDelimited := o.Format == CSV || o.Format == TSV
+	isJSON := o.Format == JSON || o.Format == JSONL
 	switch {
 	case o.Format == "":
-		return o, errors.New("neither the name nor the first lines settle the format; add --format csv, tsv, jsonl or lines")
-	case !isDelimited && o.Format != JSONL && o.Format != Lines:
-		return o, fmt.Errorf("unknown format %q; --format takes csv, tsv, jsonl or lines", o.Format)
+		return o, errors.New("neither the name nor the first lines settle the format; add --format csv, tsv, json, jsonl or lines")
+	case !isDelimited && !isJSON && o.Format != Lines:
+		return o, fmt.Errorf("unknown format %q; --format takes csv, tsv, json, jsonl or lines", o.Format)
 	case o.Separator != "" && !isDelimited:
 		return o, fmt.Errorf("--separator applies to csv and tsv, not to %s", o.Format)
 	case utf8.RuneCountInString(o.Separator) > 1 || strings.ContainsAny(o.Separator, "\"\r\n"):
 		return o, fmt.Errorf(`--separator takes one character other than a quote, or \t, not %q`, o.Separator)
 	case o.Value != "" && o.Key == "":
 		return o, errors.New("--value needs --key")
-	case o.Trim && o.Format == JSONL:
-		return o, errors.New("--trim applies to csv, tsv and lines, not to jsonl")
+	case o.Trim && isJSON:
+		return o, fmt.Errorf("--trim applies to csv, tsv and lines, not to %s", o.Format)
 	case o.Key != "" && o.Format == Lines:
 		return o, errors.New("--key does not apply to lines, each of which is a key")
 	}
@@ -87,9 +89,13 @@ func (o Options) resolve(name string, sample [][]byte) (Options, error) {
 // spacedObject matches the start of a JSON object with spaces before its first name.
 var spacedObject = regexp.MustCompile(`^ *\{ +"[^"]*" *:`)
 
+// arrayOrIndented matches an empty array, the start of an array of objects, and that of an object on several lines.
+var arrayOrIndented = regexp.MustCompile(`^\s*(\[\s*\]\s*$|\[\s*\{\s*"|\{[ \t\r]*\n\s*")`)
+
 // detectFormat detects the format from the first lines, for an input whose name
 // has no known extension. It returns "" if the format is ambiguous.
-func (o Options) detectFormat(sample [][]byte) Format {
+func (o Options) detectFormat(head sample) Format {
+	sample := head.lines()
 	someLineHas := func(chars string) bool {
 		return slices.ContainsFunc(sample, func(line []byte) bool { return bytes.ContainsAny(line, chars) })
 	}
@@ -98,6 +104,8 @@ func (o Options) detectFormat(sample [][]byte) Format {
 		return CSV
 	case len(sample) == 0 && o.Key == "":
 		return Lines
+	case arrayOrIndented.Match(head.text):
+		return JSON
 	case len(sample) > 0 && bytes.HasPrefix(bytes.TrimSpace(sample[0]), []byte(`{"`)):
 		return JSONL
 	case someLineHas("\t"):
@@ -110,6 +118,15 @@ func (o Options) detectFormat(sample [][]byte) Format {
 		return ""
 	}
 	return Lines
+}
+
+// limit returns the limit on a piece of the input that takes memoryFactor times its size in
+// memory, and whether MaxMemory has lowered it below maxBytes.
+func (o Options) limit(maxBytes int, memoryFactor int64) (_ int, lowered bool) {
+	if fits := o.MaxMemory / memoryFactor; o.MaxMemory > 0 && fits < int64(maxBytes) {
+		return int(fits), true
+	}
+	return maxBytes, false
 }
 
 // hasHeader reports whether the key's column is given by name.

@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/siftdb/siftdb"
-	"github.com/siftdb/siftdb/internal/text/jsonl"
 	"github.com/siftdb/siftdb/internal/text/plaintext"
 )
 
@@ -19,10 +18,11 @@ const (
 	largestPair = siftdb.MaxKeySize + siftdb.MaxValueSize
 	maxCSVLine  = 2*largestPair + 1<<10
 
-	// Reading one long line, and storing one large value, take about these
+	// Reading one long line or JSON object, and storing one large value, take about these
 	// multiples of their size in memory.
-	lineMemoryFactor  = 4
-	valueMemoryFactor = 5
+	lineMemoryFactor   = 4
+	objectMemoryFactor = 8
+	valueMemoryFactor  = 5
 )
 
 // ErrMemory is wrapped by the error for a row that needs more than Options.MaxMemory.
@@ -58,7 +58,7 @@ type Reader struct {
 	noTTL    []byte
 	bucket   string
 	prefix   []byte
-	source   *source
+	line     func() int // the line that a message about the current row should name, or 0
 	parser   parser
 	row      row
 	err      error
@@ -72,26 +72,23 @@ type Reader struct {
 func NewReader(name string, text io.Reader, opts Options) (*Reader, error) {
 	head, text, err := readSample(text)
 	if err == nil {
-		opts, err = opts.resolve(name, head.lines())
+		opts, err = opts.resolve(name, head)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
-	maxLine := map[Format]int{Lines: 2 * siftdb.MaxKeySize, JSONL: jsonl.MaxLine, CSV: maxCSVLine, TSV: maxCSVLine}[opts.Format]
 	r := &Reader{
 		name: name, format: opts.Format, ttl: opts.TTL, noTTL: opts.NoTTL, bucket: opts.Bucket, prefix: opts.Prefix,
-		maxValue: MaxValueSize(opts.MaxMemory), source: newSource(text, maxLine, opts),
-	}
-	if opts.Warn != nil {
-		r.source.onWarning = func(err error) { opts.Warn(r.locate(err)) }
+		maxValue: MaxValueSize(opts.MaxMemory),
 	}
 	switch opts.Format {
+	case JSON, JSONL:
+		objects := newJSONParser(text, opts)
+		r.parser, r.line = objects, objects.decoder.Line
 	case Lines:
-		r.parser = &lineParser{source: r.source, trim: opts.Trim, hex: hexDecoder{enabled: opts.Hex}}
-	case JSONL:
-		r.parser = newJSONParser(r.source, opts)
+		r.parser = &lineParser{source: r.lines(text, 2*siftdb.MaxKeySize, opts), trim: opts.Trim, hex: hexDecoder{enabled: opts.Hex}}
 	default:
-		r.parser, err = openCSV(r.source, head, opts)
+		r.parser, err = openCSV(r.lines(text, maxCSVLine, opts), head, opts)
 	}
 	if err != nil {
 		return nil, r.locate(err)
@@ -100,6 +97,16 @@ func NewReader(name string, text io.Reader, opts Options) (*Reader, error) {
 		return nil, r.err
 	}
 	return r, nil
+}
+
+// lines returns a source of text's lines, and makes the Reader's messages name those.
+func (r *Reader) lines(text io.Reader, maxBytes int, opts Options) *source {
+	s := newSource(text, maxBytes, opts)
+	r.line = func() int { return s.rowLine }
+	if opts.Warn != nil {
+		s.onWarning = func(err error) { opts.Warn(r.locate(err)) }
+	}
+	return s
 }
 
 func (r *Reader) advance() {
@@ -120,10 +127,10 @@ func (r *Reader) advance() {
 
 // locate prefixes err with the name of the input and the line of the current row.
 func (r *Reader) locate(err error) error {
-	if errors.Is(err, context.Canceled) || r.source.rowLine == 0 {
+	if errors.Is(err, context.Canceled) || r.line() == 0 {
 		return fmt.Errorf("%s: %w", r.name, err)
 	}
-	return fmt.Errorf("%s:%d: %w", r.name, r.source.rowLine, err)
+	return fmt.Errorf("%s:%d: %w", r.name, r.line(), err)
 }
 
 // A lineParser takes each line as a key with an empty value.

@@ -39,10 +39,8 @@ type source struct {
 
 // newSource returns a source for a format whose lines have up to maxBytes.
 func newSource(text io.Reader, maxBytes int, opts Options) *source {
-	s := &source{maxBytes: maxBytes}
-	if limit := opts.MaxMemory / lineMemoryFactor; opts.MaxMemory > 0 && limit < int64(maxBytes) {
-		s.maxBytes, s.lowered = int(limit), true
-	}
+	s := new(source)
+	s.maxBytes, s.lowered = opts.limit(maxBytes, lineMemoryFactor)
 	s.lines = plaintext.NewLines(text, s.maxBytes)
 	return s
 }

@@ -24,8 +24,8 @@ type unknownFieldError struct{ name string }
 func (e unknownFieldError) Error() string { return "unknown field " + e.name }
 func (unknownFieldError) Unwrap() error   { return ErrFields }
 
-// MaxLine is the limit on a line. It allows for the largest key and value with every byte escaped.
-const MaxLine = 6*(keys.MaxSize+entry.MaxValueSize) + 1<<10
+// MaxObject is the limit on the text of an object. It allows for the largest key and value with every byte escaped.
+const MaxObject = 6*(keys.MaxSize+entry.MaxValueSize) + 1<<10
 
 // maxExpiry is the latest time that RFC 3339 can express. It is written in place of any later expiry.
 var maxExpiry = time.Date(9999, 12, 31, 23, 59, 59, 999e6, time.UTC)
@@ -66,29 +66,28 @@ func AppendField(dst []byte, name string, data []byte) []byte {
 	return escape.JSON(dst, start)
 }
 
-// Row reverses AppendRow for the line that was last split. A field that AppendRow
-// does not write is an error, because its data would be lost.
-func (p *Parser) Row() (Row, error) {
+// Row reverses AppendRow. A field that AppendRow does not write is an error, because its data would be lost.
+func (o *Object) Row() (Row, error) {
 	var r Row
 	var keys, values, expiries int
-	for _, f := range p.Fields {
+	for f := range o.Fields() {
 		var err error
 		switch string(f.Name) {
 		case "key":
 			keys++
-			r.Key, err = p.Key(f.Text)
+			r.Key, err = o.Key(f.Text)
 		case "value":
 			values++
-			r.Value = p.Decode(f.Text)
+			r.Value = o.Decode(f.Text)
 		case "key_base64":
 			keys++
-			r.Key, err = p.decodeBase64(f)
+			r.Key, err = o.decodeBase64(f)
 		case "value_base64":
 			values++
-			r.Value, err = p.decodeBase64(f)
+			r.Value, err = o.decodeBase64(f)
 		case "expires":
 			expiries++
-			r.Expiry, err = p.decodeTime(f)
+			r.Expiry, err = o.decodeTime(f)
 		default:
 			err = unknownFieldError{plaintext.Excerpt(f.Name)}
 		}
@@ -102,25 +101,25 @@ func (p *Parser) Row() (Row, error) {
 	return r, nil
 }
 
-func (p *Parser) decodeBase64(f Field) ([]byte, error) {
-	encoded := p.Decode(f.Text)
-	start := len(p.scratch)
+func (o *Object) decodeBase64(f Field) ([]byte, error) {
+	encoded := o.Decode(f.Text)
+	start := len(o.scratch)
 	var err error
-	if p.scratch, err = base64.StdEncoding.AppendDecode(p.scratch, encoded); err != nil || f.Text[0] != '"' {
+	if o.scratch, err = base64.StdEncoding.AppendDecode(o.scratch, encoded); err != nil || f.Text[0] != '"' {
 		return nil, fmt.Errorf("%s is %s, not a string in base64", f.Name, plaintext.Excerpt(f.Text))
 	}
-	return p.scratch[start:], nil
+	return o.scratch[start:], nil
 }
 
 // timeLayouts are RFC 3339 and the variations of it that databases and strftime
 // write. Each has a zone, because a time without one is ambiguous.
 var timeLayouts = []string{time.RFC3339, "2006-01-02T15:04:05Z0700", "2006-01-02T15:04:05Z07"}
 
-func (p *Parser) decodeTime(f Field) (time.Time, error) {
+func (o *Object) decodeTime(f Field) (time.Time, error) {
 	if string(f.Text) == "null" {
 		return time.Time{}, nil
 	}
-	text := strings.Replace(string(p.Decode(f.Text)), " ", "T", 1)
+	text := strings.Replace(string(o.Decode(f.Text)), " ", "T", 1)
 	for _, layout := range timeLayouts {
 		if t, err := time.Parse(layout, text); err == nil {
 			return t, nil
