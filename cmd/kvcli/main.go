@@ -26,12 +26,16 @@ const (
 	exitOK          = 0
 	exitAbsent      = 1
 	exitError       = 2
+	exitLoss        = 3   // repair has made a store, but not of everything
 	exitInterrupted = 130 // the status that a shell reports after Ctrl-C
 )
 
 // errAbsent ends the program with exitAbsent. If a command returns it unwrapped,
 // nothing is printed. If it is wrapped, the message is printed as usual.
 var errAbsent = errors.New("not found")
+
+// errLoss ends the program with exitLoss.
+var errLoss = errors.New("keys may be lost or out of date")
 
 func main() {
 	// With SIGPIPE ignored, a write to a closed pipe returns an error instead of
@@ -56,6 +60,8 @@ func exitStatus(err error, stderr io.Writer) int {
 	switch {
 	case errors.Is(err, errAbsent):
 		return exitAbsent
+	case errors.Is(err, errLoss):
+		return exitLoss
 	case errors.Is(err, context.Canceled):
 		return exitInterrupted
 	default:

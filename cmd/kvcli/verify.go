@@ -58,7 +58,7 @@ func newRepairCommand(g *globals) *cobra.Command {
 		Short: "Salvage what is readable into a new store",
 		Long: `Salvage what is readable into a new store, even if the manifest is missing.
 The original is never changed. It lists the damage, and the key ranges where
-keys may be lost or out of date.`,
+keys may be lost or out of date. If there are any, the exit status is 3.`,
 		SuggestFor: []string{"recover", "salvage"},
 		Example:    "  kvcli --db damaged repair --to salvaged",
 		Args:       cobra.ExactArgs(0),
@@ -98,6 +98,9 @@ func (g *globals) printRepairReport(cmd *cobra.Command, result siftdb.RepairRepo
 		emit("may be out of date: " + g.describeRange(r))
 	}
 	emit(fmt.Sprintf("Salvaged %s into %s.", report.Count(result.Keys, "key"), to))
+	if len(result.Lost) > 0 || len(result.Stale) > 0 { // even if a closed pipe has cut the report short
+		return fmt.Errorf("%s is not a whole copy of %s: %w", to, g.dir, errLoss)
+	}
 	return cmp.Or(errs...)
 }
 
