@@ -136,6 +136,10 @@ func (it *Iterator) usable() bool {
 	return it.scan.Err == nil
 }
 
+// Valid reports whether the iterator is on a key. It is not before its first move, past either end,
+// after an error, or once it or its store is closed.
+func (it *Iterator) Valid() bool { return it.open && it.usable() && it.scan.Key != nil }
+
 // Key returns the current key, or nil if there is none. The bytes are valid
 // until the next move, and must not be changed.
 func (it *Iterator) Key() []byte {

@@ -35,7 +35,7 @@ On a terminal, control bytes other than tab and newline are shown as escapes.`,
 			})
 			switch {
 			case errors.Is(err, siftdb.ErrNotFound):
-				return fmt.Errorf("key %.80q %w", args[0], errAbsent)
+				return keyAbsent(args[0])
 			case err != nil:
 				return err
 			case raw:
@@ -53,3 +53,5 @@ On a terminal, control bytes other than tab and newline are shown as escapes.`,
 	cmd.Flags().BoolVar(&raw, "raw", false, "print the value's exact bytes and no newline")
 	return cmd
 }
+
+func keyAbsent(typed string) error { return fmt.Errorf("key %.80q %w", typed, errAbsent) }

@@ -38,7 +38,7 @@ The exit status is 0 on success, 1 if a key is absent and 2 for an error.`,
 	flags.BoolVar(&g.hex, "hex", false, "read and print keys and values as hexadecimal")
 	_ = root.MarkPersistentFlagDirname("db") // fails only for an unknown flag
 	addStoreFlags(root, g.store.define())
-	addGroup(root, "Keys and values:", newPutCommand(g), newGetCommand(g), newAddCommand(g), newDeleteCommand(g),
+	addGroup(root, "Keys and values:", newPutCommand(g), newGetCommand(g), newTTLCommand(g), newAddCommand(g), newDeleteCommand(g),
 		newScanCommand(g), newBucketsCommand(g), newImportCommand(g), newExportCommand(g), newWatchCommand(g))
 	addGroup(root, "The store:", newStatsCommand(g), newExplainCommand(g), newCompactCommand(g), newBackupCommand(g),
 		newRestoreCommand(g), newVerifyCommand(g), newRepairCommand(g))
@@ -48,7 +48,7 @@ The exit status is 0 on success, 1 if a key is absent and 2 for an error.`,
 
 	for _, cmd := range root.Commands() {
 		switch cmd.Name() {
-		case "put", "get", "add", "delete", "scan", "export", "watch", "explain", "compact":
+		case "put", "get", "ttl", "add", "delete", "scan", "export", "watch", "stats", "explain", "compact":
 			g.defineEscaped(cmd)
 			g.defineBucket(cmd)
 		case "import":
