@@ -57,6 +57,9 @@ type Config struct {
 	LogBytes uint64
 	// Now is the clock. It decides expiry only while the node leads. The default is time.Now.
 	Now func() time.Time
+	// BeforeSync, unless nil, is called before the log is synced for Raft. No lock is held, so a simulation
+	// can make the disk slow here. Its clock would stop if it did so inside the store.
+	BeforeSync func()
 }
 
 // A Network connects nodes. TCP is the real one.

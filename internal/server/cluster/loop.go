@@ -104,13 +104,38 @@ func (l *loop) advance() {
 	l.noteLeader()
 	for l.startRead(); l.raft.HasReady(); l.startRead() {
 		ready := l.raft.Ready()
-		for _, m := range ready.Messages {
+		for _, m := range holdVoteRequests(ready.Messages) {
 			l.route(m)
 		}
 		for _, read := range ready.ReadStates {
 			l.finishRead(read)
 		}
 	}
+}
+
+// holdVoteRequests moves each MsgVote among the responses of the write that stores the candidate's term and vote.
+//
+// Raft itself holds back votes and acknowledgements, but lets a request for votes go at once. The other voters could then elect
+// a node that forgets its term in a power cut, and leads that term again with other entries. The other messages need no sync:
+//
+//   - MsgPreVote, MsgTimeoutNow and MsgReadIndex vouch for nothing.
+//   - MsgApp, MsgHeartbeat, MsgSnap and MsgReadIndexResp come from a leader, whose term is synced. It may send entries while
+//     it syncs them, since it counts its own copy only afterwards.
+//   - MsgHeartbeatResp says that its sender has not voted in a later term, which no power cut can make false.
+func holdVoteRequests(messages []*raftpb.Message) []*raftpb.Message {
+	var held []*raftpb.Message
+	kept := messages[:0]
+	for _, m := range messages {
+		switch m.GetType() {
+		case raftpb.MsgVote:
+			held = append(held, m)
+			continue
+		case raftpb.MsgStorageAppend: // it follows the requests, since it has the candidate's vote for itself
+			m.Responses = append(m.Responses, held...)
+		}
+		kept = append(kept, m)
+	}
+	return kept
 }
 
 func (l *loop) route(m *raftpb.Message) {

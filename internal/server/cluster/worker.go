@@ -77,6 +77,9 @@ func (n *Node) writeLog(jobs []logJob) (err error) {
 		responses = append(responses, m.GetResponses()...)
 	}
 	if needsSync {
+		if n.config.BeforeSync != nil {
+			n.config.BeforeSync()
+		}
 		if err := n.log.sync(); err != nil {
 			return err
 		}

@@ -32,7 +32,7 @@ func stallSyncs(disk *vfs.Mem, part string) (stalled *atomic.Int32, release func
 func TestALeaderWhoseDiskHangsLosesTheLead(t *testing.T) {
 	inWorld(t, 0, func(t *testing.T, w *world) {
 		old, _ := w.bootstrap("a", "b", "c")
-		_, release := stallSyncs(w.process(old).disk, "raft/log")
+		release := w.process(old).stallLog()
 		defer release()
 		w.dial(old).expect("SET k v => -CLUSTERDOWN the outcome is unknown.*")
 		w.dial(old).expect("GET k => -CLUSTERDOWN .*")
@@ -48,7 +48,7 @@ func TestALeaderWhoseFollowersDisksHangSaysThatItHasNoMajority(t *testing.T) {
 	inWorld(t, 0, func(_ *testing.T, w *world) {
 		leader, followers := w.bootstrap("a", "b", "c")
 		for _, name := range followers {
-			_, release := stallSyncs(w.process(name).disk, "raft/log")
+			release := w.process(name).stallLog()
 			defer release()
 		}
 		w.dial(leader).expect("SET k v => -CLUSTERDOWN the outcome is unknown.*")
@@ -106,7 +106,7 @@ func TestTheNextLeaderDeletesThePagesOfAnUnfinishedCopy(t *testing.T) {
 		w.requireSameStores()
 		before := pages()
 		// The followers get the copy's first batch, while the leader waits for its own disk.
-		_, release := stallSyncs(w.process(old).disk, "raft/log")
+		release := w.process(old).stallLog()
 		go c.do("COPY f g")
 		w.eventually("the first batch", func() bool { return pages() > before })
 		w.process(old).losePower(0)

@@ -1,18 +1,14 @@
 package cluster
 
 import (
-	"bufio"
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"log/slog"
 	"maps"
 	"math/rand/v2"
-	"net"
 	"os"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -43,14 +39,16 @@ type machine struct {
 // A process is one run of a node.
 type process struct {
 	machine
-	network  *network
-	node     *cluster.Node
-	clients  *listener
-	dead     atomic.Bool // it has lost power, so nothing that it still sends arrives
-	stop     context.CancelFunc
-	ended    chan struct{}
-	err      error              // once it has ended
-	outgoing map[*process]*wire // guarded by the network's mu
+	network   *network
+	node      *cluster.Node
+	clients   *listener
+	dead      atomic.Bool                   // it has lost power, so nothing that it still sends arrives
+	syncDelay atomic.Int64                  // in nanoseconds
+	syncGate  atomic.Pointer[chan struct{}] // unless nil, each sync waits until it is closed
+	stop      context.CancelFunc
+	ended     chan struct{}
+	err       error              // once it has ended
+	outgoing  map[*process]*wire // guarded by the network's mu
 }
 
 // A world is some machines and their network. It runs in a synctest bubble.
@@ -119,6 +117,7 @@ func (w *world) tryStart(m machine) (_ *process, err error) {
 	config := cluster.Config{
 		Name: m.name, Dir: dir, Options: siftdb.Options{FS: m.disk, MemtableSize: 64 << 10}, Network: p, LogBytes: w.logBytes,
 		Join: m.join, PeerListen: m.name + ":7000", ClientAddress: p.clients.address, Now: func() time.Time { return time.Now().Add(m.skew) },
+		BeforeSync: p.delaySync,
 	}
 	if *verbose {
 		config.Logger = slog.New(slog.NewTextHandler(os.Stderr, nil)).With("in", m.name)
@@ -147,6 +146,23 @@ func (w *world) tryStart(m machine) (_ *process, err error) {
 	defer w.mu.Unlock()
 	w.running[m.name] = p
 	return p, nil
+}
+
+// slowSyncs makes each sync of the Raft log take a while.
+func (p *process) slowSyncs(delay time.Duration) { p.syncDelay.Store(int64(delay)) }
+
+// stallLog makes each sync of the Raft log wait until release is called.
+func (p *process) stallLog() (release func()) {
+	gate := make(chan struct{})
+	p.syncGate.Store(&gate)
+	return sync.OnceFunc(func() { close(gate) })
+}
+
+func (p *process) delaySync() {
+	time.Sleep(time.Duration(p.syncDelay.Load()))
+	if gate := p.syncGate.Load(); gate != nil {
+		<-*gate
+	}
 }
 
 // end stops a process as SIGTERM does, and returns its error.
@@ -227,82 +243,5 @@ func (w *world) requireSameStores() {
 			first = lines
 		}
 		require.Equal(w.t, first, lines, name)
-	}
-}
-
-// A client speaks to one process.
-type client struct {
-	t       *testing.T
-	process *process
-	conn    net.Conn
-	in      *bufio.Reader
-}
-
-// dial returns nil if the node is not running.
-func (w *world) dial(name string) *client {
-	p := w.process(name)
-	if p == nil {
-		return nil
-	}
-	conn, err := p.clients.connect()
-	if err != nil {
-		return nil
-	}
-	return &client{w.t, p, conn, bufio.NewReader(conn)}
-}
-
-const closed = "closed"
-
-// do sends inline commands as one pipeline, and returns the last reply.
-func (c *client) do(lines ...string) (reply string) {
-	if _, err := io.WriteString(c.conn, strings.Join(lines, "\r\n")+"\r\n"); err != nil {
-		return closed
-	}
-	for range lines {
-		reply = c.read()
-	}
-	if c.process.dead.Load() {
-		return closed
-	}
-	return reply
-}
-
-// read returns one reply, with spaces between its parts and without the lengths of strings.
-func (c *client) read() string {
-	_ = c.conn.SetReadDeadline(time.Now().Add(time.Minute)) // if the connection is closed, the read reports it
-	line, err := c.in.ReadString('\n')
-	if err != nil {
-		return closed
-	}
-	line = strings.TrimSuffix(line, "\r\n")
-	n, _ := strconv.Atoi(line[1:])
-	switch line[0] {
-	case '$', '=':
-		if n < 0 {
-			return "nil"
-		}
-		body := make([]byte, n+2)
-		if _, err := io.ReadFull(c.in, body); err != nil {
-			return closed
-		}
-		return string(body[:n])
-	case '%':
-		n *= 2
-	case '*', '>':
-	default:
-		return line
-	}
-	for range n {
-		line += " " + c.read()
-	}
-	return line
-}
-
-// expect runs lines of the form "COMMAND => REGULAR EXPRESSION", which must match the whole reply.
-func (c *client) expect(script string) {
-	c.t.Helper()
-	for line := range strings.Lines(strings.TrimSpace(script)) {
-		command, want, _ := strings.Cut(strings.TrimSpace(line), " => ")
-		require.Regexp(c.t, "(?s)^("+want+")$", c.do(command), "%s on %s", command, c.process.name)
 	}
 }

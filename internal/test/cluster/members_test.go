@@ -208,6 +208,25 @@ func TestTheLogStaysBoundedWhileAMemberIsDown(t *testing.T) {
 	})
 }
 
+// imagesAtEachWrite returns what a power cut would leave at each call that changes the disk during work.
+func imagesAtEachWrite(disk *vfs.Mem, work func()) []*vfs.Mem {
+	var mu sync.Mutex
+	var images []*vfs.Mem
+	disk.Intercept(func(call vfs.Call) error {
+		mu.Lock()
+		defer mu.Unlock()
+		if call.Op != vfs.OpRead && call.Op != vfs.OpOpen && call.Op != vfs.OpStat {
+			images = append(images, disk.AfterPowerCut(uint64(len(images))))
+		}
+		return nil
+	})
+	work()
+	disk.Intercept(nil)
+	mu.Lock()
+	defer mu.Unlock()
+	return images
+}
+
 func TestAPowerCutAtAnyCallOfAnInstallationLosesNothing(t *testing.T) {
 	inWorld(t, 0, func(t *testing.T, w *world) {
 		w.logBytes = 4 << 10
@@ -216,19 +235,10 @@ func TestAPowerCutAtAnyCallOfAnInstallationLosesNothing(t *testing.T) {
 		behind := w.kill(followers[0])
 		w.dial(leader).overwrite(800)
 
-		var mu sync.Mutex
-		var images []*vfs.Mem
-		disk := behind.disk
-		disk.Intercept(func(call vfs.Call) error {
-			if mu.Lock(); call.Op != vfs.OpRead && call.Op != vfs.OpOpen && call.Op != vfs.OpStat {
-				images = append(images, disk.AfterPowerCut(uint64(len(images))))
-			}
-			mu.Unlock()
-			return nil
+		images := imagesAtEachWrite(behind.disk, func() {
+			w.start(behind)
+			w.requireSameStores()
 		})
-		w.start(behind)
-		w.requireSameStores()
-		disk.Intercept(nil)
 		require.Greater(t, len(images), 50)
 		// The others start afresh each time, since a leader remembers what a member has acknowledged.
 		machines := []machine{w.kill(leader), w.kill(followers[1])}

@@ -38,6 +38,10 @@ type network struct {
 	listeners map[string]*listener
 	cut       map[[2]string]bool // from one node's name to another's
 	faultRate float64
+	// unlisted names a node that can dial the others but cannot be dialled.
+	unlisted string
+	// drops, unless nil, sees each Raft message that a live node sends, and reports whether it is lost. The caller holds mu.
+	drops func(from *process, m *raftpb.Message) bool
 	// answerReads makes the network answer each ReadIndex request itself, at once and with index 0.
 	answerReads bool
 	relays      sync.WaitGroup
@@ -47,6 +51,10 @@ func (n *network) change(fn func()) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	fn()
+}
+
+func (n *network) setDrops(drops func(from *process, m *raftpb.Message) bool) {
+	n.change(func() { n.drops = drops })
 }
 
 // isolate cuts the links between some nodes and the others.
@@ -62,7 +70,12 @@ func (n *network) isolate(some []string, all []string) {
 	})
 }
 
-func (n *network) heal() { n.change(func() { clear(n.cut); n.faultRate = 0 }) }
+func (n *network) heal() {
+	n.change(func() {
+		clear(n.cut)
+		n.faultRate, n.unlisted = 0, ""
+	})
+}
 
 // A listener accepts connections that are made with net.Pipe.
 type listener struct {
@@ -120,7 +133,8 @@ func (p *process) Dial(_ context.Context, address string) (net.Conn, error) {
 		return nil, err
 	}
 	near, relayed := net.Pipe()
-	out, back := &wire{from: p, to: l.owner, ready: make(chan struct{}, 1)}, &wire{from: l.owner, to: p, ready: make(chan struct{}, 1)}
+	out := &wire{from: p, to: l.owner, dialled: l.owner, ready: make(chan struct{}, 1)}
+	back := &wire{from: l.owner, to: p, dialled: l.owner, ready: make(chan struct{}, 1)}
 	p.network.relays.Go(func() { out.fill(relayed) })
 	p.network.relays.Go(func() { out.drain(far) })
 	p.network.relays.Go(func() { back.fill(far) })
@@ -131,6 +145,7 @@ func (p *process) Dial(_ context.Context, address string) (net.Conn, error) {
 // A wire is one direction of a connection. Its sender never waits.
 type wire struct {
 	from, to *process
+	dialled  *process // one of those two
 	ready    chan struct{}
 	frames   [][]byte // guarded by the network's mu; nil ends the wire
 }
@@ -174,28 +189,40 @@ func (w *wire) fill(from net.Conn) {
 		forMessages = forMessages || f[0] == helloFrame && bytes.Contains(f, []byte(`"messages"`))
 		n.change(func() {
 			// Once a frame is lost to a partition, the connection stays silent.
-			silent = silent || w.from.dead.Load() || n.cut[[2]string{w.from.name, w.to.name}]
-			switch isMessage := forMessages && f[0] == messageFrame; {
-			case isMessage && n.answerReads && w.answerRead(f[headerBytes:]), silent:
-			case isMessage && n.random.Float64() < n.faultRate:
-				for range n.random.IntN(3) {
-					time.AfterFunc(time.Duration(n.random.IntN(1<<n.random.IntN(11)))*time.Millisecond, func() { n.change(func() { w.deliver(f) }) })
-				}
-			default:
+			silent = silent || w.from.dead.Load() || n.cut[[2]string{w.from.name, w.to.name}] || n.unlisted == w.dialled.name
+			if forMessages {
+				w.from.outgoing[w.to] = w
+			}
+			if forMessages && f[0] == messageFrame && !w.from.dead.Load() {
+				w.carryMessage(f, silent)
+			} else if !silent {
 				w.deliver(f)
 			}
 		})
-		if forMessages {
-			n.change(func() { w.from.outgoing[w.to] = w })
+	}
+}
+
+// carryMessage delivers the frame of a Raft message, unless a fault strikes it. The caller holds the network's mu.
+func (w *wire) carryMessage(f []byte, silent bool) {
+	n, m := w.from.network, new(raftpb.Message)
+	if err := proto.Unmarshal(f[headerBytes:], m); err != nil {
+		panic(err)
+	}
+	switch {
+	case n.drops != nil && n.drops(w.from, m), n.answerReads && w.answerRead(m), silent:
+	case n.random.Float64() < n.faultRate:
+		for range n.random.IntN(3) {
+			time.AfterFunc(time.Duration(n.random.IntN(1<<n.random.IntN(11)))*time.Millisecond, func() { n.change(func() { w.deliver(f) }) })
 		}
+	default:
+		w.deliver(f)
 	}
 }
 
 // answerRead forges the leader's answer to a ReadIndex request, so that the follower in effect skips it.
-func (w *wire) answerRead(payload []byte) bool {
-	m := new(raftpb.Message)
+func (w *wire) answerRead(m *raftpb.Message) bool {
 	back := w.to.outgoing[w.from]
-	if proto.Unmarshal(payload, m) != nil || m.GetType() != raftpb.MsgReadIndex || back == nil {
+	if m.GetType() != raftpb.MsgReadIndex || back == nil {
 		return false
 	}
 	answer, _ := proto.Marshal(&raftpb.Message{Type: raftpb.MsgReadIndexResp.Enum(), From: m.To, To: m.From, Entries: m.Entries})

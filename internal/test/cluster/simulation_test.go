@@ -4,24 +4,23 @@ import (
 	"flag"
 	"fmt"
 	"math/rand/v2"
-	"slices"
 	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"github.com/anishathalye/porcupine"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"go.etcd.io/raft/v3/raftpb"
 
 	"github.com/siftdb/siftdb/vfs"
 )
 
 var (
-	seeds     = flag.Uint64("seeds", 4, "how many seeds to simulate")
+	seeds     = flag.Uint64("seeds", 16, "how many seeds to simulate")
 	firstSeed = flag.Uint64("seed", 0, "the first seed")
 	verbose   = flag.Bool("log", false, "print the nodes' logs")
 )
@@ -37,6 +36,8 @@ type simulation struct {
 	stopped atomic.Bool
 	// syncLag plants a fault: replies are this far ahead of the disks when all machines lose power.
 	syncLag time.Duration
+	audit   *audit                                      // guarded by the network's mu
+	lost    func(from *process, m *raftpb.Message) bool // guarded by the network's mu
 
 	historyMu sync.Mutex
 	history   []porcupine.Operation
@@ -143,119 +144,18 @@ func (s *simulation) runClient(r *rand.Rand) {
 	}
 }
 
-func (s *simulation) pause() { time.Sleep(time.Duration(100+s.random.IntN(3000)) * time.Millisecond) }
-
-// victims returns the nodes in a random order, often with the leader first.
-func (s *simulation) victims() []string {
-	names := s.names()
-	s.random.Shuffle(len(names), func(i, j int) { names[i], names[j] = names[j], names[i] })
-	if i := slices.IndexFunc(names, func(name string) bool { return s.process(name).node.Leadership().Leading }); s.random.IntN(2) == 0 && i >= 0 {
-		names[0], names[i] = names[i], names[0]
-	}
-	return names
-}
-
-func (s *simulation) newSkew() time.Duration {
-	return time.Duration(s.random.Int64N(int64(2*maxSkew))) - maxSkew
-}
-
-// cutPower strikes some machines at once, in the middle of the first one's work with its disk, and restarts them.
-func (s *simulation) cutPower(names []string) {
-	var machines []machine
-	var processes []*process
-	for _, name := range names {
-		processes = append(processes, s.process(name))
-	}
-	if s.syncLag > 0 && len(names) == len(s.names()) {
-		synctest.Wait()
-		for _, p := range processes {
-			machines = append(machines, p.machine)
-			machines[len(machines)-1].disk = p.disk.AfterPowerCut(0)
-		}
-		time.Sleep(s.syncLag)
-	}
-	seed, struck := s.random.Uint64(), make(chan struct{})
-	strike := sync.OnceFunc(func() {
-		for _, p := range processes {
-			p.dead.Store(true)
-		}
-		for _, p := range processes[len(machines):] {
-			machines = append(machines, p.losePower(seed))
-		}
-		close(struck)
-	})
-	var calls atomic.Int64
-	calls.Store(1 + s.random.Int64N(60))
-	processes[0].disk.Intercept(func(vfs.Call) error {
-		if calls.Add(-1) == 0 {
-			strike()
-		}
-		return nil
-	})
-	defer time.AfterFunc(2*time.Second, strike).Stop()
-	<-struck
-	for _, name := range names {
-		assert.NoError(s.t, s.end(name))
-	}
-	s.pause()
-	for _, m := range machines {
-		m.skew = s.newSkew()
-		s.start(m)
-	}
-}
-
-// replace lets a new node join, and then removes an old one.
-func (s *simulation) replace(names []string) {
-	s.joined++
-	s.start(machine{name: fmt.Sprint("new", s.joined), disk: vfs.NewMem(), join: names[1] + ":7000", skew: s.newSkew()})
-	time.Sleep(time.Duration(s.random.IntN(3)) * time.Millisecond)
-	s.cutPower([]string{fmt.Sprint("new", s.joined)})
-	old := s.process(names[0])
-	s.eventually("a removal", func() bool {
-		err := s.process(names[1]).node.Remove(old.name)
-		return err == nil || strings.Contains(err.Error(), "has no member")
-	})
-	<-old.ended
-	assert.ErrorContains(s.t, s.end(old.name), "removed")
-}
-
-func (s *simulation) strike() {
-	names := s.victims()
-	minority := names[:1+s.random.IntN(len(names)/2)]
-	s.network.change(func() { s.network.faultRate = []float64{0, 0.05, 0.3}[s.random.IntN(3)] })
-	switch s.random.IntN(8) {
-	case 0, 1:
-		s.network.isolate(minority, names)
-		s.pause()
-	case 2: // only two nodes cannot talk, and only in one direction
-		s.network.change(func() { s.network.cut[[2]string{names[0], names[1]}] = true })
-		s.pause()
-	case 3:
-		s.cutPower(minority)
-	case 4:
-		s.cutPower(names)
-	case 5:
-		_ = s.process(names[0]).node.Lead(names[1]) // it may fail on a bad network
-	case 6:
-		s.replace(names)
-	case 7:
-		m := s.process(names[0]).machine
-		assert.NoError(s.t, s.end(names[0]))
-		s.pause()
-		s.start(m)
-	}
-	s.pause()
-	if s.network.heal(); s.random.IntN(2) == 0 {
-		s.pause()
-	}
-}
-
 // simulate returns the history of a run, at the end of which it compares the replicas.
 func simulate(t *testing.T, seed uint64, plant func(*simulation)) (history []porcupine.Operation) {
-	inWorld(t, seed, func(_ *testing.T, w *world) {
-		s := &simulation{world: w, random: rand.New(rand.NewPCG(seed, 0)), began: time.Now()}
+	inWorld(t, seed, func(t *testing.T, w *world) {
+		s := &simulation{world: w, random: rand.New(rand.NewPCG(seed, 0)), began: time.Now(), audit: newAudit(t)}
 		w.logBytes = 32 << 10
 		plant(s)
+		w.network.drops = func(from *process, m *raftpb.Message) bool {
+			if s.syncLag == 0 { // otherwise the histories are to show the fault
+				s.audit.see(from, m)
+			}
+			return s.lost != nil && s.lost(from, m)
+		}
 		names := []string{"a", "b", "c", "d", "e"}[:3+seed%4/3*2]
 		for _, name := range names {
 			w.start(machine{name: name, disk: vfs.NewMem(), initial: memberList(names...), skew: s.newSkew()})
@@ -271,8 +171,9 @@ func simulate(t *testing.T, seed uint64, plant func(*simulation)) (history []por
 		for i := range uint64(6) {
 			clients.Go(func() { s.runClient(rand.New(rand.NewPCG(seed, 2+i))) })
 		}
-		for range 8 {
-			s.strike()
+		// Any few consecutive seeds have every fault between them.
+		for _, i := range []int{s.random.IntN(len(strikes)), int(seed % uint64(len(strikes))), s.random.IntN(len(strikes))} {
+			s.strike(strikes[i])
 		}
 		w.roles()
 		time.Sleep(time.Second)
@@ -286,7 +187,7 @@ func TestHistoriesAreLinearizableAndReplicasAgree(t *testing.T) {
 	for seed := *firstSeed; seed < *firstSeed+*seeds; seed++ {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			history := simulate(t, seed, func(*simulation) {})
-			require.Greater(t, len(history), 500)
+			require.Greater(t, len(history), 100)
 			require.True(t, porcupine.CheckOperations(model, history))
 		})
 	}
