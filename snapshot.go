@@ -49,6 +49,15 @@ func (s *Snapshot) Time(engine.Token) time.Time { return time.UnixMilli(s.held.T
 // Only the engine can call it.
 func (s *Snapshot) Advance(engine.Token) { s.db.tree.Snapshots.Move(&s.held.Snapshot, s.held.Time) }
 
+// ReadInto returns the size of key's value, or ErrNotFound. It reads the value into buffer if it fits, and otherwise leaves it unread.
+//
+// Only the engine can call it.
+func (s *Snapshot) ReadInto(_ engine.Token, buffer, key []byte) (size int, _ error) {
+	l := tree.Lookup{WantValue: true, InPlace: true, Value: buffer[:0:len(buffer)]}
+	err := s.lookup(key, &l)
+	return l.Size, err
+}
+
 // Close releases the snapshot. Iterators made from it stay usable.
 func (s *Snapshot) Close() error {
 	if !s.release() || s.db.calls.closed() {

@@ -189,6 +189,7 @@ func TestServeWithBadSettingsNamesTheCauseAndCreatesNothing(t *testing.T) {
 		"--tls-client-ca=users":       "needs both --tls-cert and --tls-key",
 		"--config=bf.bloom-fp-rate=2": "error rate range",
 		"--max-clients=0":             "at least 1",
+		"--max-client-memory=1KiB":    "at least 1MiB",
 		"--listen=6380":               "takes HOST:PORT",
 	} {
 		output, err := kvcliIn(t, dir, "serve", "--listen", "127.0.0.1:0", flag).CombinedOutput()

@@ -2,11 +2,11 @@ package server
 
 import (
 	"log/slog"
-	"runtime"
 	"slices"
 	"sync"
 	"time"
 
+	"github.com/siftdb/siftdb/internal/server/backend"
 	"github.com/siftdb/siftdb/internal/server/cluster"
 	"github.com/siftdb/siftdb/internal/server/command"
 	"github.com/siftdb/siftdb/internal/server/keyspace"
@@ -26,7 +26,7 @@ const (
 // commit: it runs the pipelines of all waiting clients in one transaction.
 type committer struct {
 	keyspace *keyspace.Keyspace
-	node     *cluster.Node // nil in a lone server
+	backend  backend.Backend
 	tracker  *tracking.Table
 	logger   *slog.Logger
 	queue    chan *waiter
@@ -36,7 +36,6 @@ type committer struct {
 	inFlight   []group            // oldest first
 	leadership cluster.Leadership // under which those began
 	lastBegun  time.Time
-	failing    bool // the last commit failed, so further failures are not logged
 }
 
 // A group is a transaction that is being committed, and the clients that wait for it.
@@ -52,8 +51,8 @@ type waiter struct {
 	done   chan struct{} // receives a value when the client's group has committed or failed
 }
 
-func newCommitter(ks *keyspace.Keyspace, node *cluster.Node, tracker *tracking.Table, logger *slog.Logger, maxClients int) *committer {
-	return &committer{keyspace: ks, node: node, tracker: tracker, logger: logger, queue: make(chan *waiter, min(maxClients, 4096))}
+func newCommitter(ks *keyspace.Keyspace, b backend.Backend, tracker *tracking.Table, logger *slog.Logger, maxClients int) *committer {
+	return &committer{keyspace: ks, backend: b, tracker: tracker, logger: logger, queue: make(chan *waiter, min(maxClients, 4096))}
 }
 
 func (cm *committer) start() { cm.running.Go(cm.loop) }
@@ -84,13 +83,10 @@ func (cm *committer) loop() {
 		var outcome <-chan error
 		var entryWanted, stopped <-chan struct{}
 		if len(cm.inFlight) > 0 {
-			outcome, stopped = cm.inFlight[0].outcome, cm.keyspace.Stopped()
+			outcome, stopped = cm.inFlight[0].outcome, cm.backend.Stopped()
 		}
 		if len(cm.inFlight) < maxGroupsInFlight {
-			queue = cm.queue
-			if cm.node != nil {
-				entryWanted = cm.node.EntryWanted()
-			}
+			queue, entryWanted = cm.queue, cm.backend.EntryWanted()
 		}
 		select {
 		case first, ok := <-queue:
@@ -106,9 +102,9 @@ func (cm *committer) loop() {
 		case <-entryWanted:
 			cm.runGroup(nil)
 		case <-tick.C:
-			cm.tracker.InvalidateExpired(cm.keyspace.Now())
+			cm.tracker.InvalidateExpired(cm.backend.Now())
 			cm.collectGarbage()
-			if cm.node != nil && len(cm.inFlight) == 0 && time.Since(cm.lastBegun) >= idleInterval {
+			if len(cm.inFlight) == 0 && time.Since(cm.lastBegun) >= idleInterval {
 				cm.runGroup(nil)
 			}
 		}
@@ -117,7 +113,7 @@ func (cm *committer) loop() {
 
 // begin starts a transaction on top of those in flight, unless the server has lost the lead since they began.
 func (cm *committer) begin() *keyspace.Tx {
-	if now := cm.keyspace.Leadership(); now != cm.leadership {
+	if now := cm.backend.Leadership(); now != cm.leadership {
 		cm.finishAll()
 		cm.leadership = now
 	}
@@ -127,7 +123,7 @@ func (cm *committer) begin() *keyspace.Tx {
 
 // collectGarbage deletes some of the filters that have expired.
 func (cm *committer) collectGarbage() {
-	if !cm.keyspace.Leadership().Leading || !cm.keyspace.HasGarbage(cm.keyspace.Now()) {
+	if !cm.backend.Leadership().Leading || !cm.keyspace.HasGarbage(cm.backend.Now()) {
 		return
 	}
 	cm.finishAll()
@@ -152,7 +148,7 @@ func (cm *committer) runGroup(first *waiter) {
 func (cm *committer) commit(g group) {
 	g.outcome = g.tx.Commit()
 	cm.inFlight = append(cm.inFlight, g)
-	if cm.node == nil {
+	if len(g.outcome) > 0 { // it has ended already, so its clients need not wait for the next group
 		cm.finishAll()
 	}
 }
@@ -163,16 +159,10 @@ func (cm *committer) finishAll() {
 	}
 }
 
-// finishOldest tells the clients of the oldest group how its commit has ended. It logs the first of any consecutive failures.
+// finishOldest tells the clients of the oldest group how its commit has ended.
 func (cm *committer) finishOldest(err error) {
 	g := cm.inFlight[0]
 	cm.inFlight = slices.Delete(cm.inFlight, 0, 1)
-	if cm.node == nil && g.tx.Wrote() { // a node logs its own trouble
-		if err != nil && !cm.failing {
-			cm.logger.Error("a write failed", "error", err)
-		}
-		cm.failing = err != nil
-	}
 	// A commit that returned an error may still have taken effect, so the keys
 	// are invalidated either way.
 	cm.tracker.Invalidate(g.tx.Changes())
@@ -188,11 +178,6 @@ func (cm *committer) finishOldest(err error) {
 func (cm *committer) nextWaiter(tx *keyspace.Tx) *waiter {
 	if tx.Full() {
 		return nil
-	}
-	if len(cm.queue) == 0 {
-		// Let clients that are about to join the queue do so now. Otherwise
-		// they would need another sync.
-		runtime.Gosched()
 	}
 	select {
 	case w := <-cm.queue:

@@ -6,23 +6,28 @@ import (
 	"sync"
 
 	"github.com/siftdb/siftdb"
+	"github.com/siftdb/siftdb/internal/server/backend"
 	"github.com/siftdb/siftdb/internal/server/cluster"
+	"github.com/siftdb/siftdb/internal/server/command"
 	"github.com/siftdb/siftdb/internal/server/keyspace"
 	"github.com/siftdb/siftdb/internal/server/tracking"
 )
 
 // A Member is a server whose store is a node's.
-type Member struct{ server *Server }
+type Member struct {
+	server   *Server
+	node     *cluster.Node
+	sentinel *command.Sentinel
+}
 
 // NewMember returns a Member for a node that is not running yet.
 func NewMember(node *cluster.Node, config Config) (*Member, error) {
-	ks, err := keyspace.OpenReplicated(node)
+	config.Durability = siftdb.Synced
+	s, err := newServer(backend.Member{Node: node}, config.withDefaults())
 	if err != nil {
 		return nil, err
 	}
-	config.Durability = siftdb.Synced
-	s, err := newServer(ks, node, config)
-	return &Member{s}, err
+	return &Member{s, node, s.executor.AddMemberCommands(node)}, nil
 }
 
 // Serve is Server.Serve, and runs the node meanwhile. When ctx ends, a leader first hands over.
@@ -32,14 +37,14 @@ func (m *Member) Serve(ctx context.Context, listener net.Listener) (err error) {
 	serving, stopServing := context.WithCancel(context.WithoutCancel(ctx))
 	running, stopNode := context.WithCancel(context.WithoutCancel(ctx))
 	var tasks sync.WaitGroup
-	tasks.Go(func() { err = s.node.Run(running, observer{s.committer.keyspace, s.committer.tracker}) })
-	tasks.Go(s.executor.AnnounceLeaders)
+	tasks.Go(func() { err = m.node.Run(running, observer{s.keyspace, s.tracker}) })
+	tasks.Go(m.sentinel.Monitor)
 	tasks.Go(func() {
 		defer stopServing()
 		select {
 		case <-ctx.Done():
-			s.node.StepDown()
-		case <-s.node.Stopped():
+			m.node.StepDown()
+		case <-m.node.Stopped():
 		}
 	})
 	s.Serve(serving, listener)

@@ -19,12 +19,14 @@
 //	command    the command table, the handlers, and each client's state
 //	tracking   invalidation messages for client-side caches
 //	keyspace   strings and filters in snapshots and transactions; WATCH
+//	backend    one interface to a lone store and to a member of a cluster
 //	cluster    replication, with Raft
 //	diskbloom  Bloom filters stored as pages
 //	overlay    uncommitted writes on top of a snapshot
 //	conn       a connection whose writes never block
 //	acl        users and their permissions
 //	resp       the wire protocol
+//	memory     one account of the memory that clients hold
 //	glob       key patterns
 //	deadline   a priority queue of expiry times
 package server
@@ -40,9 +42,8 @@ import (
 
 	"github.com/siftdb/siftdb"
 	"github.com/siftdb/siftdb/internal/server/acl"
-	"github.com/siftdb/siftdb/internal/server/cluster"
+	"github.com/siftdb/siftdb/internal/server/backend"
 	"github.com/siftdb/siftdb/internal/server/command"
-	"github.com/siftdb/siftdb/internal/server/conn"
 	"github.com/siftdb/siftdb/internal/server/keyspace"
 	"github.com/siftdb/siftdb/internal/server/tracking"
 )
@@ -62,6 +63,17 @@ type Config struct {
 	Logger     *slog.Logger      // if nil, nothing is logged
 }
 
+func (c Config) withDefaults() Config {
+	c.Limits = c.Limits.WithDefaults()
+	if c.Logger == nil {
+		c.Logger = slog.New(slog.DiscardHandler)
+	}
+	if c.Users == nil {
+		c.Users = acl.Users{acl.DefaultUser: acl.Unrestricted("", command.ACLCommands())}
+	}
+	return c
+}
+
 // Limits bounds the memory that clients can make the server use.
 type Limits = command.Limits
 
@@ -76,7 +88,8 @@ func CheckSettings(values map[string]string) error {
 
 // Server serves one store. Nothing else may write to the store while it runs.
 type Server struct {
-	node      *cluster.Node // nil in a lone server
+	keyspace  *keyspace.Keyspace
+	tracker   *tracking.Table
 	tls       *tls.Config
 	logger    *slog.Logger
 	executor  *command.Executor
@@ -85,39 +98,37 @@ type Server struct {
 
 // New returns a Server for db.
 func New(db *siftdb.DB, config Config) (*Server, error) {
-	ks, err := keyspace.Open(db)
-	if err != nil {
-		return nil, err
-	}
-	return newServer(ks, nil, config)
+	config = config.withDefaults()
+	lone := &backend.Lone{DB: db, Logger: config.Logger}
+	s, err := newServer(lone, config)
+	lone.Applied = func(batch *siftdb.Batch) { s.keyspace.Observe(batch, true) }
+	return s, err
 }
 
-func newServer(ks *keyspace.Keyspace, node *cluster.Node, config Config) (*Server, error) {
-	limits := config.Limits.WithDefaults()
-	if config.Logger == nil {
-		config.Logger = slog.New(slog.DiscardHandler)
-	}
-	if config.Users == nil {
-		config.Users = acl.Users{acl.DefaultUser: acl.Unrestricted("", command.ACLCommands())}
+func newServer(b backend.Backend, config Config) (*Server, error) {
+	ks, err := keyspace.Open(b)
+	if err != nil {
+		return nil, err
 	}
 	settings, err := command.NewSettings(config.Settings)
 	if err != nil {
 		return nil, err
 	}
-	tracker := tracking.NewTable(limits.TrackedKeys)
+	tracker := tracking.NewTable(config.Limits.TrackedKeys)
 	return &Server{
-		node:   node,
-		tls:    config.TLS,
-		logger: config.Logger,
-		executor: command.NewExecutor(ks, node, tracker, command.Config{
+		keyspace: ks,
+		tracker:  tracker,
+		tls:      config.TLS,
+		logger:   config.Logger,
+		executor: command.NewExecutor(ks, b, tracker, command.Config{
 			Users:      config.Users,
 			Settings:   settings,
-			Limits:     limits,
+			Limits:     config.Limits,
 			BackupDir:  config.BackupDir,
 			Durability: config.Durability,
 			Logger:     config.Logger,
 		}),
-		committer: newCommitter(ks, node, tracker, config.Logger, limits.Clients),
+		committer: newCommitter(ks, b, tracker, config.Logger, config.Limits.Clients),
 	}, nil
 }
 
@@ -136,7 +147,7 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) {
 		} else if err != nil {
 			s.logger.Warn("cannot accept a client", "error", err)
 			time.Sleep(acceptRetryDelay)
-		} else if c, err := s.executor.NewClient(conn.New(accepted, s.tls)); err != nil {
+		} else if c, err := s.executor.NewClient(accepted, s.tls); err != nil {
 			s.reject(accepted, err)
 		} else {
 			clients.Go(func() { c.Serve(s.committer.commitFunc(c)) })

@@ -18,6 +18,7 @@ import (
 type Lookup struct {
 	ReadState
 	WantValue bool
+	InPlace   bool    // a value for which Value has no room is not read, and WantValue is then cleared
 	Trace     *[]Step // if not nil, gains a step for each memtable and run visited
 
 	Outcome Outcome
@@ -267,6 +268,7 @@ func (v *Version) setResult(key []byte, newest *entry.Version, l *Lookup) error 
 func (v *Version) describeResult(key []byte, newest *entry.Version, l *Lookup) (err error) {
 	if l.Outcome, err = v.outcome(key, newest, &l.ReadState); l.Outcome == Found {
 		l.Size, l.Expires, l.Expiry = newest.Len(), newest.Kind == entry.Expiring, newest.Expiry
+		l.WantValue = l.WantValue && (!l.InPlace || l.Size <= cap(l.Value)-len(l.Value))
 	}
 	return err
 }

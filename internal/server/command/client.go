@@ -2,13 +2,16 @@ package command
 
 import (
 	"errors"
-	"runtime"
+	"log/slog"
+	"math"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/siftdb/siftdb/internal/server/acl"
 	"github.com/siftdb/siftdb/internal/server/conn"
 	"github.com/siftdb/siftdb/internal/server/keyspace"
+	"github.com/siftdb/siftdb/internal/server/memory"
 	"github.com/siftdb/siftdb/internal/server/resp"
 )
 
@@ -23,9 +26,14 @@ type Client struct {
 	id        int64
 	connected time.Time
 	conn      *conn.Conn
+	share     *memory.Share
+	ownBytes  int // what share holds for the connection itself
 
 	identityMu sync.Mutex
 	identity   identity // guarded by identityMu
+
+	subscriptions subscriptions
+	writer        atomic.Bool // the server has taken a write from it
 
 	// The remaining fields need no lock. The goroutine that runs Serve uses
 	// them, and so does the committer, but only while Serve is waiting for it.
@@ -42,14 +50,13 @@ type Client struct {
 
 	user     *acl.User // nil while the client is unauthenticated
 	multi    multiState
+	spent    int // see releaseSpent
 	watcher  keyspace.Watcher
 	tracking trackingState
-	channels []string // see subscribe
 
 	// These are for a member of a cluster. See linearize.go.
 	freshness     freshness
-	cameForLeader bool
-	timesDown     int
+	cameForLeader bool // the client may have seen this node lead
 
 	snapshot    keyspace.View // for reads outside the committer
 	tx          *keyspace.Tx  // set from RunPipeline until FinishCommit
@@ -62,7 +69,7 @@ type Client struct {
 // That function must have the committer call RunPipeline and FinishCommit, and
 // must return only after both have returned.
 func (c *Client) Serve(commit func()) {
-	for !c.closing && c.in.Fill() == nil {
+	for !c.closing && c.fill() {
 		c.conn.DeferPushes()
 		for c.next() {
 			if c.needsCommitter() {
@@ -74,6 +81,7 @@ func (c *Client) Serve(commit func()) {
 				c.awaitFreshStore()
 				c.runPending()
 			}
+			c.releaseSpent()
 			if c.out.Len() >= flushBytes {
 				c.flush()
 			}
@@ -81,14 +89,26 @@ func (c *Client) Serve(commit func()) {
 		c.endFreshness()
 		c.flush()
 		c.conn.ResumePushes()
-		// The client has only just been sent its replies, so a read now would
-		// find no input. There may be some after other clients have run.
-		runtime.Gosched()
+		c.trimBuffers()
 	}
-	c.unwatch()
-	c.stopTracking()
+	c.releaseAll()
 	c.conn.Close()
 	c.executor.clients.remove(c)
+	c.share.Close()
+	c.share.Release(c.ownBytes)
+}
+
+// fill waits for more input, and reports whether there is any.
+func (c *Client) fill() bool {
+	err := c.in.Fill()
+	if errors.Is(err, memory.ErrFull) {
+		c.in.Free()
+		c.conn.DeferPushes()
+		c.refuseInput(err)
+		c.flush()
+		c.conn.ResumePushes()
+	}
+	return err == nil
 }
 
 // flush sends the buffered replies. It releases the snapshot first, because
@@ -97,13 +117,19 @@ func (c *Client) flush() {
 	c.snapshot.Close()
 	c.executor.stats.commands.Add(c.commands)
 	c.commands = 0
+	if c.out.Err() != nil { // not even an error has fitted
+		c.share.Drop()
+	}
 	if err := c.conn.Send(c.out.Bytes()); err != nil {
 		c.closing = true
 		if errors.Is(err, conn.ErrNotReading) {
-			c.executor.config.Logger.Warn("dropped a client", "address", c.conn.RemoteAddr(), "error", err)
+			c.warn(&c.executor.warnings.dropped, "dropped a client", slog.Any("error", err))
 		}
 	}
-	c.out.Reset()
+	c.out.Truncate(0)
+	if c.out.Cap() > largeBufferBytes {
+		c.out.Free()
+	}
 }
 
 // setUser makes c act as user, and applies the matching limits. A nil user
@@ -117,7 +143,7 @@ func (c *Client) setUser(user *acl.User) {
 	} else {
 		name = user.Name()
 		c.in.Limits = c.executor.config.Limits.request()
-		c.conn.SetLimits(c.executor.config.Limits.UnreadBytes, time.Time{})
+		c.conn.SetLimits(math.MaxInt64, time.Time{})
 	}
 	c.updateIdentity(func(id *identity) { id.user = name })
 }

@@ -57,7 +57,7 @@ func (b *backups) start(e *Executor) bool {
 	b.status.inProgress = true
 	b.running.Go(func() {
 		dir := filepath.Join(e.config.BackupDir, time.Now().UTC().Format(backupLayout))
-		err := e.keyspace.Store().Checkpoint(context.Background(), dir)
+		err := e.backend.Store().Checkpoint(context.Background(), dir)
 		if err != nil {
 			e.config.Logger.Error("the backup failed", "folder", dir, "error", err)
 		} else {

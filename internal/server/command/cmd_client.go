@@ -33,8 +33,7 @@ func clientCommands() []command {
 			"", "Describes every connection."},
 		{"client|kill", 4, admin, keySpec{}, 0, clientKill,
 			"(ID id|ADDR address|USER user)", "Closes other connections."},
-		// The server never evicts keys or redirects clients, so these commands have
-		// nothing to change.
+		// The server never evicts keys or redirects clients, and it spares no client that holds the most memory.
 		{"client|no-evict", 3, admin, keySpec{}, 0, acceptOnOrOff,
 			"(ON|OFF)", "Has no effect."},
 		{"client|no-touch", 3, acl.Connection, keySpec{}, 0, acceptOnOrOff,
@@ -44,10 +43,9 @@ func clientCommands() []command {
 	}
 }
 
-// identity holds what other goroutines may know of a client, such as the names that CLIENT LIST shows.
+// identity holds the names that CLIENT LIST shows.
 type identity struct {
 	name, user, library, libraryVersion string
-	wantsLeaders, resp3                 bool // see AnnounceLeaders
 }
 
 func isValidName(b []byte) bool {
@@ -70,9 +68,9 @@ func (c *Client) currentIdentity() identity {
 func (c *Client) describe() string {
 	who := c.currentIdentity()
 	unsent := c.conn.Unsent()
-	return fmt.Sprintf("id=%d addr=%s laddr=%s name=%s age=%d db=0 omem=%d user=%s lib-name=%s lib-ver=%s\n",
+	return fmt.Sprintf("id=%d addr=%s laddr=%s name=%s age=%d db=0 omem=%d tot-mem=%d user=%s lib-name=%s lib-ver=%s\n",
 		c.id, c.conn.RemoteAddr(), c.conn.LocalAddr(), who.name, time.Since(c.connected)/time.Second,
-		unsent, who.user, who.library, who.libraryVersion)
+		unsent, c.share.Held(), who.user, who.library, who.libraryVersion)
 }
 
 func clientID(c *Client, _ [][]byte) error {

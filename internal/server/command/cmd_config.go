@@ -35,6 +35,7 @@ func (e *Executor) fixedSettings() map[string]string {
 		"save":                    "",
 		"databases":               "1",
 		"maxmemory":               "0",
+		"maxmemory-clients":       strconv.FormatInt(limits.ClientMemory, 10),
 		"maxmemory-policy":        "noeviction",
 		"timeout":                 "0",
 		"maxclients":              strconv.Itoa(limits.Clients),

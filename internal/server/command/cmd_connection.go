@@ -1,6 +1,8 @@
 package command
 
 import (
+	"bytes"
+	"log/slog"
 	"strconv"
 	"time"
 
@@ -29,7 +31,7 @@ func connectionCommands() []command {
 			"", "Makes the connection like a new one."},
 		{"ping", -1, fast, keySpec{}, 0, ping,
 			"[message]", "Returns PONG, or the message."},
-		{"echo", 2, fast, keySpec{}, 0, ping,
+		{"echo", 2, fast, keySpec{}, 0, echo,
 			"message", "Returns the message."},
 		{"select", 2, fast, keySpec{}, 0, selectCommand,
 			"index", "Accepts only 0, since there is one database."},
@@ -69,7 +71,7 @@ func hello(c *Client, args [][]byte) error {
 		return err
 	}
 	c.out.RESP3 = resp3
-	c.setChannels(c.channels) // announcements follow the protocol
+	c.subscriptions.setProtocol(resp3)
 	protocol := int64(2)
 	if resp3 {
 		protocol = 3
@@ -133,11 +135,15 @@ func auth(c *Client, args [][]byte) error {
 func (c *Client) authenticate(name string, password []byte) error {
 	user := c.executor.config.Users.Authenticate(name, password)
 	if user == nil {
+		if c.executor.config.Users[name] == nil {
+			name = "(unknown)" // it may be a password in the wrong place
+		}
+		c.warn(&c.executor.warnings.login, "a login failed", slog.String("user", name))
 		return resp.ReplyError("WRONGPASS invalid username-password pair or user is disabled.")
 	}
 	c.setUser(user)
 	if c.tracking.on {
-		c.executor.tracker.Enable(c.id, c.conn, c.user, c.tracking.Mode) // broadcasts must use the new user's permissions
+		c.executor.tracker.Enable(c.id, c.conn, c.share, c.user, c.tracking.Mode) // broadcasts must use the new user's permissions
 	}
 	return nil
 }
@@ -151,7 +157,7 @@ func quit(c *Client, _ [][]byte) error {
 func reset(c *Client, _ [][]byte) error {
 	c.endTransaction()
 	c.stopTracking()
-	c.setChannels(nil)
+	c.subscriptions.reset(c.share)
 	c.updateIdentity(func(id *identity) { id.name = "" })
 	if c.user != nil { // RESET must not restart an unauthenticated client's timeout
 		c.setUser(c.executor.config.Users.Anonymous())
@@ -162,18 +168,23 @@ func reset(c *Client, _ [][]byte) error {
 }
 
 func ping(c *Client, args [][]byte) error {
-	switch len(args) {
-	case 0:
-		if len(c.channels) > 0 && !c.out.RESP3 {
-			c.out.Strings([]string{"pong", ""})
-		} else {
-			c.out.Status("PONG")
-		}
-	case 1:
-		c.out.Bulk(args[0])
-	default:
+	switch {
+	case len(args) > 1:
 		return wrongArity("ping")
+	case !c.out.RESP3 && c.subscriptions.count() > 0:
+		c.out.Array(2)
+		c.out.String("pong")
+		c.out.Bulk(bytes.Join(args, nil))
+	case len(args) == 1:
+		return echo(c, args)
+	default:
+		c.out.Status("PONG")
 	}
+	return nil
+}
+
+func echo(c *Client, args [][]byte) error {
+	c.out.Bulk(args[0])
 	return nil
 }
 

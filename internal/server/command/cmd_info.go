@@ -101,9 +101,10 @@ func infoClients(c *Client, r *report) error {
 func infoMemory(c *Client, r *report) error {
 	heap := []metrics.Sample{{Name: "/memory/classes/heap/objects:bytes"}}
 	metrics.Read(heap)
-	used := heap[0].Value.Uint64() + c.executor.keyspace.Store().Stats().Memory.Cache
+	used := heap[0].Value.Uint64() + c.executor.backend.Store().Stats().Memory.Cache
 	field(r, "used_memory", used)
 	field(r, "used_memory_human", fmt.Sprintf("%.2fM", float64(used)/(1<<20)))
+	field(r, "mem_clients_normal", c.executor.memory.Used())
 	field(r, "maxmemory", 0)
 	field(r, "maxmemory_policy", "noeviction")
 	return nil
@@ -118,7 +119,7 @@ func infoPersistence(c *Client, r *report) error {
 	field(r, "loading", 0)
 	field(r, "durability", c.executor.config.Durability.String())
 	field(r, "aof_rewrite_in_progress", 0)
-	field(r, "aof_last_write_status", status[c.executor.keyspace.Store().Err() != nil])
+	field(r, "aof_last_write_status", status[c.executor.backend.Store().Err() != nil])
 	field(r, "rdb_bgsave_in_progress", inProgress)
 	field(r, "rdb_last_bgsave_status", status[backup.failed])
 	field(r, "rdb_last_save_time", backup.savedAt)
@@ -130,6 +131,7 @@ func infoStats(c *Client, r *report) error {
 	_, tracked := e.tracker.Size()
 	field(r, "total_connections_received", e.stats.connections.Load())
 	field(r, "rejected_connections", e.stats.rejected.Load())
+	field(r, "evicted_clients", e.stats.evicted.Load())
 	field(r, "total_commands_processed", e.stats.commands.Load())
 	field(r, "total_commits", e.keyspace.Commits())
 	field(r, "expiring_filters", e.keyspace.ExpiringFilters())
@@ -138,7 +140,7 @@ func infoStats(c *Client, r *report) error {
 }
 
 func infoStore(c *Client, r *report) error {
-	stats := c.executor.keyspace.Store().Stats()
+	stats := c.executor.backend.Store().Stats()
 	field(r, "store_gets", stats.Gets)
 	field(r, "store_reads_saved", stats.FilterSkips)
 	field(r, "store_false_positives", stats.FalsePositives)

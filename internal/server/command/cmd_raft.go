@@ -5,23 +5,26 @@ import (
 	"strconv"
 
 	"github.com/siftdb/siftdb/internal/server/acl"
+	"github.com/siftdb/siftdb/internal/server/cluster"
 )
 
-// The commands of kvcli cluster are not named CLUSTER, since clients take that for Valkey's sharding.
-func raftCommands() []command {
-	const admin, flags = acl.Admin | acl.Dangerous, memberOnly | longRunning | noMulti
+// raftAdmin has the commands of kvcli cluster. They are not named CLUSTER, since clients take that for Valkey's sharding.
+type raftAdmin struct{ node *cluster.Node }
+
+func (a raftAdmin) commands() []command {
+	const admin, flags = acl.Admin | acl.Dangerous, longRunning | noMulti
 	return []command{
-		{"raft|status", 2, admin, keySpec{}, flags, raftStatus,
+		{"raft|status", 2, admin, keySpec{}, flags, a.status,
 			"", "Describes each member of the cluster, as this node knows it."},
-		{"raft|remove", 3, admin, keySpec{}, flags, raftRemove,
+		{"raft|remove", 3, admin, keySpec{}, flags, a.remove,
 			"name", "Takes a member out of the cluster."},
-		{"raft|lead", 3, admin, keySpec{}, flags, raftLead,
+		{"raft|lead", 3, admin, keySpec{}, flags, a.lead,
 			"name", "Makes a member the leader."},
 	}
 }
 
-func raftStatus(c *Client, _ [][]byte) error {
-	members := c.executor.node.Members()
+func (a raftAdmin) status(c *Client, _ [][]byte) error {
+	members := a.node.Members()
 	c.out.Array(len(members))
 	for _, m := range members {
 		c.stringMap("name", m.Name, "role", string(m.Role), "reachable", strconv.FormatBool(m.Reachable),
@@ -30,14 +33,14 @@ func raftStatus(c *Client, _ [][]byte) error {
 	return nil
 }
 
-func raftRemove(c *Client, args [][]byte) error {
+func (a raftAdmin) remove(c *Client, args [][]byte) error {
 	c.out.OK()
-	return c.executor.node.Remove(memberName(args[0]))
+	return a.node.Remove(memberName(args[0]))
 }
 
-func raftLead(c *Client, args [][]byte) error {
+func (a raftAdmin) lead(c *Client, args [][]byte) error {
 	c.out.OK()
-	return c.executor.node.Lead(memberName(args[0]))
+	return a.node.Lead(memberName(args[0]))
 }
 
 // memberName cuts a long argument to a length that no name has.

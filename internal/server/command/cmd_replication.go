@@ -9,14 +9,11 @@ import (
 	"github.com/siftdb/siftdb/internal/server/cluster"
 )
 
-func (e *Executor) isMaster() bool { return e.node == nil || e.node.Self().Role == cluster.Leader }
+func (e *Executor) isMaster() bool { return e.backend.Self().Role == cluster.Leader }
 
 // otherMembers returns the members whose client address is known, except those that leaveOut selects.
 func (e *Executor) otherMembers(leaveOut func(cluster.Status) bool) []cluster.Status {
-	if e.node == nil {
-		return nil
-	}
-	return slices.DeleteFunc(e.node.Members(), func(m cluster.Status) bool { return m.ClientAddress == "" || leaveOut(m) })
+	return slices.DeleteFunc(e.backend.Members(), func(m cluster.Status) bool { return m.ClientAddress == "" || leaveOut(m) })
 }
 
 func (e *Executor) connectedReplicas() []cluster.Status {
@@ -24,12 +21,7 @@ func (e *Executor) connectedReplicas() []cluster.Status {
 }
 
 // offset returns the index of the last entry that has been applied, which stands for Valkey's offset in bytes.
-func (e *Executor) offset() uint64 {
-	if e.node == nil {
-		return 0
-	}
-	return e.node.Self().Applied
-}
+func (e *Executor) offset() uint64 { return e.backend.Self().Applied }
 
 func hostAndPort(m cluster.Status) (host, port string) {
 	host, port, _ = net.SplitHostPort(m.ClientAddress) // an empty address gives empty parts
@@ -50,7 +42,7 @@ func roleCommand(c *Client, _ [][]byte) error {
 		}
 		return nil
 	}
-	leader, known := e.node.Leader()
+	leader, known := e.backend.Leader()
 	host, port := hostAndPort(leader)
 	number, _ := strconv.ParseInt(port, 10, 64) // 0 if there is no leader
 	c.out.Array(5)
@@ -75,7 +67,7 @@ func infoReplication(c *Client, r *report) error {
 			field(r, fmt.Sprint("slave", i), fmt.Sprintf("ip=%s,port=%s,state=online,offset=%d,lag=0", host, port, m.Applied))
 		}
 	} else {
-		leader, known := e.node.Leader()
+		leader, known := e.backend.Leader()
 		host, port := hostAndPort(leader)
 		field(r, "role", "slave")
 		field(r, "master_host", host)
@@ -90,10 +82,8 @@ func infoReplication(c *Client, r *report) error {
 		field(r, "connected_slaves", 0)
 	}
 	field(r, "master_repl_offset", e.offset())
-	if e.node != nil {
-		field(r, "raft_node", e.node.Self().Name)
-		field(r, "raft_term", e.node.Term())
-		field(r, "raft_log_bytes", e.node.LogBytes())
+	for _, f := range e.backend.Info() {
+		field(r, f.Name, f.Value)
 	}
 	return nil
 }

@@ -2,6 +2,7 @@ package command
 
 import (
 	"bytes"
+	"cmp"
 	"math"
 	"slices"
 	"strconv"
@@ -54,9 +55,17 @@ func (l *keyList) addIfMatching(key keyspace.Entry) {
 	}
 }
 
-func (l *keyList) writeTo(out *resp.Writer) {
+// newKeyList returns an empty list. The caller must free its keys.
+func (c *Client) newKeyList(pattern []byte) *keyList {
+	l := &keyList{pattern: pattern, user: c.user}
+	l.keys.Meter = c.meter()
+	return l
+}
+
+func (l *keyList) writeTo(out *resp.Writer) error {
 	out.Array(l.count)
-	out.Raw(l.keys.Bytes())
+	out.Append(l.keys.Bytes())
+	return l.keys.Err()
 }
 
 func checkPattern(pattern []byte) error {
@@ -71,7 +80,8 @@ func scan(c *Client, args [][]byte) error {
 	if err != nil {
 		return resp.ReplyError("ERR invalid cursor")
 	}
-	page := keyList{pattern: []byte("*"), user: c.user}
+	page := c.newKeyList([]byte("*"))
+	defer page.keys.Free()
 	remaining, err := page.parseOptions(args[1:])
 	if err != nil {
 		return err
@@ -84,12 +94,11 @@ func scan(c *Client, args [][]byte) error {
 		}
 		remaining--
 		page.addIfMatching(key)
-		return true
+		return page.keys.Err() == nil
 	})
 	c.out.Array(2)
 	c.out.String(strconv.FormatUint(next, 10))
-	page.writeTo(&c.out)
-	return err
+	return cmp.Or(err, page.writeTo(&c.out))
 }
 
 // parseOptions reads SCAN's options, and returns how many keys to look at.
@@ -117,7 +126,8 @@ func (l *keyList) parseOptions(args [][]byte) (count int64, err error) {
 }
 
 func keysCommand(c *Client, args [][]byte) error {
-	all := keyList{pattern: args[0], user: c.user}
+	all := c.newKeyList(args[0])
+	defer all.keys.Free()
 	if err := checkPattern(all.pattern); err != nil {
 		return err
 	}
@@ -125,13 +135,12 @@ func keysCommand(c *Client, args [][]byte) error {
 	err := c.view().Scan(glob.Prefix(all.pattern), nil, func(key keyspace.Entry) bool {
 		all.addIfMatching(key)
 		fits = all.keys.Len() <= c.executor.config.Limits.RequestBytes
-		return fits
+		return fits && all.keys.Err() == nil
 	})
 	if !fits {
 		return errLongReply
 	}
-	all.writeTo(&c.out)
-	return err
+	return cmp.Or(err, all.writeTo(&c.out))
 }
 
 func dbsize(c *Client, _ [][]byte) error {

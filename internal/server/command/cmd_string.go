@@ -6,7 +6,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/siftdb/siftdb"
 	"github.com/siftdb/siftdb/internal/server/acl"
 	"github.com/siftdb/siftdb/internal/server/keyspace"
 	"github.com/siftdb/siftdb/internal/server/resp"
@@ -51,22 +50,23 @@ func stringCommands() []command {
 
 // replyWithString replies with key's string, or with null if there is none.
 func (c *Client) replyWithString(key []byte) (found bool, err error) {
-	limit := c.executor.config.Limits.RequestBytes
-	if limit < siftdb.MaxValueSize { // the store may hold a value that is too large to read into memory
-		if length, _, _ := c.view().Length(key); length > limit { // Get reports any error
-			return false, errLongReply
-		}
-	}
-	value, found, err := c.view().Get(key)
+	value, length, found, err := c.view().GetShort(key)
 	if !found {
 		c.out.Null()
 		return false, err
 	}
-	start := c.out.Len()
-	if c.out.Bulk(value); c.out.Len()-start > limit {
-		return false, errLongReply // fail now, before a command such as GETDEL deletes the value
+	// These fail before a command such as GETDEL deletes the value.
+	if resp.BulkBytes(length) > c.executor.config.Limits.RequestBytes {
+		return false, errLongReply
 	}
-	return true, nil
+	if !c.out.StartBulk(length) {
+		return false, c.out.Err()
+	}
+	if len(value) < length {
+		value, err = c.view().Append(c.out.Spare(), key)
+	}
+	c.out.EndBulk(value)
+	return err == nil, err
 }
 
 func get(c *Client, args [][]byte) error {

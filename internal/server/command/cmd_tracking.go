@@ -10,7 +10,7 @@ import (
 )
 
 const (
-	maxPrefixes    = 64 // for one client
+	maxPrefixes    = 64 // for one client; each write is compared with them all
 	maxPrefixBytes = 1 << 10
 
 	errTrackingNeedsRESP3 resp.ReplyError = "ERR client tracking needs RESP3, since REDIRECT is not supported: send HELLO 3 first"
@@ -138,13 +138,24 @@ func (c *Client) startTracking(mode tracking.Mode) error {
 	if mode.Prefixes = slices.Concat(old.Prefixes, mode.Prefixes); len(mode.Prefixes) > maxPrefixes {
 		return resp.Errorf("ERR a client can track at most %d prefixes", maxPrefixes)
 	}
+	if err := c.meter().Reserve(prefixBytes(mode) - prefixBytes(old.Mode)); err != nil {
+		return err
+	}
 	c.tracking = trackingState{Mode: mode, on: true}
-	c.executor.tracker.Enable(c.id, c.conn, c.user, mode)
+	c.executor.tracker.Enable(c.id, c.conn, c.share, c.user, mode)
 	return nil
+}
+
+func prefixBytes(mode tracking.Mode) (size int) {
+	for _, prefix := range mode.Prefixes {
+		size += len(prefix) + argumentOverhead
+	}
+	return size
 }
 
 func (c *Client) stopTracking() {
 	if c.tracking.on {
+		c.share.Release(prefixBytes(c.tracking.Mode))
 		c.tracking = trackingState{}
 		c.executor.tracker.Disable(c.id)
 	}

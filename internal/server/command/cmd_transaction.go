@@ -9,12 +9,16 @@ import (
 	"github.com/siftdb/siftdb"
 	"github.com/siftdb/siftdb/internal/server/acl"
 	"github.com/siftdb/siftdb/internal/server/cluster"
+	"github.com/siftdb/siftdb/internal/server/keyspace"
+	"github.com/siftdb/siftdb/internal/server/memory"
 	"github.com/siftdb/siftdb/internal/server/resp"
 )
 
-// argumentOverhead is the memory that a queued argument takes in addition to
-// its bytes.
-const argumentOverhead = 24
+// These are about the memory that a queued command, and each of its arguments, takes besides its bytes.
+const (
+	commandOverhead  = 96
+	argumentOverhead = 40
+)
 
 const abortPrefix = "EXECABORT Transaction discarded because of: "
 
@@ -40,7 +44,7 @@ type multiState struct {
 	aborted bool // a command was rejected, so EXEC will fail
 	writes  bool // a queued command writes
 	queue   []request
-	bytes   int
+	bytes   int // what the client's share holds for queue
 }
 
 func multiCommand(c *Client, _ [][]byte) error {
@@ -50,19 +54,20 @@ func multiCommand(c *Client, _ [][]byte) error {
 }
 
 func (c *Client) enqueue(r request) {
-	m, limits := &c.multi, c.executor.config.Limits
+	m := &c.multi
 	if m.aborted {
 		c.out.Status("QUEUED")
 		return
 	}
+	size := commandOverhead
 	for _, arg := range r.args {
-		m.bytes += len(arg) + argumentOverhead
+		size += len(arg) + argumentOverhead
 	}
-	if len(m.queue) == limits.QueuedCommands || m.bytes > limits.RequestBytes-c.watcher.Size() {
-		r.err = resp.Errorf("ERR a transaction is limited to %d commands and %d bytes", limits.QueuedCommands, limits.RequestBytes)
+	if r.err = c.meter().Reserve(size); r.err != nil {
 		c.reject(r)
 		return
 	}
+	m.bytes += size
 	args := make([][]byte, len(r.args))
 	for i, arg := range r.args {
 		args[i] = bytes.Clone(arg)
@@ -75,6 +80,7 @@ func (c *Client) enqueue(r request) {
 // reject replies with the error of a request that cannot be run. If a
 // transaction is open, it is aborted.
 func (c *Client) reject(r request) {
+	c.warnOfFailure(r.err)
 	text := errorText(r.err)
 	if r.cmd != nil && r.cmd.name == "exec" {
 		c.endTransaction()
@@ -82,6 +88,7 @@ func (c *Client) reject(r request) {
 			text = abortPrefix + strings.TrimPrefix(text, "ERR ")
 		}
 	} else if c.multi.open {
+		c.spent += c.multi.bytes
 		c.multi = multiState{open: true, aborted: true}
 	} else if _, unavailable := errors.AsType[cluster.Error](r.err); unavailable && r.cmd.name == "watch" {
 		c.watcher.MarkDirty()
@@ -90,6 +97,7 @@ func (c *Client) reject(r request) {
 }
 
 func (c *Client) endTransaction() {
+	c.spent += c.multi.bytes
 	c.multi = multiState{}
 	c.unwatch()
 }
@@ -120,20 +128,23 @@ func (c *Client) runQueue(queue []request) error {
 	tooLongAt := 0
 	for _, r := range queue {
 		if err := c.checkTime(total - longest); err != nil {
-			return resp.ReplyError(abortPrefix + err.Error())
+			return c.abort(err)
 		}
 		if c.tx != nil {
 			c.track(r)
 		}
 		began := time.Now()
 		start := c.out.Len()
-		if err := r.cmd.run(c, r.args); err != nil {
+		if err := c.run(r); err != nil {
 			if _, unavailable := errors.AsType[cluster.Error](err); unavailable && r.cmd.is(acl.Write) || c.tx == nil && errors.Is(err, siftdb.ErrClosed) {
 				return err
-			} else if r.cmd.is(acl.Write) && !isClientError(err) { // it may have been applied in part
-				return resp.ReplyError(abortPrefix + err.Error())
+			} else if errors.Is(err, memory.ErrFull) || r.cmd.is(acl.Write) && !isClientError(err) { // it may have been applied in part
+				return c.abort(err)
 			}
 			c.replaceReply(start, err)
+		}
+		if err := c.out.Err(); err != nil {
+			return c.abort(err)
 		}
 		took := time.Since(began)
 		total, longest = total+took, max(longest, took)
@@ -151,6 +162,13 @@ func (c *Client) runQueue(queue []request) error {
 	return nil
 }
 
+// abort discards the replies of the running transaction, and returns the error that takes their place.
+func (c *Client) abort(cause error) error {
+	c.warnOfFailure(cause)
+	c.out.Truncate(c.replyStart)
+	return resp.ReplyError(abortPrefix + cause.Error())
+}
+
 func discard(c *Client, _ [][]byte) error {
 	if !c.multi.open {
 		return resp.ReplyError("ERR DISCARD without MULTI")
@@ -161,9 +179,18 @@ func discard(c *Client, _ [][]byte) error {
 }
 
 func watch(c *Client, keys [][]byte) (err error) {
+	most := 0
+	for _, key := range keys {
+		most += keyspace.WatchBytes(key)
+	}
+	if err := c.meter().Reserve(most); err != nil {
+		c.watcher.MarkDirty()
+		return err
+	}
+	counted := c.watcher.Size() + most
 	c.betweenCommits(func() {
 		for i := 0; i < len(keys) && err == nil; i++ {
-			err = c.watch(keys[i])
+			err = c.view().Watch(&c.watcher, keys[i])
 		}
 		// If the client ignores an error, its EXEC must fail rather than commit without the check that it asked
 		// for. So it must if the node has just become the leader, and may have writes that this view lacks.
@@ -171,19 +198,15 @@ func watch(c *Client, keys [][]byte) (err error) {
 			c.watcher.MarkDirty()
 		}
 	})
+	c.share.Release(counted - c.watcher.Size())
 	c.out.OK()
 	return err
 }
 
-func (c *Client) watch(key []byte) error {
-	limits := c.executor.config.Limits
-	if c.watcher.Len() == limits.QueuedCommands || len(key) > limits.RequestBytes-c.watcher.Size() {
-		return resp.Errorf("ERR a client can watch at most %d keys of %d bytes in all", limits.QueuedCommands, limits.RequestBytes)
-	}
-	return c.view().Watch(&c.watcher, key)
+func (c *Client) unwatch() {
+	c.share.Release(c.watcher.Size())
+	c.executor.keyspace.Unwatch(&c.watcher)
 }
-
-func (c *Client) unwatch() { c.executor.keyspace.Unwatch(&c.watcher) }
 
 func unwatch(c *Client, _ [][]byte) error {
 	c.unwatch()

@@ -1,13 +1,16 @@
 package command
 
 import (
-	"bytes"
 	"fmt"
 	"time"
 
 	"github.com/siftdb/siftdb/internal/server/acl"
 	"github.com/siftdb/siftdb/internal/server/keyspace"
+	"github.com/siftdb/siftdb/internal/server/memory"
 )
+
+// maxRetainedSpans is the longest list of replySpans that a client keeps for reuse.
+const maxRetainedSpans = 128
 
 // replySpan is the position of one reply in a client's output buffer.
 type replySpan struct{ from, to int }
@@ -28,7 +31,7 @@ func (c *Client) needsCommitter() bool {
 	if writes {
 		return c.awaitLeadership()
 	}
-	return watches && c.awaitReadIndex() && c.executor.keyspace.Leadership().Leading
+	return watches && c.awaitReadIndex() && c.executor.backend.Leadership().Leading
 }
 
 // RunPipeline runs c's pending request in tx, and then the requests that have
@@ -67,14 +70,26 @@ func (c *Client) FinishCommit(err error) {
 		if c.watcher.Len() > 0 { // its WATCH may have seen writes that were lost
 			c.watcher.MarkDirty()
 		}
-		replies, copied := bytes.Clone(c.out.Bytes()), 0
-		c.out.Truncate(0)
-		for _, span := range c.uncommitted {
-			c.out.Raw(replies[copied:span.from])
-			c.out.Error(errorText(err))
-			copied = span.to
-		}
-		c.out.Raw(replies[copied:])
+		c.failReplies(err)
 	}
 	c.tx, c.uncommitted = nil, c.uncommitted[:0]
+	if cap(c.uncommitted) > maxRetainedSpans {
+		c.uncommitted = nil
+	}
+}
+
+// failReplies replaces the uncommitted replies by an error.
+func (c *Client) failReplies(err error) {
+	old, copied := c.out.Buffer, 0
+	defer old.Free()
+	if old.Err() != nil {
+		c.share.Drop()
+	}
+	c.out.Buffer = memory.Buffer{Meter: old.Meter}
+	for _, span := range c.uncommitted {
+		c.out.Append(old.Bytes()[copied:span.from])
+		c.out.Error(errorText(err))
+		copied = span.to
+	}
+	c.out.Append(old.Bytes()[copied:])
 }

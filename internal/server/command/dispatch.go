@@ -2,11 +2,8 @@ package command
 
 import (
 	"bytes"
-	"errors"
 
-	"github.com/siftdb/siftdb"
 	"github.com/siftdb/siftdb/internal/server/acl"
-	"github.com/siftdb/siftdb/internal/server/cluster"
 	"github.com/siftdb/siftdb/internal/server/keyspace"
 	"github.com/siftdb/siftdb/internal/server/resp"
 )
@@ -14,13 +11,13 @@ import (
 // next reports whether a complete request has arrived, and stores it in
 // c.pending.
 func (c *Client) next() bool {
+	c.closing = c.closing || c.share.IsDropped() || c.out.Err() != nil
 	if c.closing || c.hasPending {
 		return !c.closing
 	}
 	words, err := c.in.Next()
 	if err != nil {
-		c.out.Error(errorText(err))
-		c.closing = true
+		c.refuseInput(err)
 	}
 	if words == nil {
 		return false
@@ -35,6 +32,12 @@ func (c *Client) next() bool {
 		c.pending.err = c.authorize(c.pending)
 	}
 	return true
+}
+
+// refuseInput replies with the reason why the client's input cannot be read any further.
+func (c *Client) refuseInput(err error) {
+	c.replaceReply(c.out.Len(), err)
+	c.closing = true
 }
 
 // isHTTP reports whether word starts a line of an HTTP request. Such a client
@@ -99,17 +102,23 @@ func (c *Client) runPending() {
 // call runs a request. If it fails, it has changed no key.
 func (c *Client) call(r request) error {
 	if c.tx != nil {
-		return c.tx.Atomically(c.executor.config.Limits.writeBytes(), func() error { return r.cmd.run(c, r.args) })
+		return c.tx.Atomically(c.executor.config.Limits.writeBytes(), func() error { return c.run(r) })
 	}
+	return c.executor.backend.ReadError(c.run(r))
+}
+
+// run calls a request's handler. The request fails if there is no memory for its reply.
+func (c *Client) run(r request) error {
 	err := r.cmd.run(c, r.args)
-	if c.executor.node != nil && errors.Is(err, siftdb.ErrClosed) { // a checkpoint has replaced the store
-		return cluster.ErrBehind
+	if c.out.Err() != nil {
+		return c.out.Err()
 	}
 	return err
 }
 
 // replaceReply discards the output from an offset on, and writes an error instead.
 func (c *Client) replaceReply(start int, err error) {
+	c.warnOfFailure(err)
 	c.out.Truncate(start)
 	c.out.Error(errorText(err))
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/siftdb/siftdb/internal/server/cluster"
 	"github.com/siftdb/siftdb/internal/server/diskbloom"
+	"github.com/siftdb/siftdb/internal/server/memory"
 	"github.com/siftdb/siftdb/internal/server/resp"
 )
 
@@ -31,6 +32,9 @@ func errorText(err error) string {
 	}
 	if unavailable, ok := errors.AsType[cluster.Error](err); ok {
 		return string(unavailable)
+	}
+	if errors.Is(err, memory.ErrFull) {
+		return "OOM " + err.Error()
 	}
 	return "ERR " + err.Error()
 }

@@ -10,9 +10,11 @@
 package command
 
 import (
+	"crypto/tls"
 	"errors"
 	"log/slog"
 	"maps"
+	"net"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -20,14 +22,16 @@ import (
 
 	"github.com/siftdb/siftdb"
 	"github.com/siftdb/siftdb/internal/server/acl"
+	"github.com/siftdb/siftdb/internal/server/backend"
 	"github.com/siftdb/siftdb/internal/server/cluster"
 	"github.com/siftdb/siftdb/internal/server/conn"
 	"github.com/siftdb/siftdb/internal/server/keyspace"
+	"github.com/siftdb/siftdb/internal/server/memory"
 	"github.com/siftdb/siftdb/internal/server/resp"
 	"github.com/siftdb/siftdb/internal/server/tracking"
 )
 
-// ErrTooManyClients means that Limits.Clients clients are already connected.
+// ErrTooManyClients means that Limits.Clients clients are already connected, or as many as Limits.ClientMemory holds.
 var ErrTooManyClients = errors.New("max number of clients reached")
 
 // Config configures an Executor. Only BackupDir may be left empty.
@@ -44,32 +48,52 @@ type Config struct {
 // either never changes or does its own locking.
 type Executor struct {
 	config     Config
-	node       *cluster.Node // nil in a lone server
+	backend    backend.Backend
 	keyspace   *keyspace.Keyspace
 	tracker    *tracking.Table
+	memory     *memory.Account
+	warnings   warnings
 	commands   table
 	started    time.Time
 	cursors    cursorTable
 	backups    backups
 	clients    clientSet
-	stats      struct{ connections, rejected, commands atomic.Int64 }
+	stats      struct{ connections, rejected, evicted, commands atomic.Int64 }
 	committing atomic.Int64 // the clients that are in the committer, or wait for it
+	hasWriters atomic.Bool  // some client may have the flag Client.writer
 }
 
-// NewExecutor returns an Executor for ks. Unless node is nil, ks must be its keyspace.
-func NewExecutor(ks *keyspace.Keyspace, node *cluster.Node, tracker *tracking.Table, config Config) *Executor {
-	return &Executor{config: config, node: node, keyspace: ks, tracker: tracker, commands: newTable(node != nil), started: time.Now()}
+// NewExecutor returns an Executor for ks, which is the keyspace of b.
+func NewExecutor(ks *keyspace.Keyspace, b backend.Backend, tracker *tracking.Table, config Config) *Executor {
+	account := memory.NewAccount(memory.Usable(config.Limits.ClientMemory))
+	return &Executor{config: config, backend: b, keyspace: ks, tracker: tracker, memory: account, commands: newTable(nil), started: time.Now()}
 }
 
-// NewClient registers a client, or returns ErrTooManyClients. The caller must
-// call Serve on the result. Only one goroutine may call NewClient at a time.
-func (e *Executor) NewClient(connection *conn.Conn) (*Client, error) {
-	if e.clients.count() >= e.config.Limits.Clients {
+// AddMemberCommands adds the commands that only a member of a cluster has. Call it
+// before NewClient, and run the Monitor of the result while the node runs.
+func (e *Executor) AddMemberCommands(node *cluster.Node) *Sentinel {
+	s := &Sentinel{executor: e, node: node}
+	e.commands = newTable(memberCommands(s))
+	return s
+}
+
+// NewClient registers a client, which uses TLS unless tlsConfig is nil. It returns ErrTooManyClients if there is
+// no room for one. The caller must call Serve on the result. Only one goroutine may call NewClient at a time.
+func (e *Executor) NewClient(accepted net.Conn, tlsConfig *tls.Config) (*Client, error) {
+	c := &Client{executor: e, connected: time.Now(), ownBytes: connectionBytes}
+	if tlsConfig != nil {
+		c.ownBytes += tlsBytes
+	}
+	c.share = e.memory.Open(c.evict)
+	c.conn = conn.New(accepted, tlsConfig, c.share)
+	if e.clients.count() >= e.config.Limits.Clients || c.share.Reserve(c.ownBytes) != nil {
+		c.share.Close()
 		e.stats.rejected.Add(1)
 		return nil, ErrTooManyClients
 	}
-	c := &Client{executor: e, id: e.stats.connections.Add(1), connected: time.Now(), conn: connection}
-	c.in = resp.NewReader(connection, unauthenticatedRequest)
+	c.id = e.stats.connections.Add(1)
+	c.in, c.out.Meter = resp.NewReader(c.conn, unauthenticatedRequest, c.meter()), c.meter()
+	c.cameForLeader = e.isMaster()
 	c.setUser(e.config.Users.Anonymous())
 	e.clients.add(c)
 	return c, nil

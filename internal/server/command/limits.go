@@ -5,17 +5,18 @@ import (
 	"time"
 
 	"github.com/siftdb/siftdb"
+	"github.com/siftdb/siftdb/internal/server/memory"
 	"github.com/siftdb/siftdb/internal/server/resp"
+	"github.com/siftdb/siftdb/internal/server/tracking"
 )
 
 // Limits bounds the memory and the time that clients can make the server use.
 type Limits struct {
-	Clients        int // clients connected at once
-	Arguments      int // arguments in one request
-	RequestBytes   int // the size of a request, of a reply, and of a transaction with its watched keys
-	QueuedCommands int // commands in a transaction; also keys that one client watches
-	TrackedKeys    int // keys in the tracking table, for all clients together
-	UnreadBytes    int // the size of the replies that one client has not read yet
+	Clients      int   // clients connected at once
+	Arguments    int   // arguments in one request
+	RequestBytes int   // the size of a request, and of a reply
+	TrackedKeys  int   // keys in the tracking table, for all clients together
+	ClientMemory int64 // the bytes that all clients together make the process take
 	// TransactionTime is how long one EXEC, or one command with many items of a filter, may keep other clients' writes waiting.
 	TransactionTime time.Duration
 }
@@ -26,9 +27,8 @@ var DefaultLimits = Limits{
 	Clients:         10_000,
 	Arguments:       1 << 20,
 	RequestBytes:    siftdb.MaxValueSize + 1<<20,
-	QueuedCommands:  100_000,
 	TrackedKeys:     1_000_000,
-	UnreadBytes:     128 << 20,
+	ClientMemory:    1 << 30,
 	TransactionTime: 3 * time.Second,
 }
 
@@ -41,15 +41,18 @@ const (
 
 var unauthenticatedRequest = resp.Limits{Arguments: 10, ArgumentBytes: 16 << 10, RequestBytes: 32 << 10}
 
-// WithDefaults returns l with each zero field taken from DefaultLimits.
+// WithDefaults returns l with each zero field taken from DefaultLimits, and with no limit above what
+// ClientMemory can hold. A request needs half as much again while its buffer grows, and tracked keys get a quarter.
 func (l Limits) WithDefaults() Limits {
+	l.ClientMemory = cmp.Or(l.ClientMemory, DefaultLimits.ClientMemory)
+	usable := memory.Usable(l.ClientMemory)
+	within := func(limit int, most int64) int { return int(min(int64(limit), most)) }
 	return Limits{
 		Clients:         cmp.Or(l.Clients, DefaultLimits.Clients),
 		Arguments:       cmp.Or(l.Arguments, DefaultLimits.Arguments),
-		RequestBytes:    cmp.Or(l.RequestBytes, DefaultLimits.RequestBytes),
-		QueuedCommands:  cmp.Or(l.QueuedCommands, DefaultLimits.QueuedCommands),
-		TrackedKeys:     cmp.Or(l.TrackedKeys, DefaultLimits.TrackedKeys),
-		UnreadBytes:     cmp.Or(l.UnreadBytes, DefaultLimits.UnreadBytes),
+		RequestBytes:    within(cmp.Or(l.RequestBytes, DefaultLimits.RequestBytes), usable/5*3),
+		TrackedKeys:     within(cmp.Or(l.TrackedKeys, DefaultLimits.TrackedKeys), usable/4/tracking.KeyBytes),
+		ClientMemory:    l.ClientMemory,
 		TransactionTime: cmp.Or(l.TransactionTime, DefaultLimits.TransactionTime),
 	}
 }

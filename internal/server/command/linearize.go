@@ -9,11 +9,12 @@ import (
 	"github.com/siftdb/siftdb/internal/server/overlay"
 )
 
-// This file has the waits that make the commands of a cluster's member linearizable. A lone server needs none.
+// This file has the waits that make the commands of a cluster's member linearizable. For a lone server they end at once.
 
 // freshness is what a client has learned from its cluster since its buffered requests arrived. They all share it.
 type freshness struct {
-	leaderTime time.Time // unless zero, the store has every write that was acknowledged before they arrived
+	confirmed  bool      // the store has every write that was acknowledged before they arrived
+	leaderTime time.Time // during that confirmation
 	readErr    error
 	writeErr   error
 }
@@ -26,36 +27,48 @@ func (f *freshness) noteFailure(err error) {
 }
 
 // endFreshness follows the last of the buffered requests. It ends the connection of a client that came for the leader,
-// and keeps finding the cluster down. Sentinel clients look for another leader only when they connect.
+// and has been told that this node is none. Sentinel clients look for another leader only when they connect.
 func (c *Client) endFreshness() {
-	const patience = 3
-	switch {
-	case c.executor.node == nil:
-	case errors.Is(c.freshness.writeErr, cluster.ErrNoMajority):
-		c.timesDown++
-		c.closing = c.closing || c.cameForLeader && c.timesDown >= patience
-	case c.executor.node.Leadership().Leading:
-		c.cameForLeader, c.timesDown = true, 0
+	if c.cameForLeader && c.freshness.writeErr != nil {
+		c.closing = true
 	}
+	c.cameForLeader = c.cameForLeader || c.executor.isMaster()
 	c.freshness = freshness{}
+}
+
+// dismissWriters ends the connections that have written to this node, once their replies are sent.
+func (e *Executor) dismissWriters() {
+	if !e.hasWriters.Swap(false) {
+		return
+	}
+	for _, c := range e.clients.list() {
+		if c.writer.Load() {
+			c.conn.Stop()
+		}
+	}
 }
 
 // awaitLeadership reports whether this server takes writes. If not, it makes the pending request fail.
 func (c *Client) awaitLeadership() bool {
-	if node, f := c.executor.node, &c.freshness; node != nil && f.writeErr == nil {
+	if f := &c.freshness; f.writeErr == nil {
 		c.snapshot.Close()
-		f.writeErr = node.AwaitLeadership()
+		f.writeErr = c.executor.backend.AwaitLeadership()
 		f.noteFailure(f.writeErr)
 	}
 	c.pending.err = c.freshness.writeErr
+	if c.pending.err == nil && !c.writer.Load() {
+		c.writer.Store(true)
+		c.executor.hasWriters.Store(true)
+	}
 	return c.pending.err == nil
 }
 
 // awaitReadIndex reports whether the store is fresh enough for the pending request. If not, it makes that fail.
 func (c *Client) awaitReadIndex() bool {
-	if node, f := c.executor.node, &c.freshness; node != nil && f.leaderTime.IsZero() && f.readErr == nil {
+	if f := &c.freshness; !f.confirmed && f.readErr == nil {
 		c.snapshot.Close()
-		f.leaderTime, f.readErr = node.ReadIndex()
+		f.leaderTime, f.readErr = c.executor.backend.ReadIndex()
+		f.confirmed = f.readErr == nil
 		f.noteFailure(f.readErr)
 	}
 	c.pending.err = c.freshness.readErr
@@ -67,7 +80,7 @@ func (c *Client) awaitReadIndex() bool {
 // A member's store judges expiry by the time of the last entry, so that all members agree. If a key that
 // the request reads has expired by the leader's clock, an entry with that time must be applied first.
 func (c *Client) awaitFreshStore() {
-	if c.executor.node == nil || c.pending.err != nil {
+	if c.pending.err != nil {
 		return
 	}
 	requests := []request{c.pending}
@@ -82,7 +95,7 @@ func (c *Client) awaitFreshStore() {
 	}
 	if f := &c.freshness; c.mayReadExpiredKey(requests) {
 		c.snapshot.Close()
-		f.readErr = c.executor.node.AwaitTime(f.leaderTime)
+		f.readErr = c.executor.backend.AwaitTime(f.leaderTime)
 		c.pending.err = f.readErr
 	}
 }
@@ -115,10 +128,10 @@ func (c *Client) now() time.Time {
 
 // betweenCommits calls fn while c.view() has just the writes of which watchers have been told.
 func (c *Client) betweenCommits(fn func()) {
-	if c.tx != nil || c.executor.node == nil {
+	if c.tx != nil {
 		fn()
 		return
 	}
 	c.snapshot.Close()
-	c.executor.node.BetweenEntries(fn)
+	c.executor.backend.BetweenEntries(fn)
 }

@@ -31,7 +31,7 @@ func format(arguments []argument, separator string) string {
 }
 
 func TestEveryCommandsSyntaxIsParsedWhole(t *testing.T) {
-	for _, cmd := range newTable(true).list {
+	for _, cmd := range allCommands() {
 		assert.Equal(t, strings.NewReplacer("(", "", ")", "").Replace(cmd.syntax), format(parseSyntax(cmd.syntax), " "))
 		assert.NotEmpty(t, cmd.summary, cmd.name)
 	}

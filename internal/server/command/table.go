@@ -32,7 +32,6 @@ const (
 	noMulti                              // inside MULTI, it is an error
 	longRunning                          // it may take long, so it runs in the committer only as part of EXEC
 	inCommitter                          // it runs in the committer if the server takes writes, although it writes nothing
-	memberOnly                           // a lone server does not know it
 	readsStore                           // it needs a store that is up to date, although it is not in acl.Read
 	readsAnyKey                          // it names no key, but may read each
 )
@@ -53,18 +52,20 @@ type table struct {
 	byName map[string]*entry
 }
 
-// newTable returns the commands of a lone server or a member. Their indexes are the same for both.
-func newTable(member bool) table {
+// memberCommands returns the commands that a lone server does not know.
+func memberCommands(s *Sentinel) []command {
+	return slices.Concat(s.commands(), subscribeCommands(), raftAdmin{s.node}.commands())
+}
+
+// newTable returns the commands of every server, followed by some more. So each has the same index in a lone server as in a member.
+func newTable(more []command) table {
 	t := table{byName: map[string]*entry{}}
 	for i, cmd := range slices.Concat(
 		stringCommands(), substringCommands(), bitCommands(), counterCommands(), keyCommands(), expiryCommands(), scanCommands(),
 		bloomCommands(), transactionCommands(), connectionCommands(), clientCommands(),
 		trackingCommands(), configCommands(), infoCommands(), commandCommands(), backupCommands(),
-		sentinelCommands(), subscribeCommands(), raftCommands(),
+		more,
 	) {
-		if cmd.flags&memberOnly != 0 && !member {
-			continue
-		}
 		e := &entry{command: cmd, index: i}
 		t.list = append(t.list, e)
 		name, sub, isSub := strings.Cut(cmd.name, "|")
@@ -125,11 +126,14 @@ func findEntry(entries map[string]*entry, name []byte) *entry {
 	return entries[string(lower[:len(name)])]
 }
 
+// allCommands returns the entries of a member's table, which are only for looking at.
+func allCommands() []*entry { return newTable(memberCommands(new(Sentinel))).list }
+
 // ACLCommands returns every command, in the order that the permission checks
 // rely on. Users must be created from this list.
 func ACLCommands() []acl.Command {
 	var list []acl.Command
-	for _, cmd := range newTable(true).list {
+	for _, cmd := range allCommands() {
 		list = append(list, acl.Command{Name: cmd.name, Categories: cmd.categories})
 	}
 	return list

@@ -10,6 +10,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/siftdb/siftdb/internal/server/memory"
 )
 
 const (
@@ -19,7 +21,7 @@ const (
 	// Close stops discarding input once the client pauses for lingerTimeout.
 	lingerTimeout = 250 * time.Millisecond
 	// Send queues this much at a time, so that a large reply is not copied whole.
-	sendPartBytes = 1 << 20
+	sendPartBytes = 256 << 10
 )
 
 // Conn is the connection to one client. It carries replies and push messages.
@@ -31,14 +33,14 @@ type Conn struct {
 	maxUnsent atomic.Int64 // in bytes
 
 	mu        sync.Mutex
-	stopped   bool   // guarded by mu
-	deferring bool   // guarded by mu; true between DeferPushes and ResumePushes
-	deferred  []byte // guarded by mu; the pushes that wait for ResumePushes
+	stopped   bool          // guarded by mu
+	deferring bool          // guarded by mu; true between DeferPushes and ResumePushes
+	deferred  memory.Buffer // guarded by mu; the pushes that wait for ResumePushes
 }
 
-// New wraps an accepted connection. It uses TLS unless tlsConfig is nil.
-func New(accepted net.Conn, tlsConfig *tls.Config) *Conn {
-	c := &Conn{queue: newSendQueue(accepted)}
+// New wraps an accepted connection. It uses TLS unless tlsConfig is nil. What waits to be sent counts against share.
+func New(accepted net.Conn, tlsConfig *tls.Config, share *memory.Share) *Conn {
+	c := &Conn{queue: newSendQueue(accepted, share), deferred: memory.Buffer{Meter: share.NoWait()}}
 	if c.stream = c.queue; tlsConfig != nil {
 		c.stream = tls.Server(c.queue, tlsConfig)
 	}
@@ -62,8 +64,8 @@ func (c *Conn) Unsent() int {
 
 // SetLimits sets how many bytes may be queued for the client, and the time
 // after which Read fails. The zero time means no deadline.
-func (c *Conn) SetLimits(unsentBytes int, readDeadline time.Time) {
-	c.maxUnsent.Store(int64(unsentBytes))
+func (c *Conn) SetLimits(unsentBytes int64, readDeadline time.Time) {
+	c.maxUnsent.Store(unsentBytes)
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if !c.stopped {
@@ -71,7 +73,7 @@ func (c *Conn) SetLimits(unsentBytes int, readDeadline time.Time) {
 	}
 }
 
-// Send queues replies. If the queue then exceeds its limit, Send waits for the
+// Send queues replies. If the queue then exceeds its allowance, Send waits for the
 // client to read. It returns ErrNotReading if the client stops reading.
 // Pushes must be deferred meanwhile.
 func (c *Conn) Send(replies []byte) error {
@@ -79,11 +81,17 @@ func (c *Conn) Send(replies []byte) error {
 		if _, err := c.stream.Write(part); err != nil {
 			return err
 		}
-		if err := c.queue.waitUntilAtMost(int(c.maxUnsent.Load())); err != nil {
+		if err := c.queue.waitUntilAtMost(c.allowance); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// allowance is how far the server may run ahead of the client. A client that sends a whole pipeline before it
+// reads needs much. Half of the free memory gives it that, and leaves some free however many clients do the same.
+func (c *Conn) allowance() int64 {
+	return min(c.maxUnsent.Load(), c.queue.share.Account().Free()/2)
 }
 
 // DeferPushes delays pushes until ResumePushes. Call it before running
@@ -99,29 +107,27 @@ func (c *Conn) DeferPushes() {
 func (c *Conn) ResumePushes() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if len(c.deferred) > 0 {
-		_, _ = c.stream.Write(c.deferred) // if the connection is broken, the next Read or Send reports it
-	}
-	c.deferring, c.deferred = false, nil
+	c.deferring = false
+	c.push(&c.deferred)
 }
 
-// Push sends a push message and never blocks. If the client's backlog exceeds
-// the limit, Push closes the connection instead. Clients empty their caches
-// when they lose the connection, so no stale entry remains.
-func (c *Conn) Push(message []byte) {
+// Push sends push messages, and frees their buffer. It never blocks. If there is no memory for them, the
+// client is dropped. Clients empty their caches when they lose the connection, so no stale entry remains.
+func (c *Conn) Push(messages *memory.Buffer) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	pending := len(c.deferred)
-	if !c.deferring {
-		pending, _ = c.queue.backlog()
+	c.push(messages)
+}
+
+func (c *Conn) push(messages *memory.Buffer) {
+	defer messages.Free()
+	if c.deferring {
+		c.deferred.Append(messages.Bytes())
 	}
-	switch {
-	case int64(pending) > c.maxUnsent.Load():
-		c.Abort()
-	case c.deferring:
-		c.deferred = append(c.deferred, message...)
-	default:
-		_, _ = c.stream.Write(message) // if the connection is broken, the next Read or Send reports it
+	if messages.Err() != nil || c.deferred.Err() != nil {
+		c.queue.share.Drop()
+	} else if !c.deferring && messages.Len() > 0 {
+		_, _ = c.stream.Write(messages.Bytes()) // if the connection is broken, the next Read or Send reports it
 	}
 }
 
@@ -146,7 +152,7 @@ func (c *Conn) Abort() { c.queue.Close() }
 // has passed.
 func (c *Conn) Close() {
 	defer c.Abort()
-	if c.queue.waitUntilAtMost(0) != nil {
+	if c.queue.waitUntilAtMost(func() int64 { return 0 }) != nil {
 		return
 	}
 	if secure, ok := c.stream.(*tls.Conn); ok {

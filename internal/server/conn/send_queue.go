@@ -5,6 +5,8 @@ import (
 	"net"
 	"sync"
 	"time"
+
+	"github.com/siftdb/siftdb/internal/server/memory"
 )
 
 const (
@@ -26,62 +28,96 @@ var ErrNotReading = errors.New("too many replies are unread")
 // reply, and no client can block a goroutine that writes to it.
 type sendQueue struct {
 	*socket
+	share    *memory.Share
 	progress chan struct{} // signalled whenever unsent falls or err is set
 
 	mu     sync.Mutex
-	chunks [][]byte // guarded by mu
-	unsent int      // guarded by mu; bytes queued or being written; positive while drain runs
-	err    error    // guarded by mu; the first write error
+	chunks []chunk // guarded by mu
+	unsent int     // guarded by mu; bytes queued or being written; positive while drain runs
+	err    error   // guarded by mu; the first write error
 }
 
-func newSendQueue(conn net.Conn) *sendQueue {
-	return &sendQueue{socket: newSocket(conn), progress: make(chan struct{}, 1)}
+// A chunk is a part of the queue. Its capacity counts as the client's memory until all of it is sent.
+type chunk struct {
+	data []byte
+	sent int
 }
 
+func newSendQueue(conn net.Conn, share *memory.Share) *sendQueue {
+	return &sendQueue{socket: newSocket(conn), share: share, progress: make(chan struct{}, 1)}
+}
+
+// Write drops the client if there is no memory for what must be queued.
 func (q *sendQueue) Write(b []byte) (int, error) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	if q.err != nil {
 		return 0, q.err
 	}
-	rest := b
-	if q.unsent == 0 {
-		if rest = b[q.tryWrite(b):]; len(rest) > 0 {
-			go q.drain()
-		}
+	rest, idle := b, q.unsent == 0
+	if idle {
+		rest = b[q.tryWrite(b):]
 	}
-	q.unsent += len(rest)
-	for len(rest) > 0 {
-		if len(q.chunks) == 0 || len(q.chunks[len(q.chunks)-1]) == chunkBytes {
-			q.chunks = append(q.chunks, nil)
+	if q.err = q.enqueue(rest); q.err != nil {
+		q.share.Drop()
+	}
+	if idle && q.unsent > 0 {
+		go q.drain()
+	}
+	return len(b), q.err
+}
+
+// enqueue copies b into chunks, which grow with the queue. The caller holds q.mu.
+func (q *sendQueue) enqueue(b []byte) error {
+	for len(b) > 0 {
+		if n := len(q.chunks); n == 0 || len(q.chunks[n-1].data) == cap(q.chunks[n-1].data) {
+			size := min(max(len(b), q.unsent), chunkBytes)
+			if err := q.share.NoWait().Reserve(size); err != nil {
+				return err
+			}
+			q.chunks = append(q.chunks, chunk{data: make([]byte, 0, size)})
 		}
 		last := &q.chunks[len(q.chunks)-1]
-		n := min(len(rest), chunkBytes-len(*last))
-		*last, rest = append(*last, rest[:n]...), rest[n:]
+		n := min(len(b), cap(last.data)-len(last.data))
+		last.data, b = append(last.data, b[:n]...), b[n:]
+		q.unsent += n
 	}
-	return len(b), nil
+	return nil
 }
 
 func (q *sendQueue) drain() {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	for q.unsent > 0 {
-		chunk := q.chunks[0]
+		first := q.chunks[0]
 		q.mu.Unlock()
-		n, err := q.writeSome(chunk)
+		n, err := q.writeSome(first.data[first.sent:])
 		q.mu.Lock()
-		if q.unsent, q.chunks[0] = q.unsent-n, q.chunks[0][n:]; len(q.chunks[0]) == 0 {
-			q.chunks[0], q.chunks = nil, q.chunks[1:]
-		}
 		if err != nil {
-			q.chunks, q.unsent, q.err = nil, 0, err
-		} else if n == 0 {
-			continue
+			q.err, n = err, q.unsent
 		}
-		select {
-		case q.progress <- struct{}{}:
-		default:
+		if n > 0 {
+			q.discard(n)
 		}
+	}
+}
+
+// discard removes the first n unsent bytes. The caller holds q.mu.
+func (q *sendQueue) discard(n int) {
+	q.unsent -= n
+	for n > 0 {
+		first := &q.chunks[0]
+		part := min(n, len(first.data)-first.sent)
+		first.sent += part
+		n -= part
+		if first.sent == len(first.data) {
+			q.share.Release(cap(first.data))
+			q.chunks[0], q.chunks = chunk{}, q.chunks[1:]
+		}
+	}
+	select {
+	case q.progress <- struct{}{}:
+	default:
 	}
 }
 
@@ -91,19 +127,22 @@ func (q *sendQueue) backlog() (unsent int, err error) {
 	return q.unsent, q.err
 }
 
-// waitUntilAtMost waits until at most limit bytes are unsent. If the client
+// waitUntilAtMost waits until at most limit() bytes are unsent. If the client
 // reads nothing for stallTimeout, it closes the connection and returns
 // ErrNotReading. Only one goroutine may call it at a time.
-func (q *sendQueue) waitUntilAtMost(limit int) error {
-	for {
-		if unsent, err := q.backlog(); unsent <= limit {
+func (q *sendQueue) waitUntilAtMost(limit func() int64) error {
+	for stalled := false; ; {
+		if unsent, err := q.backlog(); unsent == 0 || int64(unsent) <= limit() {
 			return err
+		}
+		if stalled {
+			q.Close()
+			return ErrNotReading
 		}
 		select {
 		case <-q.progress:
 		case <-time.After(stallTimeout):
-			q.Close()
-			return ErrNotReading
+			stalled = true
 		}
 	}
 }

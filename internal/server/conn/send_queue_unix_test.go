@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/siftdb/siftdb/internal/server/memory"
 )
 
 // The kernel wakes a writer only when much of its buffer is free, which this client never brings about.
@@ -21,7 +23,7 @@ func TestAClientThatReadsALittleIsSeenToMakeProgress(t *testing.T) {
 	defer client.Close()
 	accepted, err := listener.Accept()
 	require.NoError(t, err)
-	q := newSendQueue(accepted)
+	q := newSendQueue(accepted, memory.NewAccount(1<<30).Open(nil))
 	defer q.Close()
 	_, err = q.Write(make([]byte, 64<<20))
 	require.NoError(t, err)

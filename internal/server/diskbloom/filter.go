@@ -143,7 +143,7 @@ func (f *Filter) load(page uint32) error {
 	case !found:
 		bits = emptyPage[:]
 	case len(bits) != pageBytes:
-		return fmt.Errorf("key %x: damaged Bloom filter page of %d bytes", f.key, len(bits))
+		return fmt.Errorf("key %x: %w page of %d bytes", f.key, ErrDamaged, len(bits))
 	}
 	f.page, f.bits = page, append(f.bits[:0], bits...)
 	return nil

@@ -48,7 +48,9 @@ var (
 	castagnoli = crc32.MakeTable(crc32.Castagnoli)
 	bigEndian  = binary.BigEndian
 
-	errDamagedHeader = errors.New("damaged Bloom filter header")
+	// ErrDamaged means that the store holds, whole, a header or a page that makes no sense.
+	ErrDamaged       = errors.New("damaged Bloom filter")
+	errDamagedHeader = fmt.Errorf("%w header", ErrDamaged)
 )
 
 func appendHeaderKey(dst, name []byte) []byte {

@@ -24,6 +24,10 @@ type View struct {
 
 // Reset makes v a view of store. It discards changes that were not flushed.
 func (v *View) Reset(store *overlay.Overlay) {
+	const maxRetainedKeyBytes = 1 << 10 // each idle client has a View
+	if cap(v.key) > maxRetainedKeyBytes {
+		*v = View{}
+	}
 	v.store = store
 	v.current.close()
 }

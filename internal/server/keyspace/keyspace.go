@@ -14,7 +14,7 @@ import (
 	"time"
 
 	"github.com/siftdb/siftdb"
-	"github.com/siftdb/siftdb/internal/server/cluster"
+	"github.com/siftdb/siftdb/internal/server/backend"
 	"github.com/siftdb/siftdb/internal/server/diskbloom"
 	"github.com/siftdb/siftdb/internal/server/resp"
 )
@@ -33,11 +33,10 @@ const (
 const ErrWrongType resp.ReplyError = "WRONGTYPE Operation against a key holding the wrong kind of value"
 
 // Keyspace is the keys of one store. It has a single writer: only one goroutine
-// may use a Tx, and nothing else may write to the store but its node.
+// may use a Tx, and nothing else may write to the store but its backend.
 // Any goroutine may open a View or call the other methods.
 type Keyspace struct {
-	db      *siftdb.DB    // nil if there is a node
-	node    *cluster.Node // nil in a lone server
+	backend backend.Backend
 	watches watchTable
 	gc      diskbloom.GarbageCollector
 	commits atomic.Int64
@@ -50,48 +49,19 @@ type Keyspace struct {
 	batch      siftdb.Batch
 }
 
-// Open returns the Keyspace of db.
-func Open(db *siftdb.DB) (*Keyspace, error) { return (&Keyspace{db: db}).open() }
-
-// OpenReplicated returns the Keyspace of a node's store. The node's observer must call Observe and Reload.
-func OpenReplicated(node *cluster.Node) (*Keyspace, error) { return (&Keyspace{node: node}).open() }
-
-func (ks *Keyspace) open() (*Keyspace, error) {
-	ks.largeReads = make(chan struct{}, 2)
+// Open returns the Keyspace of b's store. The caller must pass on b's changes to Observe and Reload.
+func Open(b backend.Backend) (*Keyspace, error) {
+	ks := &Keyspace{backend: b, largeReads: make(chan struct{}, 2)}
 	return ks, ks.Reload()
 }
 
 // Reload must be called when the whole store has been replaced.
 func (ks *Keyspace) Reload() error {
 	ks.watches.touchAll(true)
-	if err := ks.gc.Load(ks.Store()); err != nil {
+	if err := ks.gc.Load(ks.backend.Store()); err != nil {
 		return fmt.Errorf("reading the stored Bloom filters: %w", err)
 	}
 	return nil
-}
-
-// Store returns the store, for its statistics and for backups.
-func (ks *Keyspace) Store() *siftdb.DB {
-	if ks.node != nil {
-		return ks.node.Store()
-	}
-	return ks.db
-}
-
-// Leadership says whether the server takes writes. A lone server always does.
-func (ks *Keyspace) Leadership() cluster.Leadership {
-	if ks.node != nil {
-		return ks.node.Leadership()
-	}
-	return cluster.Leadership{Leading: true}
-}
-
-// Now returns the time at which a Tx that began now would check expiry.
-func (ks *Keyspace) Now() time.Time {
-	if ks.node != nil {
-		return ks.node.Now()
-	}
-	return time.Now()
 }
 
 // HasGarbage reports whether Tx.CollectGarbage has work to do at now.

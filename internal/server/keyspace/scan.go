@@ -69,7 +69,7 @@ func (v *View) Count(limit int64) (keys, expiring int64, err error) {
 	var total int64
 	reserved := siftdb.Prefix([]byte(diskbloom.Reserved))
 	for _, r := range []siftdb.Range{{End: reserved.Start}, siftdb.Prefix([]byte(diskbloom.HeaderPrefix)), {Start: reserved.End}} {
-		estimate, err := v.keyspace.Store().Estimate(r)
+		estimate, err := v.keyspace.backend.Store().Estimate(r)
 		if err != nil {
 			return 0, 0, err
 		}

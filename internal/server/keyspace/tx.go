@@ -46,11 +46,7 @@ func (ks *Keyspace) Begin(under cluster.Leadership) *Tx {
 	}
 	tx := ks.released[len(ks.released)-1]
 	ks.released = ks.released[:len(ks.released)-1]
-	if ks.node == nil {
-		tx.open(ks, ks.db.Snapshot())
-	} else {
-		tx.open(ks, ks.node.SnapshotAhead())
-	}
+	tx.open(ks, ks.backend.SnapshotAhead())
 	for _, earlier := range ks.committing {
 		tx.store.Stack(&earlier.store)
 	}
@@ -66,11 +62,7 @@ func (tx *Tx) SetClient(id int64) { tx.clientID = id }
 func (tx *Tx) Atomically(limit int, request func() error) error {
 	before := len(tx.changes)
 	tx.firstChange, tx.clearing = before, false
-	if tx.keyspace.node == nil {
-		tx.store.SetSavepoint(limit, siftdb.MaxBatchSize)
-	} else {
-		tx.store.SetSavepoint(limit, cluster.MaxBatchBytes)
-	}
+	tx.store.SetSavepoint(limit, tx.keyspace.backend.MaxBatchBytes())
 	err := request()
 	if err == nil {
 		err = tx.filters.Flush()
@@ -103,7 +95,7 @@ func (tx *Tx) CollectGarbage() error {
 // Wrote reports whether the transaction has a write.
 func (tx *Tx) Wrote() bool { return tx.store.BytesWritten() > 0 }
 
-// Commit starts to commit the transaction. The result receives the outcome, unless the node stops first.
+// Commit starts to commit the transaction. The result receives the outcome, unless the backend stops first.
 func (tx *Tx) Commit() <-chan error {
 	ks := tx.keyspace
 	ks.committing = append(ks.committing, tx)
@@ -115,22 +107,9 @@ func (tx *Tx) Commit() <-chan error {
 	return tx.commit(&ks.batch)
 }
 
-// commit passes a batch to the node, or writes it. A node needs even an empty one, since that shows that it still leads.
+// commit proposes even an empty batch, since that shows that the server still leads.
 func (tx *Tx) commit(batch *siftdb.Batch) <-chan error {
-	ks := tx.keyspace
-	if ks.node != nil {
-		return ks.node.Propose(tx.leadership, tx.Now(), batch)
-	}
-	var err error
-	if batch.Len() > 0 {
-		err = ks.db.Write(batch)
-	}
-	if err == nil {
-		ks.Observe(batch, true)
-	}
-	done := make(chan error, 1)
-	done <- err
-	return done
+	return tx.keyspace.backend.Propose(tx.leadership, tx.Now(), batch)
 }
 
 // commitAhead commits a batch before the transaction's own writes, and waits for that.
@@ -144,17 +123,9 @@ func (ks *Keyspace) Await(outcome <-chan error) error {
 	select {
 	case err := <-outcome:
 		return err
-	case <-ks.Stopped():
+	case <-ks.backend.Stopped():
 		return cluster.ErrUnknownOutcome
 	}
-}
-
-// Stopped is closed when the keyspace's node stops.
-func (ks *Keyspace) Stopped() <-chan struct{} {
-	if ks.node == nil {
-		return nil
-	}
-	return ks.node.Stopped()
 }
 
 // Changes returns the keys that were written, in order, and whether every key

@@ -25,15 +25,10 @@ type View struct {
 
 // Open takes a new snapshot of ks. It does nothing if v is already open.
 func (v *View) Open(ks *Keyspace) {
-	switch {
-	case v.store.IsOpen():
-		return
-	case ks.node == nil:
-		v.open(ks, ks.db.Snapshot())
-	default:
-		v.open(ks, ks.node.Snapshot())
+	if !v.store.IsOpen() {
+		v.open(ks, ks.backend.Snapshot())
+		v.leadership = ks.backend.Leadership()
 	}
-	v.leadership = ks.Leadership()
 }
 
 func (v *View) open(ks *Keyspace, snapshot *siftdb.Snapshot) {
@@ -46,6 +41,7 @@ func (v *View) open(ks *Keyspace, snapshot *siftdb.Snapshot) {
 func (v *View) Close() {
 	if v.store.IsOpen() {
 		v.store.Close()
+		v.filters.Reset(&v.store)
 	}
 }
 
@@ -63,6 +59,18 @@ func (v *View) Get(key []byte) (value []byte, found bool, err error) {
 	}
 	return nil, false, v.refuseFilter(key)
 }
+
+// GetShort is Get for a caller that provides the memory for a long string. If the
+// string is long, value is nil and length is not 0, and the caller can use Append.
+func (v *View) GetShort(key []byte) (value []byte, length int, found bool, err error) {
+	if value, length, found, err = v.store.GetShort(key); found || err != nil {
+		return value, length, found, err
+	}
+	return nil, 0, false, v.refuseFilter(key)
+}
+
+// Append appends to dst the long string that GetShort has found.
+func (v *View) Append(dst, key []byte) ([]byte, error) { return v.store.AppendStored(dst, key) }
 
 // Examine is Get for a caller that needs only a part of the string, or a fact about it. It calls fn
 // unless there is an error. However many clients do that at once, only a few large strings are in memory.

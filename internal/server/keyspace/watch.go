@@ -8,11 +8,14 @@ import (
 	"github.com/siftdb/siftdb/internal/server/cluster"
 )
 
+// WatchBytes is about the memory that watching key takes.
+func WatchBytes(key []byte) int { return len(key) + 320 }
+
 // Watcher holds the keys that one client watches. The zero Watcher has none.
 // Only one goroutine may use it at a time.
 type Watcher struct {
 	keys   []string
-	bytes  int       // the total length of keys
+	bytes  int       // the sum of WatchBytes
 	expiry time.Time // the earliest expiry among keys, or zero
 	// under is the server's Leadership at the first Watch. A leader and a follower learn
 	// of writes at different steps, so a node whose role changes may miss one.
@@ -23,7 +26,7 @@ type Watcher struct {
 // Len returns the number of watched keys.
 func (w *Watcher) Len() int { return len(w.keys) }
 
-// Size returns the total length of the watched keys, in bytes.
+// Size returns the sum of WatchBytes for the watched keys.
 func (w *Watcher) Size() int { return w.bytes }
 
 // MarkDirty makes Changed report true until the next Unwatch.
@@ -83,7 +86,7 @@ func (t *watchTable) add(w *Watcher, key string, exists bool) {
 	if _, already := t.watchers[key][w]; !already {
 		t.watchers[key][w] = exists
 		w.keys = append(w.keys, key)
-		w.bytes += len(key)
+		w.bytes += WatchBytes([]byte(key))
 	}
 	t.inUse.Store(true)
 }
@@ -100,7 +103,10 @@ func (t *watchTable) remove(w *Watcher) {
 			delete(t.watchers, key)
 		}
 	}
-	t.inUse.Store(len(t.watchers) > 0)
+	if len(t.watchers) == 0 {
+		t.watchers = nil // a map never shrinks
+	}
+	t.inUse.Store(t.watchers != nil)
 	*w = Watcher{}
 }
 

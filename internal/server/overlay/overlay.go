@@ -10,6 +10,7 @@ import (
 	"bytes"
 	"errors"
 	"hash/maphash"
+	"slices"
 	"time"
 
 	"github.com/siftdb/siftdb"
@@ -19,6 +20,9 @@ import (
 const (
 	// LargeBytes is the size from which a value is shared rather than copied, and its memory is not reused.
 	LargeBytes = 64 << 10
+
+	// shortValueBytes is the longest value that GetShort reads, and the most that Close keeps of the buffer for reads.
+	shortValueBytes = 4 << 10
 
 	// Close keeps the memory of this many writes, if their keys and values are this short.
 	maxRetainedWrites = 10_000
@@ -66,6 +70,9 @@ func (o *Overlay) IsOpen() bool { return o.snapshot != nil }
 func (o *Overlay) Close() {
 	o.snapshot.Close()
 	o.snapshot, o.below = nil, o.below[:0]
+	if cap(o.value) > shortValueBytes {
+		o.value = nil
+	}
 	if cap(o.writes) > maxRetainedWrites {
 		o.writes, o.newest = nil, nil
 	}
@@ -134,6 +141,25 @@ func (o *Overlay) Get(key []byte) (value []byte, found bool, err error) {
 		o.value = value
 	}
 	return value, err == nil, ignoreNotFound(err)
+}
+
+// GetShort is Get, but it leaves a long value in the store, and returns only its size.
+func (o *Overlay) GetShort(key []byte) (value []byte, size int, found bool, err error) {
+	if w := o.find(key); w != nil {
+		return w.value, len(w.value), w.isPut(), nil
+	}
+	buffer := slices.Grow(o.value[:0], shortValueBytes)[:shortValueBytes]
+	o.value = buffer
+	size, err = o.snapshot.ReadInto(engine.Only, buffer, key)
+	if err == nil && size <= len(buffer) {
+		value = buffer[:size]
+	}
+	return value, size, err == nil, ignoreNotFound(err)
+}
+
+// AppendStored appends to dst a value that GetShort has left in the store.
+func (o *Overlay) AppendStored(dst, key []byte) ([]byte, error) {
+	return o.snapshot.AppendValue(dst, key)
 }
 
 // Size returns the length of key's value, without reading a large one.

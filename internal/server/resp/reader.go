@@ -6,18 +6,21 @@ import (
 	"bytes"
 	"fmt"
 	"io"
+
+	"github.com/siftdb/siftdb/internal/server/memory"
 )
 
 const (
 	// The input buffer starts at initialBuffer, and doubles whenever a read fills
 	// it, up to pipelineBuffer. It grows beyond that only to hold a single large
 	// request.
-	initialBuffer  = 16 << 10
+	initialBuffer  = 4 << 10
 	pipelineBuffer = 256 << 10
 
 	maxHeaderBytes       = 32 // "*" or "$", a 64-bit number and CRLF, with room to spare
 	maxInlineBytes       = 64 << 10
 	maxRetainedArguments = 4096 // longer argument lists are not kept for reuse
+	argumentBytes        = 40   // the size of an argument's entries in Reader.spans and Reader.args
 )
 
 // Limits bounds one request.
@@ -44,6 +47,8 @@ type Reader struct {
 	Limits Limits
 
 	src     io.Reader
+	meter   memory.Meter
+	counted int // the bytes that meter has been told of
 	buf     []byte
 	start   int    // where in buf the current request starts
 	parsed  int    // how many of its bytes have been parsed
@@ -57,63 +62,26 @@ type Reader struct {
 // it stays valid when the request is moved in the buffer.
 type span struct{ from, to int }
 
-// NewReader returns a Reader of src.
-func NewReader(src io.Reader, limits Limits) *Reader {
-	return &Reader{Limits: limits, src: src}
-}
-
-// Fill waits for more input. Call it when Next returns no request. It
-// invalidates every argument that Next has returned.
-func (r *Reader) Fill() error {
-	r.makeRoom()
-	n, err := r.src.Read(r.buf[len(r.buf):cap(r.buf)])
-	r.buf = r.buf[:len(r.buf)+n]
-	if n > 0 {
-		return nil // if the error persists, the next read returns it again
-	}
-	return err
-}
-
-func (r *Reader) makeRoom() {
-	rest, size := r.buf[r.start:], cap(r.buf)
-	switch {
-	case size == 0:
-		size = initialBuffer
-	case len(rest) == size:
-		size = r.grownSize(size)
-	case size > pipelineBuffer && len(rest) < initialBuffer:
-		size = initialBuffer
-	case size < pipelineBuffer && len(r.buf) == size:
-		size = min(2*size, pipelineBuffer)
-	}
-	if size != cap(r.buf) {
-		r.buf, r.args = append(make([]byte, 0, size), rest...), nil
-	} else if r.start > 0 {
-		r.buf = append(r.buf[:0], rest...)
-	}
-	r.start = 0
-	if r.missing == 0 && cap(r.spans) > maxRetainedArguments {
-		r.spans, r.args = nil, nil
-	}
-}
-
-// grownSize returns the next size of a buffer that one request has filled. It is about twice the
-// present one. Sizes lead up to that of a long argument exactly, so that its last step wastes nothing.
-func (r *Reader) grownSize(size int) int {
-	if r.needed <= size+size/4 {
-		return size + min(size, max(r.Limits.RequestBytes-size, 0)+maxHeaderBytes)
-	}
-	next := r.needed + initialBuffer // with room for options
-	for next/2 > size+size/4 {
-		next /= 2
-	}
-	return next
+// NewReader returns a Reader of src, whose memory meter counts.
+func NewReader(src io.Reader, limits Limits, meter memory.Meter) *Reader {
+	return &Reader{Limits: limits, src: src, meter: meter}
 }
 
 // Next returns the next complete request, or nil if none has arrived. The slice
 // of arguments is valid until the next call to Next, and their bytes until the
-// next Fill. Any error is a ProtocolError.
+// next Fill. Any error is a ProtocolError or the meter's.
 func (r *Reader) Next() ([][]byte, error) {
+	request, err := r.next()
+	if err == nil {
+		err = r.count(cap(r.buf))
+	}
+	if err != nil {
+		return nil, err
+	}
+	return request, nil
+}
+
+func (r *Reader) next() ([][]byte, error) {
 	for r.start < len(r.buf) {
 		request := r.buf[r.start:]
 		var whole bool

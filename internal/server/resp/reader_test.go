@@ -11,12 +11,18 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/siftdb/siftdb/internal/server/memory"
 )
 
 var (
 	small = Limits{Arguments: 4, ArgumentBytes: 16, RequestBytes: 56}
 	large = Limits{Arguments: 1 << 20, ArgumentBytes: 1 << 28, RequestBytes: 1 << 29}
 )
+
+func newReader(src io.Reader, limits Limits) *Reader {
+	return NewReader(src, limits, memory.NewAccount(1<<30).Open(nil))
+}
 
 // readAll returns the requests before the end of the input or its first error.
 func readAll(r *Reader) (requests [][]string, err error) {
@@ -49,7 +55,7 @@ func TestReadsArraysAndInlineCommands(t *testing.T) {
 		"a\"b c\" \xff\n":                      {{"ab c", "\xff"}},
 		"*2\r\n$3\r\nGET\r\n$5\r\ncut":         nil,
 	} {
-		got, err := readAll(NewReader(strings.NewReader(input), small))
+		got, err := readAll(newReader(strings.NewReader(input), small))
 		require.NoError(t, err, "%q", input)
 		assert.Equal(t, want, got, "%q", input)
 	}
@@ -74,13 +80,13 @@ func TestRefusesBadInputWithoutWaitingForTheRest(t *testing.T) {
 		"a \"b\n":                               "unbalanced quotes",
 		"a 'b'c\n":                              "unbalanced quotes",
 	} {
-		_, err := readAll(NewReader(strings.NewReader(input), small))
+		_, err := readAll(newReader(strings.NewReader(input), small))
 		assert.ErrorContains(t, err, want, "%q", input)
 	}
 }
 
 func TestMemoryGrowsWithBytesReceivedNotWithDeclaredLengths(t *testing.T) {
-	r := NewReader(strings.NewReader("*1000000\r\n$200000000\r\n"+strings.Repeat("x", 100_000)), large)
+	r := newReader(strings.NewReader("*1000000\r\n$200000000\r\n"+strings.Repeat("x", 100_000)), large)
 	_, err := readAll(r)
 	require.NoError(t, err)
 	assert.Less(t, cap(r.buf), 200_000)
@@ -91,7 +97,7 @@ func TestBufferShrinksAfterALargeRequest(t *testing.T) {
 	var w Writer
 	want := []string{"ECHO", strings.Repeat("x", 3<<20)}
 	w.Strings(want)
-	r := NewReader(bytes.NewReader(w.Bytes()), large)
+	r := newReader(bytes.NewReader(w.Bytes()), large)
 	got, err := readAll(r)
 	require.NoError(t, err)
 	assert.Equal(t, [][]string{want}, got)
@@ -105,8 +111,8 @@ func FuzzReader(f *testing.F) {
 	f.Add([]byte("*2\r\n$3\r\nGET\r\n$1\r\nk\r\nPING\r\n*1\r\n$99\r\n"))
 	f.Add([]byte("set \"a\\x00\" 'b\\''\n\n*0\r\n*1\r\n$"))
 	f.Fuzz(func(t *testing.T, input []byte) {
-		whole, wholeErr := readAll(NewReader(bytes.NewReader(input), small))
-		cut, cutErr := readAll(NewReader(iotest.OneByteReader(bytes.NewReader(input)), small))
+		whole, wholeErr := readAll(newReader(bytes.NewReader(input), small))
+		cut, cutErr := readAll(newReader(iotest.OneByteReader(bytes.NewReader(input)), small))
 		require.Equal(t, whole, cut)
 		require.Equal(t, wholeErr, cutErr)
 
@@ -118,7 +124,7 @@ func FuzzReader(f *testing.F) {
 			}
 			w.Strings(request)
 		}
-		again, err := readAll(NewReader(bytes.NewReader(w.Bytes()), large))
+		again, err := readAll(newReader(bytes.NewReader(w.Bytes()), large))
 		require.NoError(t, err)
 		require.Equal(t, whole, again)
 	})

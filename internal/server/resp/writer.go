@@ -1,42 +1,23 @@
 package resp
 
 import (
-	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/siftdb/siftdb/internal/server/memory"
 )
 
-// maxRetainedBytes is the largest buffer that Reset keeps for reuse.
-const maxRetainedBytes = 256 << 10
+const lineEnd = "\r\n"
 
 // Writer buffers replies in memory, so that the caller can delay or discard
 // them. The zero Writer writes RESP2.
 type Writer struct {
 	RESP3 bool
-	buf   []byte
+	memory.Buffer
 }
-
-// Bytes returns the buffered bytes. They are valid until the next write.
-func (w *Writer) Bytes() []byte { return w.buf }
-
-// Len returns the number of bytes written.
-func (w *Writer) Len() int { return len(w.buf) }
-
-// Truncate discards all but the first n bytes.
-func (w *Writer) Truncate(n int) { w.buf = w.buf[:n] }
-
-// Reset empties the Writer.
-func (w *Writer) Reset() {
-	if w.buf = w.buf[:0]; cap(w.buf) > maxRetainedBytes {
-		w.buf = nil
-	}
-}
-
-// Raw writes bytes that are already encoded.
-func (w *Writer) Raw(b []byte) { w.buf = append(w.buf, b...) }
 
 // OK writes the status OK.
-func (w *Writer) OK() { w.buf = append(w.buf, "+OK\r\n"...) }
+func (w *Writer) OK() { w.Append([]byte("+OK\r\n")) }
 
 // Status writes a simple string. Control characters become spaces.
 func (w *Writer) Status(s string) { w.line('+', s) }
@@ -59,8 +40,27 @@ func (w *Writer) Bool(b bool) {
 
 // Bulk writes a bulk string, which may contain any bytes.
 func (w *Writer) Bulk(b []byte) {
-	w.header('$', int64(len(b)))
-	w.buf = append(append(slices.Grow(w.buf, len(b)+2), b...), "\r\n"...)
+	if w.StartBulk(len(b)) {
+		w.EndBulk(b)
+	}
+}
+
+// BulkBytes returns how much Bulk writes for a string of this size.
+func BulkBytes(size int) int {
+	var digits [maxHeaderBytes]byte
+	return len("$") + len(strconv.AppendInt(digits[:0], int64(size), 10)) + size + 2*len(lineEnd)
+}
+
+// StartBulk starts a bulk string of this size, and reports whether there is room for it. The caller may then build the string in Spare.
+func (w *Writer) StartBulk(size int) bool {
+	w.header('$', int64(size))
+	return w.Grow(size + len(lineEnd))
+}
+
+// EndBulk follows StartBulk with the string.
+func (w *Writer) EndBulk(b []byte) {
+	w.Append(b)
+	w.Append([]byte(lineEnd))
 }
 
 // String is Bulk for a string.
@@ -82,7 +82,7 @@ func (w *Writer) Text(s string) {
 		return
 	}
 	w.header('=', int64(len("txt:")+len(s)))
-	w.buf = append(w.buf, "txt:"+s+"\r\n"...)
+	w.Append([]byte("txt:" + s + lineEnd))
 }
 
 // Double writes a number between 0 and 1, with the fewest digits that parse back to the
@@ -149,13 +149,18 @@ func (w *Writer) null(resp2Kind byte) {
 }
 
 func (w *Writer) header(kind byte, n int64) {
-	w.buf = append(strconv.AppendInt(append(w.buf, kind), n, 10), "\r\n"...)
+	if w.Grow(maxHeaderBytes) {
+		w.Append(append(strconv.AppendInt(append(w.Spare(), kind), n, 10), lineEnd...))
+	}
 }
 
 func (w *Writer) line(kind byte, s string) {
-	w.buf = append(w.buf, kind)
-	for _, c := range []byte(s) {
-		w.buf = append(w.buf, max(c, ' '))
+	if !w.Grow(1 + len(s) + len(lineEnd)) {
+		return
 	}
-	w.buf = append(w.buf, "\r\n"...)
+	line := append(w.Spare(), kind)
+	for _, c := range []byte(s) {
+		line = append(line, max(c, ' '))
+	}
+	w.Append(append(line, lineEnd...))
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/siftdb/siftdb/internal/server/acl"
 	"github.com/siftdb/siftdb/internal/server/deadline"
 	"github.com/siftdb/siftdb/internal/server/keyspace"
+	"github.com/siftdb/siftdb/internal/server/memory"
 	"github.com/siftdb/siftdb/internal/server/resp"
 )
 
@@ -18,14 +19,15 @@ const (
 	// A key counts against the limit once, and once more for every
 	// bytesPerWeight of its length.
 	bytesPerWeight = 128
+	// KeyBytes is about the memory that a key takes for each time that it counts.
+	KeyBytes = 512
 	// noClient is the writer of a key that expired or was evicted from the
 	// table. Client IDs start at 1.
 	noClient = 0
 )
 
-// Pusher sends push messages to one client. Push must not block, and must not
-// keep the message after it returns.
-type Pusher interface{ Push(message []byte) }
+// Pusher sends push messages to one client. Push must not block, and must free the buffer.
+type Pusher interface{ Push(messages *memory.Buffer) }
 
 // Table is the tracking table. Any goroutine may use it.
 //
@@ -39,7 +41,7 @@ type Table struct {
 	weight       int                                 // the sum of weightOf(key) for each reader of each key
 	subscribers  map[int64]*subscriber               // by client ID
 	broadcasts   []*subscriber                       // the subscribers in broadcast mode
-	readers      map[string]map[*subscriber]struct{} // by key
+	readers      map[string]*memory.Set[*subscriber] // by key
 	expiries     deadline.Queue[string]
 	withMessages []*subscriber // the subscribers whose messages are not empty
 }
@@ -50,8 +52,9 @@ type subscriber struct {
 	clientID int64
 	pusher   Pusher
 	user     *acl.User
-	keys     map[string]struct{} // the keys that the client may have cached
-	messages resp.Writer         // invalidations that have not been pushed yet
+	share    *memory.Share
+	keys     memory.Set[string] // the keys that the client may have cached
+	messages resp.Writer        // invalidations that have not been pushed yet
 }
 
 // wantsWritesBy reports whether s is to be told about writes by this client.
@@ -65,17 +68,18 @@ func weightOf(key string) int { return 1 + len(key)/bytesPerWeight }
 // NewTable returns a Table that tracks at most maxKeys keys. A key counts once
 // for each client that read it, and a long key counts as several.
 func NewTable(maxKeys int) *Table {
-	return &Table{maxWeight: maxKeys, subscribers: map[int64]*subscriber{}, readers: map[string]map[*subscriber]struct{}{}}
+	return &Table{maxWeight: maxKeys, subscribers: map[int64]*subscriber{}, readers: map[string]*memory.Set[*subscriber]{}}
 }
 
 // Enable turns tracking on for a client. If it is already on, Enable updates
 // the user and the mode; mode.Broadcast must then stay the same.
-func (t *Table) Enable(clientID int64, pusher Pusher, user *acl.User, mode Mode) {
+func (t *Table) Enable(clientID int64, pusher Pusher, share *memory.Share, user *acl.User, mode Mode) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	s := t.subscribers[clientID]
 	if s == nil {
-		s = &subscriber{clientID: clientID, pusher: pusher, keys: map[string]struct{}{}, messages: resp.Writer{RESP3: true}}
+		s = &subscriber{clientID: clientID, pusher: pusher, share: share}
+		s.messages.RESP3, s.messages.Meter = true, share.NoWait()
 		t.subscribers[clientID] = s
 		if mode.Broadcast {
 			t.broadcasts = append(t.broadcasts, s)
@@ -89,7 +93,7 @@ func (t *Table) Disable(clientID int64) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	s := t.subscribers[clientID]
-	for key := range s.keys {
+	for key := range s.keys.All() {
 		t.untrack(key, s)
 	}
 	delete(t.subscribers, clientID)
@@ -97,15 +101,19 @@ func (t *Table) Disable(clientID int64) {
 }
 
 // Track records that a client, which must have tracking on, is about to read
-// key. If the table is full, other keys are invalidated to make room.
+// key. If the table is full, other keys are invalidated to make room. If there is no memory for the key, the client is dropped.
 func (t *Table) Track(clientID int64, key []byte) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	s := t.subscribers[clientID]
-	if _, known := s.keys[string(key)]; known {
+	if s.keys.Has(string(key)) {
 		return
 	}
 	name := string(key)
+	if s.share.NoWait().Reserve(weightOf(name)*KeyBytes) != nil {
+		s.share.Drop()
+		return
+	}
 	if t.weight += weightOf(name); t.weight > t.maxWeight {
 		for victim := range t.readers {
 			if t.invalidateKey(victim, noClient); t.weight <= t.maxWeight {
@@ -115,9 +123,10 @@ func (t *Table) Track(clientID int64, key []byte) {
 		t.pushMessages()
 	}
 	if t.readers[name] == nil {
-		t.readers[name] = map[*subscriber]struct{}{}
+		t.readers[name] = new(memory.Set[*subscriber])
 	}
-	t.readers[name][s], s.keys[name] = struct{}{}, struct{}{}
+	t.readers[name].Add(s)
+	s.keys.Add(name)
 }
 
 // TrackExpiry records when key expires. Call it after Track, with the expiry
@@ -143,7 +152,7 @@ func (t *Table) Invalidate(changes []keyspace.Change, cleared bool) {
 	if cleared {
 		for _, s := range t.subscribers {
 			t.startMessage(s).Null()
-			for key := range s.keys {
+			for key := range s.keys.All() {
 				t.untrack(key, s)
 			}
 		}
@@ -182,7 +191,7 @@ func (t *Table) Size() (clients, keys int) {
 // tracking it for them. If the key was not written, writerID is noClient. The
 // caller holds t.mu.
 func (t *Table) invalidateKey(key string, writerID int64) {
-	for s := range t.readers[key] {
+	for s := range t.readers[key].All() {
 		if !s.wantsWritesBy(writerID) {
 			continue // keep tracking: s may have read the key again after its own write
 		}
@@ -197,8 +206,10 @@ func (t *Table) invalidateKey(key string, writerID int64) {
 // untrack removes s from the readers of key. The caller holds t.mu.
 func (t *Table) untrack(key string, s *subscriber) {
 	t.weight -= weightOf(key)
-	delete(s.keys, key)
-	if delete(t.readers[key], s); len(t.readers[key]) == 0 {
+	s.share.Release(weightOf(key) * KeyBytes)
+	s.keys.Remove(key)
+	t.readers[key].Remove(s)
+	if t.readers[key].Len() == 0 {
 		delete(t.readers, key)
 		t.expiries.Remove(key)
 	}
@@ -207,7 +218,7 @@ func (t *Table) untrack(key string, s *subscriber) {
 // startMessage starts an invalidation message for s. The caller holds t.mu, and
 // writes the message's list of keys.
 func (t *Table) startMessage(s *subscriber) *resp.Writer {
-	if s.messages.Len() == 0 {
+	if s.messages.Len() == 0 && s.messages.Err() == nil {
 		t.withMessages = append(t.withMessages, s)
 	}
 	s.messages.Push(2)
@@ -218,8 +229,7 @@ func (t *Table) startMessage(s *subscriber) *resp.Writer {
 // pushMessages sends the queued invalidations. The caller holds t.mu.
 func (t *Table) pushMessages() {
 	for _, s := range t.withMessages {
-		s.pusher.Push(s.messages.Bytes())
-		s.messages.Reset()
+		s.pusher.Push(&s.messages.Buffer)
 	}
 	clear(t.withMessages)
 	t.withMessages = t.withMessages[:0]
