@@ -97,18 +97,23 @@ func (db *DB) maintain(ctx context.Context, work func(context.Context) error) er
 	})
 }
 
-// Err returns why writes, flushes or compactions are failing, or nil. The
-// store keeps trying, and recovers by itself from all but ErrFailed and ErrCorrupt.
-// Like a write, Err checks that the store's files are still in place, and waits if
-// one has to be written again. In a follower, Err returns why it cannot catch up.
+// Err returns why writes, flushes or compactions are failing, or why a follower cannot
+// catch up. The store keeps trying, and recovers by itself from all but ErrFailed and ErrCorrupt.
+// Otherwise it returns damage that a read or a compaction has met, which names a key or a
+// range, until that key is overwritten or deleted, or that range is deleted. Otherwise it returns nil.
+//
+// Like a write, Err checks that the store's files are still in place, and waits if one has to be written again.
 func (db *DB) Err() error {
-	switch {
-	case db.calls.closed():
-		return ErrClosed
-	case db.follower != nil:
-		return db.follower.Err()
-	case db.pipeline == nil:
-		return nil
-	}
-	return db.calls.run(context.Background(), func(context.Context) error { return db.pipeline.Err() })
+	return db.calls.run(context.Background(), func(context.Context) (err error) {
+		switch {
+		case db.follower != nil:
+			err = db.follower.Err()
+		case db.pipeline != nil:
+			err = db.pipeline.Err()
+		}
+		if err != nil {
+			return err
+		}
+		return db.tree.Damage()
+	})
 }

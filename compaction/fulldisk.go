@@ -3,8 +3,10 @@ package compaction
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 
+	"github.com/siftdb/siftdb/internal/base"
 	"github.com/siftdb/siftdb/internal/base/entry"
 	"github.com/siftdb/siftdb/internal/base/rangedel"
 	"github.com/siftdb/siftdb/internal/engine"
@@ -37,7 +39,9 @@ func (r Runner) DeletedRanges() (deleted *rangedel.Set, err error) {
 	for _, t := range slices.Concat(v.Levels[:]...) {
 		set, readErr := t.Reader.RangeTombstones(engine.Only)
 		add(set)
-		err = cmp.Or(err, readErr)
+		if !errors.Is(readErr, base.ErrCorrupt) { // the other tables' tombstones still free space
+			err = cmp.Or(err, readErr)
+		}
 	}
 	return deleted, err
 }

@@ -2,6 +2,7 @@ package compaction
 
 import (
 	"context"
+	"errors"
 	"runtime"
 
 	"github.com/siftdb/siftdb/internal/base/entry"
@@ -10,6 +11,7 @@ import (
 	"github.com/siftdb/siftdb/internal/base/rangedel"
 	"github.com/siftdb/siftdb/internal/engine"
 	"github.com/siftdb/siftdb/internal/engine/tree"
+	"github.com/siftdb/siftdb/sstable"
 )
 
 const (
@@ -29,6 +31,10 @@ type merger struct {
 	older      []tree.Run // the runs that are older than the input
 	// keepTombstones is set when older does not list all the data under the output.
 	keepTombstones bool
+	// lost holds the recorded losses. Like an older run, a loss may have writes that a tombstone must go on hiding.
+	lost *tree.Losses
+	// losses, unless nil, makes the merge go on without what is damaged, and gains the loss of each such part.
+	losses *[]*sstable.Loss
 
 	versions []entry.Version
 }
@@ -113,7 +119,17 @@ func (m *merger) mayBeInOlderRun(key []byte) bool {
 			}
 		}
 	}
-	return m.keepTombstones
+	return m.keepTombstones || m.lost != nil && len(m.lost.Overlapping(keys.Single(key))) > 0
+}
+
+// survive returns err, unless it is a loss that the merge may go on without.
+func (m *merger) survive(err error) error {
+	loss, ok := errors.AsType[*sstable.Loss](err)
+	if !ok || m.losses == nil {
+		return err
+	}
+	*m.losses = append(*m.losses, loss)
+	return nil
 }
 
 // liveTombstones returns the range tombstones that may still hide something
@@ -139,5 +155,5 @@ func (m *merger) overlapsOlder(span keys.Range) bool {
 			return true
 		}
 	}
-	return false
+	return len(m.lost.Overlapping(span)) > 0
 }

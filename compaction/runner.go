@@ -2,6 +2,7 @@ package compaction
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -54,7 +55,7 @@ func (r Runner) output(folder layout.Folder, v *tree.Version, bitsPerKey float64
 // one only if its keys lie far apart.
 func (r Runner) Flush(ctx context.Context, v *tree.Version) error {
 	start, mem := time.Now(), v.Memtables[0]
-	m := &merger{upTo: entry.MaxSeq, readers: r.Tree.Snapshots.Readers(), older: v.Runs, deleted: r.deleted}
+	m := &merger{upTo: entry.MaxSeq, readers: r.Tree.Snapshots.Readers(), older: v.Runs, lost: v.LostEntries(), deleted: r.deleted}
 	out := r.startFlush(r.Tree.Folder, v, mem, m)
 	out.cutAtGaps(m, v.Levels[tree.LastLevel])
 	err := m.run(ctx, out)
@@ -101,12 +102,20 @@ func (r Runner) Compact(ctx context.Context, v *tree.Version, job *Compaction) e
 	case job.Move:
 		edit.Moved = edit.Removed
 	case !job.Drop:
-		if err := r.merge(ctx, v, job, &edit); err != nil {
+		err := r.merge(ctx, v, job, &edit, nil)
+		// The second merge reads the damaged part again, so a single bad read loses nothing.
+		if _, damaged := errors.AsType[*sstable.Loss](err); damaged {
+			err = r.merge(ctx, v, job, &edit, &edit.Losses)
+		}
+		if err != nil {
 			return err
 		}
 	}
 	if err := r.apply(edit); err != nil {
 		return err
+	}
+	for _, loss := range edit.Losses {
+		r.Tree.Logger.Error("a compaction has met damage, and goes on", "error", loss)
 	}
 	r.Tree.Logger.Info("compaction", "reason", job.Reason, "to_level", job.Level, "tables_in", len(edit.Removed),
 		"bytes_in", size(edit.Removed), "bytes_out", bytesWritten(edit), "took", time.Since(start))
@@ -114,17 +123,18 @@ func (r Runner) Compact(ctx context.Context, v *tree.Version, job *Compaction) e
 }
 
 // merge writes the job's outputs. It puts them in edit, with the inputs that they replace.
-func (r Runner) merge(ctx context.Context, v *tree.Version, job *Compaction, edit *tree.Edit) (err error) {
+// It fails at damage if losses is nil, and otherwise lists it there.
+func (r Runner) merge(ctx context.Context, v *tree.Version, job *Compaction, edit *tree.Edit, losses *[]*sstable.Loss) (err error) {
 	inputs, cuts := job.Inputs, cutter{tableBytes: job.TableBytes, cuts: slices.Clone(job.Cuts)}
 	if job.Level < tree.LastLevel {
 		cuts.next, cuts.maxOverlap = v.Levels[job.Level+1], job.MaxOverlap
 	}
-	if !slices.Contains(v.Levels[job.Level], inputs[0][0]) {
+	if losses == nil && !slices.Contains(v.Levels[job.Level], inputs[0][0]) {
 		if inputs, err = r.narrow(v, job, &cuts); err != nil {
 			return err
 		}
 	}
-	m, err := r.merger(v, job.Level, inputs)
+	m, err := r.merger(v, job.Level, inputs, losses)
 	if err != nil {
 		return err
 	}
@@ -142,7 +152,7 @@ func (r Runner) narrow(v *tree.Version, job *Compaction, cuts *cutter) ([][]*tre
 	if last := len(upper) - 1; slices.Contains(v.Levels[job.Level], upper[last][0]) {
 		upper, lower = upper[:last:last], upper[last]
 	}
-	m, err := r.merger(v, job.Level, upper)
+	m, err := r.merger(v, job.Level, upper, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -154,9 +164,10 @@ func (r Runner) narrow(v *tree.Version, job *Compaction, cuts *cutter) ([][]*tre
 }
 
 // merger returns a merger of inputs whose output goes to level.
-func (r Runner) merger(v *tree.Version, level int, inputs [][]*tree.Table) (*merger, error) {
-	m := &merger{upTo: entry.MaxSeq, readers: r.Tree.Snapshots.Readers(), older: v.Runs, deleted: r.deleted}
-	if level == 0 { // a table is rewritten in its place
+func (r Runner) merger(v *tree.Version, level int, inputs [][]*tree.Table, losses *[]*sstable.Loss) (*merger, error) {
+	m := &merger{upTo: entry.MaxSeq, readers: r.Tree.Snapshots.Readers(), older: v.Runs, lost: v.LostEntries(), deleted: r.deleted}
+	m.losses, m.keepTombstones = losses, losses != nil // any tombstone may lie over a loss that is yet to be found
+	if level == 0 {                                    // a table is rewritten in its place
 		m.older = m.older[slices.Index(v.Levels[0], inputs[0][0])+1:]
 	}
 	for level > 0 && len(m.older) > 0 && m.older[0].Level <= level {
@@ -168,12 +179,12 @@ func (r Runner) merger(v *tree.Version, level int, inputs [][]*tree.Table) (*mer
 		run = slices.DeleteFunc(slices.Clone(run), func(t *tree.Table) bool { return hidesTable(m.tombstones, t, &m.readers) })
 		for _, t := range run {
 			set, err := t.Reader.RangeTombstones(engine.Only)
-			if err != nil {
+			if err := m.survive(err); err != nil {
 				return nil, err
 			}
 			m.tombstones = m.tombstones.With(slices.Collect(set.All())...)
 		}
-		sources = append(sources, iterator.Source{Cursor: tree.NewCursor(run), Age: age})
+		sources = append(sources, iterator.Source{Cursor: tree.NewSkippingCursor(run, losses), Age: age})
 	}
 	m.input.Init(sources)
 	return m, nil

@@ -1,7 +1,10 @@
 package compaction
 
 import (
+	"bytes"
+	"errors"
 	"github.com/siftdb/siftdb/internal/base/entry"
+	"github.com/siftdb/siftdb/internal/base/keys"
 	"github.com/siftdb/siftdb/internal/base/layout"
 	"github.com/siftdb/siftdb/internal/engine"
 	"github.com/siftdb/siftdb/internal/engine/manifest"
@@ -51,17 +54,30 @@ func (o *output) placeValue(key []byte, v *entry.Version) error {
 		case !s.relocate[from.Number] && !s.takeSmall(from, uint64(h.Length)):
 			return nil
 		case int(h.Size) >= s.largeBytes && from.Compression == o.options.Compression:
-			return o.writeValue(v, func(w *sstable.ValueWriter) (sstable.ValueHandle, error) { return w.Copy(from.Reader, key, h) })
+			return o.copyValue(key, v, from, h)
 		}
 		// The store's settings have changed since the value was written.
-		if v.Value, err = from.Reader.Append(nil, key, &h); err != nil {
+		value, err := from.Reader.Append(nil, key, &h)
+		if _, damaged := errors.AsType[*sstable.Loss](err); damaged { // it can only be copied as it is
+			return o.copyValue(key, v, from, h)
+		}
+		if err != nil {
 			return err
 		}
-		if v.Separated = false; len(v.Value) < s.largeBytes {
+		v.Value, v.Separated = value, false
+		if len(value) < s.largeBytes {
 			return nil
 		}
 	}
-	return o.writeValue(v, func(w *sstable.ValueWriter) (sstable.ValueHandle, error) { return w.Add(key, v.Value) })
+	return o.writeValue(key, v, func(w *sstable.ValueWriter) (sstable.ValueHandle, error) { return w.Add(key, v.Value) })
+}
+
+func (o *output) copyValue(key []byte, v *entry.Version, from *tree.ValueFile, h sstable.ValueHandle) error {
+	err := o.writeValue(key, v, func(w *sstable.ValueWriter) (sstable.ValueHandle, error) { return w.Copy(from.Reader, key, h) })
+	if loss, ok := errors.AsType[*sstable.Loss](err); ok {
+		loss.MinSeq, loss.MaxSeq = v.Seq, v.Seq
+	}
+	return o.merger.survive(err)
 }
 
 // takeSmall reports whether length bytes should move because their file is small.
@@ -74,7 +90,7 @@ func (s *separator) takeSmall(from *tree.ValueFile, length uint64) bool {
 }
 
 // writeValue calls write with the current value file, and gives v the handle that it returns.
-func (o *output) writeValue(v *entry.Version, write func(*sstable.ValueWriter) (sstable.ValueHandle, error)) (err error) {
+func (o *output) writeValue(key []byte, v *entry.Version, write func(*sstable.ValueWriter) (sstable.ValueHandle, error)) (err error) {
 	s := &o.values
 	if s.writer != nil && s.writer.Bytes() >= s.fileBytes {
 		if err := o.finishValueFile(); err != nil {
@@ -83,13 +99,14 @@ func (o *output) writeValue(v *entry.Version, write func(*sstable.ValueWriter) (
 	}
 	if s.writer == nil {
 		number := o.newNumber()
-		s.current = manifest.ValueFile{Number: number, Compression: o.options.Compression, Shortest: v.Len()}
+		s.current = manifest.ValueFile{Number: number, Compression: o.options.Compression, Shortest: v.Len(), Bounds: keys.Range{Start: bytes.Clone(key)}}
 		if s.writer, err = sstable.NewValueWriter(engine.Only, o.folder.FS, o.folder.Numbered(layout.Values, number), number, o.options); err != nil {
 			return err
 		}
 	}
 	h, err := write(s.writer)
 	s.current.Shortest = min(s.current.Shortest, v.Len())
+	s.current.Bounds.End = keys.After(key)
 	start := len(s.handles)
 	s.handles = h.Append(s.handles)
 	v.Value, v.Separated = s.handles[start:], true

@@ -1,6 +1,7 @@
 package sstable
 
 import (
+	"errors"
 	"sync/atomic"
 
 	"github.com/siftdb/siftdb/internal/base/cache"
@@ -29,6 +30,8 @@ type BlockStats struct{ BlockReads, CacheHits atomic.Uint64 }
 type Cursor struct {
 	// Stats, if not nil, makes the cursor use the cache and count its blocks.
 	Stats *BlockStats
+	// Skipped, if not nil, makes the cursor pass over damaged blocks. It gains the loss of each.
+	Skipped *[]*Loss
 
 	reader *Reader
 	index  *index
@@ -85,7 +88,7 @@ func (c *Cursor) seek(key []byte, direction int) bool {
 	if !c.load(c.index.locate(key), direction) {
 		return false
 	}
-	c.at, _ = c.block.search(key)
+	c.at, _ = c.block.search(key) // which is at one end, if damage has led to another block
 	return true
 }
 
@@ -118,23 +121,33 @@ func (c *Cursor) assembleKey() []byte {
 	return c.key
 }
 
-// load makes block number the current one. It reports false past either end,
-// and after an error.
+// load makes block number the current one, or else the next that is not skipped.
+// It reports false past either end, and after an error.
 func (c *Cursor) load(number, direction int) bool {
-	if number < 0 || number >= c.index.len() {
-		return false
-	}
-	if number != c.number {
-		var data []byte
-		if data, c.err = c.fetch(number, direction); c.err != nil {
-			return false
+	for ; number >= 0 && number < c.index.len() && c.err == nil; number += direction {
+		if number != c.number {
+			data, err := c.fetch(number, direction)
+			if err != nil {
+				c.skipOrFail(c.reader.blockLoss(number, err))
+				continue
+			}
+			c.number = number
+			c.block.open(data)
+			c.blocksSinceSeek++
 		}
-		c.number = number
-		c.block.open(data)
-		c.blocksSinceSeek++
+		c.key = append(c.key[:0], c.block.sharedPrefix()...)
+		return true
 	}
-	c.key = append(c.key[:0], c.block.sharedPrefix()...)
-	return true
+	return false
+}
+
+func (c *Cursor) skipOrFail(err error) {
+	c.number = -1 // the failed read has overwritten the buffers of the current block
+	if loss, ok := errors.AsType[*Loss](err); ok && c.Skipped != nil {
+		*c.Skipped = append(*c.Skipped, loss)
+	} else {
+		c.err = err
+	}
 }
 
 func (c *Cursor) fetch(number, direction int) ([]byte, error) {
@@ -191,7 +204,15 @@ func (c *Cursor) readAhead(number, direction int) error {
 	e := c.index.extent(from, to)
 	c.readFrom, c.readTo = from, to
 	c.stored = sized(&c.stored, int(e.length))
-	return c.reader.readAt(c.stored, e.offset)
+	err := c.reader.readAt(c.stored, e.offset)
+	if err == nil {
+		return nil
+	}
+	c.readFrom, c.readTo, c.blocksSinceSeek = 0, 0, 0
+	if to-from > 1 && asDamage(err) != nil { // the file may be cut short only after this block
+		return c.readAhead(number, direction)
+	}
+	return err
 }
 
 // At implements iterator.Cursor.

@@ -65,9 +65,12 @@ func (r *Reader) ScanFile(_ engine.Token, ctx context.Context) (*FileScan, error
 // Only the engine can call it.
 func ScanFile(_ engine.Token, ctx context.Context, file io.ReaderAt, path string, size uint64, expected *Properties) (*FileScan, error) {
 	s := &scanner{FileScan: &FileScan{MaxSeq: entry.MaxSeq}, reader: NewReader(engine.Only, file, path, size, expected, nil)}
+	s.reader.strict = true
 	x, complete := s.loadSections()
 	if x == nil && !complete {
-		x, complete = s.reader.findBlocks()
+		data := make([]byte, min(s.reader.size, maxPageBytes))
+		n, _ := file.ReadAt(data, 0) // Whatever could be read will do.
+		x, complete = s.reader.findBlocks(data[:n])
 	}
 	var b blockBuffers
 	for number := 0; x != nil && number < x.len(); number++ {

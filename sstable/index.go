@@ -44,7 +44,7 @@ func (r *Reader) blockIndex() (*index, error) {
 	if x := r.index.Load(); x != nil {
 		return x, nil
 	}
-	return load(r, &r.index, indexSection, func(e extent) (*index, error) {
+	x, err := load(r, &r.index, indexSection, func(e extent) (*index, error) {
 		buffers := blockBufferPool.Get().(*blockBuffers)
 		defer buffers.recycle()
 		stored := sized(&buffers.stored, int(e.length))
@@ -60,6 +60,10 @@ func (r *Reader) blockIndex() (*index, error) {
 		}
 		return nil, r.corrupt(e.offset, "malformed index")
 	})
+	if r.canDoWithout(err) {
+		return r.rebuildIndex()
+	}
+	return x, err
 }
 
 // decodeIndex returns nil unless data is a well-formed index of blocks that take exactly dataBytes.
@@ -74,13 +78,19 @@ func decodeIndex(data []byte, dataBytes uint64) *index {
 	if !d.Done() || end != dataBytes {
 		return nil
 	}
-	x, separators := &index{blocks: make([]blockLocation, count+1)}, make([][]byte, count)
+	blocks, separators := make([]blockLocation, count+1), make([][]byte, count)
 	d = base.NewDecoder(data)
 	for i := range count {
-		x.blocks[i+1].offset, separators[i] = x.blocks[i].offset+d.Uint(), d.Bytes()
+		blocks[i+1].offset, separators[i] = blocks[i].offset+d.Uint(), d.Bytes()
+	}
+	return newIndex(blocks, separators[:count-1])
+}
+
+func newIndex(blocks []blockLocation, separators [][]byte) *index {
+	x := &index{separators: keys.NewIndex(separators), blocks: blocks}
+	for i := range x.len() {
 		x.longest = max(x.longest, x.extent(i, i+1).length)
 	}
-	x.separators = keys.NewIndex(separators[:count-1])
 	return x
 }
 

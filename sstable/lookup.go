@@ -121,7 +121,7 @@ func (r *Reader) GetBlock(_ engine.Token, h *BlockHandle, number int, stripe cpu
 		var err error
 		if data, err = r.readForLookup(number, h.buffers); err != nil {
 			h.Release()
-			return err
+			return r.blockLoss(number, err)
 		}
 		r.cache.Offer(slot, data)
 	}

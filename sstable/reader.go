@@ -42,6 +42,10 @@ type Reader struct {
 	fileReferences atomic.Pointer[references] // without the blocks
 	histories      histories
 
+	strict         bool // damage to any section is an error; see rebuild.go
+	damagedFilters [sectionKinds]atomic.Bool
+	separators     atomic.Pointer[[][]byte] // of the index, once there has been damage
+
 	fs     vfs.FS    // of the value files, if Open opened the table
 	closer io.Closer // the file, if Open opened it
 	closed atomic.Bool
@@ -53,7 +57,7 @@ func Open(path string, c Config) (*Reader, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := &Reader{source: source{file: file, path: path}, fs: c.fs(), closer: file}
+	r := &Reader{source: source{file: file, path: path}, strict: true, fs: c.fs(), closer: file}
 	if err := r.init(file); err != nil {
 		return nil, errors.Join(err, file.Close())
 	}

@@ -116,7 +116,7 @@ func decodeReferences(data []byte, blocks int, valueBytes uint64) *references {
 
 // loadReferenceSection loads the section into slot, as decode makes it.
 func (r *Reader) loadReferenceSection(slot *atomic.Pointer[references], decode func(data []byte) *references) (*references, error) {
-	return load(r, slot, referenceSection, func(e extent) (*references, error) {
+	s, err := load(r, slot, referenceSection, func(e extent) (*references, error) {
 		data, err := r.readPage(make([]byte, e.length), e.offset, "list of references")
 		if err != nil {
 			return nil, err
@@ -126,6 +126,18 @@ func (r *Reader) loadReferenceSection(slot *atomic.Pointer[references], decode f
 		}
 		return nil, r.corrupt(e.offset, "malformed references")
 	})
+	if !r.canDoWithout(err) {
+		return s, err
+	}
+	blocks, rebuildErr := r.rebuild()
+	if rebuildErr != nil {
+		return nil, rebuildErr
+	}
+	if s = decode(blocks.references.encode()); s == nil { // a block is damaged too
+		return nil, err
+	}
+	slot.CompareAndSwap(nil, s)
+	return slot.Load(), nil
 }
 
 // loadReferences returns the whole section, or nil if the table has no handle.
@@ -166,10 +178,10 @@ func (r *Reader) References(engine.Token) ([]Reference, error) {
 // Only the engine can call it.
 func (r *Reader) AppendValue(_ engine.Token, dst, key []byte, number int, h *ValueHandle, from *ValueReader) (_ []byte, cached bool, err error) {
 	s, err := r.loadReferences()
-	if err != nil {
+	if err != nil && !r.canDoWithout(err) {
 		return dst, false, err
 	}
-	if s.bytes(number, number+1) != uint64(h.Length) { // the key has several values, and the block has one slot
+	if s.bytes(number, number+1) != uint64(h.Length) { // there is no slot, or the key has several values for the one slot
 		dst, err = from.Append(dst, key, h)
 		return dst, false, err
 	}

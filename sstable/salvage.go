@@ -1,6 +1,7 @@
 package sstable
 
 import (
+	"bytes"
 	"encoding/binary"
 	"hash/crc32"
 
@@ -51,21 +52,19 @@ func (s *FileScan) entries(yield func(key, versions []byte) bool) error {
 	return nil
 }
 
-// findBlocks rebuilds a lost index, as for a table that was cut short. It finds
+// findBlocks searches a table's bytes, for lack of its index. It finds
 // the blocks up to the first damaged one, and reports whether those are all of
 // them. The result has no separators.
-func (r *Reader) findBlocks() (x *index, complete bool) {
-	data := make([]byte, min(r.size, maxPageBytes))
-	n, _ := r.file.ReadAt(data, 0) // Whatever could be read will do.
+func (r *Reader) findBlocks(data []byte) (x *index, complete bool) {
 	x = &index{blocks: []blockLocation{{}}}
 	var buffer []byte
 	for offset := 0; ; {
 		if dir := r.directory.Load(); dir != nil && dir.sections[indexSection].offset == uint64(offset) {
 			return x, true
 		}
-		length := pageLength(data[offset:n])
+		length := pageLength(data[offset:])
 		page := decodePage(data[offset:][:length], &buffer)
-		if isIndex := offset > 0 && decodeIndex(page, uint64(offset)) != nil; isIndex || !prepareBlock(page) {
+		if isIndex := offset > 0 && decodeIndex(page, uint64(offset)) != nil; isIndex || !prepareBlock(bytes.Clone(page)) {
 			return x, isIndex
 		}
 		offset += length

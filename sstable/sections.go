@@ -30,21 +30,27 @@ func load[T bloom.TableFilter | index | references | rangedel.Set](r *Reader, sl
 		}
 	}
 	loaded, err := read(r.directory.Load().sections[kind])
-	slot.Store(loaded)
+	if err == nil {
+		slot.Store(loaded)
+	}
 	return loaded, err
 }
 
 // setDirectory keeps dir, unless it differs from what the manifest says of the table.
 func (r *Reader) setDirectory(dir *directory) error {
 	if !bytes.Equal(dir.properties.Append(nil, secondVersion), r.properties.Append(nil, secondVersion)) {
-		return r.corrupt(0, "not the table that the manifest describes")
+		return r.corrupt(0, foreignTable)
 	}
 	r.directory.Store(dir)
 	return nil
 }
 
+// loadFilter returns nil, and no error, if the table has no such filter or must do without it.
 func (r *Reader) loadFilter(slot *atomic.Pointer[bloom.TableFilter], kind sectionKind, size bloom.TableShape) (*bloom.TableFilter, error) {
-	return load(r, slot, kind, func(e extent) (*bloom.TableFilter, error) {
+	if f := slot.Load(); f != nil || size.Lines == 0 || r.damagedFilters[kind].Load() {
+		return f, nil
+	}
+	f, err := load(r, slot, kind, func(e extent) (*bloom.TableFilter, error) {
 		if e.length != size.Bytes()+trailerBytes {
 			return nil, r.corrupt(e.offset, "the filter has the wrong size")
 		}
@@ -56,6 +62,15 @@ func (r *Reader) loadFilter(slot *atomic.Pointer[bloom.TableFilter], kind sectio
 		}
 		return bloom.FromTable(engine.Only, size, stored[:size.Bytes()]), nil
 	})
+	if r.canDoWithout(err) {
+		r.damagedFilters[kind].Store(true)
+		return nil, nil
+	}
+	return f, err
+}
+
+func (r *Reader) keyFilter() (*bloom.TableFilter, error) {
+	return r.loadFilter(&r.filter, filterSection, r.properties.Filter)
 }
 
 // MayContain asks the filter, if there is one, about the key that has hash.
@@ -64,12 +79,9 @@ func (r *Reader) loadFilter(slot *atomic.Pointer[bloom.TableFilter], kind sectio
 func (r *Reader) MayContain(_ engine.Token, hash uint64) (bool, error) {
 	f := r.filter.Load()
 	if f == nil {
-		if r.properties.Filter.Lines == 0 {
-			return r.properties.Keys > 0, nil
-		}
 		var err error
-		if f, err = r.loadFilter(&r.filter, filterSection, r.properties.Filter); err != nil {
-			return false, err
+		if f, err = r.keyFilter(); f == nil {
+			return err == nil && r.properties.Keys > 0, err
 		}
 	}
 	return f.ContainsHash(hash), nil
@@ -97,12 +109,9 @@ func (r *Reader) MayOverlap(_ engine.Token, span keys.Range) (bool, error) {
 	if r.properties.PrefixFilter.Lines == 0 { // no key has a prefix
 		return false, nil
 	}
-	f := r.prefixFilter.Load()
+	f, err := r.loadFilter(&r.prefixFilter, prefixFilterSection, r.properties.PrefixFilter)
 	if f == nil {
-		var err error
-		if f, err = r.loadFilter(&r.prefixFilter, prefixFilterSection, r.properties.PrefixFilter); err != nil {
-			return false, err
-		}
+		return err == nil, err
 	}
 	return f.ContainsHash(keys.Hash(prefix)), nil
 }
@@ -114,7 +123,7 @@ func (r *Reader) RangeTombstones(engine.Token) (*rangedel.Set, error) {
 	if set := r.tombstones.Load(); set != nil || r.properties.RangeTombstones == 0 {
 		return set, nil
 	}
-	return load(r, &r.tombstones, rangeTombstoneSection, func(e extent) (*rangedel.Set, error) {
+	set, err := load(r, &r.tombstones, rangeTombstoneSection, func(e extent) (*rangedel.Set, error) {
 		data, err := r.readPage(make([]byte, e.length), e.offset, "list of range tombstones")
 		if err != nil {
 			return nil, err
@@ -129,6 +138,10 @@ func (r *Reader) RangeTombstones(engine.Token) (*rangedel.Set, error) {
 		}
 		return rangedel.New(tombstones), nil
 	})
+	if flaw := asDamage(err); flaw != nil && !r.strict {
+		return nil, r.rangeLoss(r.properties.Bounds, flaw)
+	}
+	return set, err
 }
 
 // Memory returns the bytes that the loaded filters and the index take.

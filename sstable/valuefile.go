@@ -67,14 +67,15 @@ func NewValueReader(_ engine.Token, file io.ReaderAt, path string, size uint64) 
 // Append appends the value of key to dst. After an error it returns dst.
 func (r *ValueReader) Append(dst, key []byte, h *ValueHandle) ([]byte, error) {
 	if h.Offset+uint64(h.Length) > r.size {
-		return dst, r.corrupt(r.size, "the file is cut short")
+		return dst, valueLoss(key, r.corrupt(r.size, "the file is cut short"))
 	}
 	buffers := blockBufferPool.Get().(*blockBuffers)
 	defer buffers.recycle()
 	// The key is summed first, since it may lie in the room of dst. It is summed from a
 	// copy, since package crc32 would otherwise move every caller's key to the heap.
-	buffers.stored = append(buffers.stored[:0], key...)
-	end, checksum := len(dst)+int(h.Size), base.Checksum(buffers.stored)
+	buffers.decoded = append(buffers.decoded[:0], key...)
+	ownKey := buffers.decoded
+	end, checksum := len(dst)+int(h.Size), base.Checksum(ownKey)
 	whole := dst
 	if end > cap(dst) { // slices.Grow would allocate twice under the race detector
 		whole = append(make([]byte, 0, end+len(dst)/4), dst...)
@@ -86,10 +87,10 @@ func (r *ValueReader) Append(dst, key []byte, h *ValueHandle) ([]byte, error) {
 		stored = sized(&buffers.stored, int(h.Length))
 	}
 	if err := r.readAt(stored, h.Offset); err != nil {
-		return dst, err
+		return dst, valueLoss(ownKey, err)
 	}
 	if base.ExtendChecksum(checksum, stored) != h.checksum || len(decompress(stored, Compression(h.codec), &value)) != int(h.Size) {
-		return dst, r.badValue(h)
+		return dst, valueLoss(ownKey, r.badValue(h))
 	}
 	return whole, nil
 }
@@ -118,9 +119,9 @@ func (r *ValueReader) stream(e extent, checksum uint32, use func(chunk []byte) e
 func (r *ValueReader) streamValue(key []byte, h *ValueHandle, use func(chunk []byte) error) error {
 	checksum, err := r.stream(extent{h.Offset, uint64(h.Length)}, base.Checksum(key), use)
 	if err == nil && checksum != h.checksum {
-		return r.badValue(h)
+		err = r.badValue(h)
 	}
-	return err
+	return valueLoss(key, err)
 }
 
 // CheckValue reads the value of key, and returns what is wrong with it.

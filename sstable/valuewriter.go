@@ -52,15 +52,23 @@ func (w *ValueWriter) Add(key, value []byte) (ValueHandle, error) {
 	return h, w.err
 }
 
-// Copy appends the value of key as another file stores it, and returns its new handle.
+// Copy appends the value of key as another file stores it, and returns its new handle. A damaged
+// value is copied too, and goes on failing its checksum. Then the handle comes with a *Loss.
 func (w *ValueWriter) Copy(from *ValueReader, key []byte, h ValueHandle) (ValueHandle, error) {
 	offset := w.offset()
 	err := from.streamValue(key, &h, func(chunk []byte) error {
 		w.addChunk(chunk)
 		return w.err
 	})
-	h.File, h.Offset, w.err = w.number, offset, cmp.Or(w.err, err)
-	return h, w.err
+	if asDamage(err) == nil {
+		w.err = cmp.Or(w.err, err)
+	}
+	// Zeros stand for what has been cut off.
+	for end := offset + uint64(h.Length); w.offset() < end && w.err == nil; {
+		w.addChunk(make([]byte, min(end-w.offset(), writeBytes)))
+	}
+	h.File, h.Offset = w.number, offset
+	return h, cmp.Or(w.err, err)
 }
 
 // Bytes returns the length of the values so far, as stored.

@@ -72,11 +72,14 @@ func IsNotStarted(err error) bool {
 	return marked || base.IsExhausted(err)
 }
 
+// MissingFile is the Reason that MissingIsCorrupt gives.
+const MissingFile = "the file is missing"
+
 // MissingIsCorrupt returns err, except that it turns "does not exist" into ErrCorrupt.
 // It is for files that the store must have.
 func MissingIsCorrupt(path string, err error) error {
 	if errors.Is(err, fs.ErrNotExist) {
-		return base.Corrupt(path, 0, "the file is missing")
+		return base.Corrupt(path, 0, MissingFile)
 	}
 	return err
 }

@@ -93,6 +93,12 @@ func (r *Repairer) addNamed(ctx context.Context, state *manifest.State) error {
 	for i, log := range state.Logs {
 		r.addLog(readLog(r.folder, log, i < len(state.Logs)-1))
 	}
+	for _, loss := range state.Losses {
+		if !loss.OnlyValue && r.tombstones.Covering(loss.Span, loss.MaxSeq, entry.MaxSeq) == nil {
+			r.Damage = append(r.Damage, &loss.Cause)
+			r.markLost(loss.MaxSeq, loss.Span)
+		}
+	}
 	return nil
 }
 

@@ -37,7 +37,7 @@ func VerifyFiles(ctx context.Context, t *tree.Tree, v *tree.Version) (damage []e
 		exhausted := damage[i]
 		damage = append(slices.DeleteFunc(damage, base.IsExhausted), exhausted)
 	}
-	return append(damage, misplaced...), nil
+	return slices.Concat(damage, misplaced, v.LostWrites()), nil
 }
 
 // A runCheck verifies the tables of one run.

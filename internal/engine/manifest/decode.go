@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"math"
+	"path/filepath"
 
 	"github.com/siftdb/siftdb/internal/base"
 	"github.com/siftdb/siftdb/internal/base/entry"
@@ -23,7 +24,7 @@ func Decode(path string, sealed []byte) (*State, error) {
 	case 1, 2:
 		s.decodeUntagged(d, v, data[headerBytes:])
 	case version:
-		if unknown, found := s.decodeFields(d); found {
+		if unknown, found := s.decodeFields(d, filepath.Dir(path)); found {
 			return nil, fmt.Errorf("%w: %s has a field with the tag %d", base.ErrVersion, path, unknown)
 		}
 	default:
@@ -36,7 +37,7 @@ func Decode(path string, sealed []byte) (*State, error) {
 }
 
 // decodeFields stops at the first field that it needs and does not know, and returns its tag.
-func (s *State) decodeFields(d *base.Decoder) (unknown tag, found bool) {
+func (s *State) decodeFields(d *base.Decoder, dir string) (unknown tag, found bool) {
 	for d.More() {
 		t := tag(d.Uint())
 		field := base.NewDecoder(d.Bytes())
@@ -56,6 +57,8 @@ func (s *State) decodeFields(d *base.Decoder) (unknown tag, found bool) {
 			s.decodeTable(field, propertiesVersion)
 		case tagClock:
 			s.Clock = DecodeReadings(field)
+		case tagLosses:
+			s.Losses = sstable.DecodeLosses(engine.Only, field, dir)
 		default:
 			if d.Require(t > 0) && t < firstOptionalTag {
 				return t, true

@@ -5,6 +5,8 @@ import (
 	"math"
 
 	"github.com/siftdb/siftdb/internal/base"
+	"github.com/siftdb/siftdb/internal/engine"
+	"github.com/siftdb/siftdb/sstable"
 )
 
 // A manifest is a list of fields, each of which is a tag and its length-prefixed content:
@@ -31,6 +33,7 @@ const (
 	tagValueFile
 	tagTable
 	tagClock
+	tagLosses
 
 	// A reader skips a field that it does not know if its tag is at least firstOptionalTag,
 	// and otherwise refuses the manifest. The next manifest that it writes lacks such a field.
@@ -66,6 +69,9 @@ func (s *State) Encode() []byte {
 	}
 	if len(s.Clock) > 0 {
 		add(tagClock, AppendReadings(scratch, s.Clock))
+	}
+	if len(s.Losses) > 0 {
+		add(tagLosses, sstable.AppendLosses(engine.Only, scratch, s.Losses))
 	}
 	return base.AppendChecksum(data)
 }

@@ -33,6 +33,11 @@ type runCursor struct {
 // does not use the block cache, and its reads are not counted.
 func NewCursor(sorted []*Table) iterator.Cursor { return &runCursor{tables: sorted} }
 
+// NewSkippingCursor is NewCursor, but passes over damaged blocks. It adds the loss of each to skipped.
+func NewSkippingCursor(sorted []*Table, skipped *[]*sstable.Loss) iterator.Cursor {
+	return &runCursor{Cursor: sstable.Cursor{Skipped: skipped}, tables: sorted}
+}
+
 func (c *runCursor) SeekGE(key []byte) []byte { return c.seekFrom(c.locate(key, 1), 1, key) }
 
 func (c *runCursor) SeekLT(key []byte) []byte { return c.seekFrom(c.locate(key, -1), -1, key) }

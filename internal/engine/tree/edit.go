@@ -12,6 +12,7 @@ import (
 	"github.com/siftdb/siftdb/internal/engine/folder"
 	"github.com/siftdb/siftdb/internal/engine/manifest"
 	"github.com/siftdb/siftdb/memtable"
+	"github.com/siftdb/siftdb/sstable"
 )
 
 // An Edit is one change to the tree. The zero Edit only rewrites the manifest.
@@ -31,6 +32,8 @@ type Edit struct {
 	// ValueFiles are new, already synced, and referred to by Written. A value
 	// file leaves the tree when the last table that refers to it does.
 	ValueFiles []manifest.ValueFile
+	// Losses is the damage that was met in Removed.
+	Losses []*sstable.Loss
 }
 
 // Apply makes the edit durable, and then visible to readers. If it fails, it
@@ -60,6 +63,10 @@ func (t *Tree) Apply(e Edit) error {
 
 func (t *Tree) install(e *Edit) (old *Version, err error) {
 	e.loadReferences()
+	var obsolete map[*sstable.Loss]bool
+	if len(e.Removed) > 0 {
+		obsolete = t.obsoleteLosses()
+	}
 	if len(e.Written) > 0 || e.Memtable != nil {
 		if err := t.Folder.Sync(); err != nil {
 			return nil, t.RecordFailure(err)
@@ -75,6 +82,7 @@ func (t *Tree) install(e *Edit) (old *Version, err error) {
 	}
 	old = t.Current()
 	next := t.edited(old, e)
+	next.Losses = editLosses(old.Losses, obsolete, e.Losses)
 	if err := t.editValueFiles(old, next, e); err != nil {
 		return nil, err
 	}
@@ -156,7 +164,7 @@ func (t *Tree) LoadManifest() (*manifest.State, error) {
 
 // State returns the manifest's form of the version.
 func (v *Version) State() *manifest.State {
-	s := &manifest.State{Settings: v.tree.CurrentSettings(), NextNumber: v.tree.nextNumber.Load(), FlushedSeq: v.FlushedSeq, Logs: v.Logs}
+	s := &manifest.State{Settings: v.tree.CurrentSettings(), NextNumber: v.tree.nextNumber.Load(), FlushedSeq: v.FlushedSeq, Losses: v.Losses, Logs: v.Logs}
 	for level, tables := range v.Levels {
 		for _, t := range tables {
 			s.Tables[level] = append(s.Tables[level], t.Table)

@@ -29,8 +29,9 @@ type Lookup struct {
 	Expiry    int64
 	Separated SeparatedValue
 
-	stripe cpu.Stripe
-	pinned bool // the caller has pinned the version
+	foundSeq uint64 // of the newest version, live or not, or 0 if there is none
+	stripe   cpu.Stripe
+	pinned   bool // the caller has pinned the version
 }
 
 // A Step is what a lookup did in one memtable or run.
@@ -89,7 +90,7 @@ func (t *Tree) Get(key []byte, l *Lookup) error {
 }
 
 func (l *Lookup) clearResult() {
-	l.Outcome, l.Separated.File = Absent, nil
+	l.Outcome, l.foundSeq, l.Separated.File = Absent, 0, nil
 	if l.Trace != nil {
 		*l.Trace = nil
 	}
@@ -110,6 +111,18 @@ func (t *Tree) getPinned(key []byte, hash uint64, l *Lookup) error {
 const runsAtOnce = 8
 
 func (v *Version) get(key []byte, hash uint64, l *Lookup) error {
+	err := v.search(key, hash, l)
+	if err == nil && v.lostEntries != nil {
+		err = v.checkLookup(key, l)
+	}
+	if err != nil {
+		l.Outcome = Absent
+		return v.noteDamage(err)
+	}
+	return nil
+}
+
+func (v *Version) search(key []byte, hash uint64, l *Lookup) error {
 	if done, err := v.searchMemory(key, hash, l); done {
 		return err
 	}
@@ -198,7 +211,7 @@ func (v *Version) searchTable(level int, t *Table, key []byte, l *Lookup) (done 
 	}
 	var handle sstable.BlockHandle
 	if err := v.getBlock(t, number, &handle, l); err != nil {
-		return false, err
+		return false, v.checkBlockError(err, key, l)
 	}
 	defer handle.Release()
 	return v.searchBlock(level, t, &handle, key, l)
@@ -266,6 +279,7 @@ func (v *Version) setResult(key []byte, newest *entry.Version, l *Lookup) error 
 
 // describeResult is setResult without the value.
 func (v *Version) describeResult(key []byte, newest *entry.Version, l *Lookup) (err error) {
+	l.foundSeq = newest.Seq
 	if l.Outcome, err = v.outcome(key, newest, &l.ReadState); l.Outcome == Found {
 		l.Size, l.Expires, l.Expiry = newest.Len(), newest.Kind == entry.Expiring, newest.Expiry
 		l.WantValue = l.WantValue && (!l.InPlace || l.Size <= cap(l.Value)-len(l.Value))

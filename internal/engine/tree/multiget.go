@@ -2,6 +2,7 @@ package tree
 
 import (
 	"cmp"
+	"errors"
 	"slices"
 
 	"github.com/siftdb/siftdb/internal/base/keys"
@@ -45,9 +46,35 @@ func (t *Tree) MultiGet(list [][]byte, state ReadState) ([][]byte, error) {
 	defer v.Unpin()
 	g := multiGet{v, Lookup{ReadState: state, WantValue: true, Value: []byte{}, stripe: cpu.CurrentStripe(), pinned: true}, list, make([][]byte, len(list)), len(list), nil}
 	t.counters[g.lookup.stripe].gets.Add(uint64(len(list)))
+	if v.lostEntries != nil {
+		return g.oneByOne()
+	}
+	values, err := g.together()
+	if _, damaged := errors.AsType[*sstable.Loss](err); damaged {
+		return g.oneByOne()
+	}
+	return values, err
+}
 
-	open := make([]pendingKey, 0, len(list))
-	for i, key := range list {
+// oneByOne looks each key up as Get does, which finds out whether damage affects it.
+func (g *multiGet) oneByOne() ([][]byte, error) {
+	l := &g.lookup
+	for i, key := range g.keys {
+		l.clearResult()
+		l.Value = []byte{}
+		if err := g.version.get(key, keys.Hash(key), l); err != nil {
+			return nil, err
+		}
+		if l.Outcome == Found {
+			g.values[i] = l.Value
+		}
+	}
+	return g.values, nil
+}
+
+func (g *multiGet) together() ([][]byte, error) {
+	v, open := g.version, make([]pendingKey, 0, len(g.keys))
+	for i, key := range g.keys {
 		w := pendingKey{hash: keys.Hash(key), index: int32(i)}
 		done, err := v.searchMemory(key, w.hash, &g.lookup)
 		if err != nil {

@@ -37,6 +37,14 @@ func (s *ReadState) loadSeq(v *Version) {
 	}
 }
 
+// lastSeenAbove returns the last write that the read sees of a source whose writes come after baseSeq.
+func (s *ReadState) lastSeenAbove(baseSeq uint64) uint64 {
+	if baseSeq == TxBaseSeq {
+		return s.TxSeq
+	}
+	return s.Seq
+}
+
 // ownVersion returns the version that a follower's snapshot has pinned, or nil.
 func (s *ReadState) ownVersion() *Version {
 	if s.Snapshot == nil {

@@ -10,6 +10,7 @@ import (
 	"github.com/siftdb/siftdb/internal/base/keys"
 	"github.com/siftdb/siftdb/internal/cpu"
 	"github.com/siftdb/siftdb/internal/engine"
+	"github.com/siftdb/siftdb/sstable"
 )
 
 // A Scan walks the live keys of a range, in one ReadState, in the direction of
@@ -37,6 +38,9 @@ type scanBuffers struct {
 	sources []iterator.Source
 	cursors []runCursor
 	value   []byte // see ReadValue
+
+	skipped   []*sstable.Loss // the damaged blocks that the cursors have passed since the last seek
+	checkedTo []byte          // the bound up to which the scan is known to have passed no lost write
 }
 
 // maxPooledValueBytes keeps one huge value from holding on to its memory.
@@ -88,7 +92,7 @@ func (s *Scan) addSources() {
 		if c.tables = v.Runs[i].Overlapping(s.Span); len(c.tables) == 0 {
 			continue
 		}
-		c.unseenFrom = s.state.Seq + 1
+		c.unseenFrom, c.Skipped = s.state.Seq+1, &s.skipped
 		if c.Stats = &counters.BlockStats; !v.tree.NoFilters {
 			c.span, c.counters = s.Span, counters
 		}
@@ -110,7 +114,7 @@ func (s *Scan) SeekLT(key []byte) bool {
 }
 
 // Step moves on from the key that s is on.
-func (s *Scan) Step() bool { return s.advanceToLive(s.merged.Step()) }
+func (s *Scan) Step() bool { return s.checked(s.advanceToLive(s.merged.Step())) }
 
 // advanceToLive moves on from key to the first key that is not deleted or expired.
 func (s *Scan) advanceToLive(key []byte) bool {
@@ -127,7 +131,7 @@ func (s *Scan) advanceToLive(key []byte) bool {
 			d, err = s.hiddenBy(key)
 		}
 		if err != nil {
-			s.Key, s.Err = nil, err
+			s.Key, s.Err = nil, s.version.noteDamage(err)
 			return false
 		}
 		if found && d.Seq == 0 && (s.Newest.Kind == entry.Value || s.Newest.Kind == entry.Expiring && !s.newestExpired()) {
@@ -164,7 +168,7 @@ func (s *Scan) Close() {
 	s.merged.Close()
 	clear(s.sources)
 	clear(s.cursors)
-	s.sources, s.cursors = s.sources[:0], s.cursors[:0]
+	s.sources, s.cursors, s.skipped = s.sources[:0], s.cursors[:0], nil
 	if cap(s.value) > maxPooledValueBytes {
 		s.value = nil
 	}

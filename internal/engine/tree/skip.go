@@ -60,7 +60,8 @@ func (s *Scan) seek(from []byte) bool {
 	if s.state.TxWrites != nil {
 		s.own.begin(from)
 	}
-	on := s.advanceToLive(s.merged.SeekPast(from, d))
+	s.checkedTo, s.skipped = append(s.checkedTo[:0], from...), nil
+	on := s.checked(s.advanceToLive(s.merged.SeekPast(from, d)))
 	s.committed.begun, s.own.begun, s.ownWrites = false, false, false
 	return on
 }
@@ -130,10 +131,7 @@ func (s *Scan) hiddenBy(key []byte) (iterator.Deletion, error) {
 	if set == nil || err != nil {
 		return iterator.Deletion{}, err
 	}
-	upTo := s.state.Seq
-	if baseSeq == TxBaseSeq {
-		upTo = s.state.TxSeq
-	}
+	upTo := s.state.lastSeenAbove(baseSeq)
 	if s.Newest.Seq <= baseSeq { // every tombstone of the set hides what is this old
 		extent, _ := set.Extent(key, 0, upTo)
 		return s.deletion(extent, baseSeq), nil
@@ -187,6 +185,9 @@ func (s *Scan) finish(r *stretch, key []byte, seq uint64) {
 		}
 	}
 	if span = span.Intersect(s.Span); span.Empty() { // only a damaged table has keys out of order
+		return
+	}
+	if len(s.lossesIn(span)) > 0 { // it may hold live keys that cannot be read
 		return
 	}
 	dead, before := &deadRange{span.Clone(), seq, s.expired}, s.known

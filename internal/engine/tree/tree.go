@@ -75,6 +75,7 @@ type Tree struct {
 
 	removeMu sync.RWMutex // shared while removing a file, so that none is removed after Close
 	obsolete obsoleteFiles
+	noted    notedDamage
 	reserve  reserve
 	kept     keptLogs
 }
@@ -97,7 +98,7 @@ func (t *Tree) newVersion(state *manifest.State, memtables []*memtable.Table, ol
 	for _, table := range slices.Concat(old.Levels[:]...) {
 		open[table.Number] = table
 	}
-	v := &Version{tree: t, Memtables: memtables, Logs: state.Logs, FlushedSeq: state.FlushedSeq}
+	v := &Version{tree: t, Memtables: memtables, Logs: state.Logs, Losses: state.Losses, FlushedSeq: state.FlushedSeq}
 	for level, tables := range state.Tables {
 		for _, meta := range tables {
 			table := open[meta.Number]
@@ -181,7 +182,7 @@ func (t *Tree) PinTables() (*Version, error) {
 		return nil, err
 	}
 	defer v.Unpin()
-	tables := &Version{tree: t, Levels: v.Levels, ValueFiles: v.ValueFiles}
+	tables := &Version{tree: t, Levels: v.Levels, ValueFiles: v.ValueFiles, Losses: v.Losses}
 	tables.init()
 	return tables, nil
 }

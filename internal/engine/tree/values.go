@@ -142,7 +142,7 @@ func (s *Scan) ReadValue() bool {
 		s.value, err = file.Reader.Append(s.value[:0], s.Key, &h)
 	}
 	if err != nil {
-		s.Key, s.Err = nil, err
+		s.Key, s.Err = nil, s.version.noteDamage(err)
 		return false
 	}
 	s.Newest.Value, s.Newest.Separated = slices.Clip(s.value), false

@@ -88,6 +88,9 @@ type Version struct {
 	ValueFiles []ValueFile    // in order of their numbers
 	Logs       []manifest.Log // Logs[i] holds the writes of Memtables[i]
 
+	Losses      []*sstable.Loss // see losses.go
+	lostEntries *Losses
+
 	// FlushedSeq is the sequence number of the last write that has been flushed.
 	FlushedSeq uint64
 	history    *atomic.Pointer[history.History]
@@ -153,6 +156,7 @@ func (v *Version) init() {
 		f.refs.Add(1)
 		v.valueBytes, v.valueGarbage = v.valueBytes+f.Size, v.valueGarbage+f.Garbage()
 	}
+	v.lostEntries = newLosses(v.Losses)
 	v.tree.memtableRefs.acquire(v.Memtables)
 	v.pins.Store(1)
 }
