@@ -66,8 +66,11 @@ func (db *DB) flush(ctx context.Context) error {
 
 // Compact rewrites the keys in r into the store's last level, with the present
 // options and without deleted or expired entries. The store compacts by itself, so
-// call this only to get the space back, or to apply new options, at once. It
-// rewrites the files of large values only if r is the whole store.
+// call this only to erase data, to get the space back, or to apply new options, at once.
+//
+// When it returns, no file of the store has a value of r that was deleted, overwritten or expired at
+// the call, unless a snapshot, a transaction, an iterator or Options.KeepChanges holds it. For that
+// it rewrites each file of large values that has any garbage and may have a key of r.
 func (db *DB) Compact(ctx context.Context, r Range) error {
 	return db.maintain(ctx, func(ctx context.Context) error {
 		if err := db.flush(ctx); err != nil {

@@ -25,7 +25,7 @@ const (
 type ManualRequest struct {
 	Span       keys.Range
 	Seq        uint64 // of the last write that it covers
-	NextNumber uint64 // files from this number on were written after the request
+	NextNumber uint64 // files from this number on were begun after the request
 	Settings   *manifest.Settings
 }
 
@@ -33,15 +33,12 @@ func (r ManualRequest) covers(t *tree.Table) bool {
 	return t.MinSeq <= r.Seq && t.Bounds.Overlaps(r.Span)
 }
 
-// PickManual returns the next compaction for the request, or nil when none is left.
+// PickManual returns the next compaction of tables for the request, or nil when none is left.
 //
 // Only the engine can call it.
 func (p *Planner) PickManual(_ engine.Token, v *tree.Version, r ManualRequest) *Compaction {
 	levels := &v.Levels
 	job := p.shape(levels).nextManual(r)
-	if job == nil && len(r.Span.Start)+len(r.Span.End) == 0 {
-		return p.pickManualValueFiles(v, r)
-	}
 	if job == nil || job.Move {
 		return job
 	}

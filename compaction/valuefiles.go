@@ -12,12 +12,11 @@ import (
 // A value file is removed once no table refers to it. To bring that about, a compaction
 // rewrites a table that does, and moves the table's values out of that file.
 
-// These shares of the value files may be garbage: while writes continue, in an idle store, and after a
-// full manual compaction. The higher the share, the emptier a file gets before its values are moved.
+// These shares of the value files may be garbage: while writes continue, and in an idle
+// store. The higher the share, the emptier a file gets before its values are moved.
 const (
-	busyValueGarbage   = 0.23
-	idleValueGarbage   = 0.2
-	manualValueGarbage = 0.02
+	busyValueGarbage = 0.23
+	idleValueGarbage = 0.2
 )
 
 const (
@@ -67,12 +66,14 @@ func (p *Planner) PickValueFiles(_ engine.Token, v *tree.Version, idle bool) *Co
 	return p.emptyWorst(v, leastGain, func(f tree.ValueFile) bool { return garbageShare(f) >= limit })
 }
 
-// pickManualValueFiles is PickValueFiles for a request that covers the whole store. It empties
-// each file from before the request that has some garbage, or that does not suit the store's settings.
-func (p *Planner) pickManualValueFiles(v *tree.Version, r ManualRequest) *Compaction {
+// PickManualValueFiles is PickValueFiles for a request whose tables are done. Of the files from before it
+// that may have values of its range, it empties each that has any garbage or does not suit the store's settings.
+//
+// Only the engine can call it.
+func (p *Planner) PickManualValueFiles(_ engine.Token, v *tree.Version, r ManualRequest) *Compaction {
 	return p.emptyWorst(v, 0, func(f tree.ValueFile) bool {
 		unsuited := f.Compression != r.Settings.Compression || f.Shortest < r.Settings.LargeValueBytes()
-		return f.Number < r.NextNumber && (unsuited || garbageShare(f) >= manualValueGarbage)
+		return f.Number < r.NextNumber && f.Bounds.Overlaps(r.Span) && (unsuited || f.Garbage() > 0)
 	})
 }
 

@@ -190,7 +190,8 @@ func (c *Copy) replace(ctx context.Context, to *folder.Handle, old *recovery.Loa
 	if err := c.renew(ctx, to.Folder, kept, shared, p); err != nil {
 		return err
 	}
-	if old.State.FlushedSeq == c.seq && c.verify(ctx, to.Folder, old.State, p) == nil {
+	// Without writes in memtables, the store may have been compacted to erase what the backup still has.
+	if old.State.FlushedSeq == c.seq && c.Version.FlushedSeq < c.seq && c.verify(ctx, to.Folder, old.State, p) == nil {
 		c.state = old.State // there has been no commit since
 		return nil
 	}

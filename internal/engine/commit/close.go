@@ -44,7 +44,7 @@ func (p *Pipeline) Close(start time.Time) error {
 		_ = p.scheduler.CompactOnClose(ctx, start) // the scheduler logs a failure, and the next Open tries again
 	}
 	err := cmp.Or(p.tree.Err(), p.tree.SyncManifest())
-	p.tree.RemoveObsolete()
+	_ = p.tree.RemoveObsolete() // the next Open removes what is left
 	return err
 }
 

@@ -128,9 +128,7 @@ func (s *Scheduler) flushLoop(ctx context.Context) {
 		if woken {
 			return idleInterval, s.FlushSealed(ctx)
 		}
-		if s.Tree.SyncManifest() == nil { // Pipeline.Err reports a failure
-			s.Tree.RemoveObsolete()
-		}
+		_ = s.Tree.RemoveObsolete() // Pipeline.Err reports a failed sync, and Remove has logged any other failure
 		return idleInterval, s.flushGarbage(ctx, writes.idle())
 	}))
 }

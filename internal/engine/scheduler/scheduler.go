@@ -11,7 +11,6 @@ import (
 
 	"github.com/siftdb/siftdb/compaction"
 	"github.com/siftdb/siftdb/internal/base"
-	"github.com/siftdb/siftdb/internal/base/keys"
 	"github.com/siftdb/siftdb/internal/engine"
 	"github.com/siftdb/siftdb/internal/engine/tree"
 	"github.com/siftdb/siftdb/memtable"
@@ -36,10 +35,10 @@ type Scheduler struct {
 	goroutines         sync.WaitGroup
 	writer             Writer
 	garbage            memtableGarbage
-	manualRequests     atomic.Int32 // calls of CompactRange that are running
-	diskTight          atomic.Bool  // a compaction has found the disk full since none was last due
-	emptying           atomic.Bool  // the last search for a job that empties value files found one
-	flushTook          atomic.Int64 // how long the last flush took, in nanoseconds
+	manualRequests     atomic.Int32             // calls of CompactRange that are running
+	full               atomic.Pointer[fullDisk] // nil unless the disk is tight
+	emptying           atomic.Bool              // the last search for a job that empties value files found one
+	flushTook          atomic.Int64             // how long the last flush took, in nanoseconds
 }
 
 // New returns a scheduler. Until Start, it does only the work that its methods ask for.
@@ -106,24 +105,15 @@ func (s *Scheduler) compactWhile(ctx context.Context, pick func(*tree.Version) *
 		defer v.Unpin()
 		job := pick(v)
 		if job == nil {
-			s.diskTight.Store(false)
 			return false, nil
 		}
 		if err = s.Tree.RecordFailure(s.Compact(ctx, v, job)); err == nil {
 			s.Compactions.Add(1)
-			if job.Relocate != nil && valueBytes(s.Tree.Current()) < valueBytes(v) { // a value file is gone
-				s.diskTight.Store(false)
-			}
 		} else if base.IsNoSpace(err) {
-			s.diskTight.Store(true)
+			s.noteFullDisk(job)
 		}
 		return true, err
 	})
-}
-
-func valueBytes(v *tree.Version) uint64 {
-	total, _ := v.ValueBytes()
-	return total
 }
 
 // pin calls one of the tree's pinning methods, unless the store has failed.
@@ -140,22 +130,4 @@ func (s *Scheduler) Settle(ctx context.Context) error {
 		return err
 	}
 	return s.compactWhile(ctx, func(v *tree.Version) *compaction.Compaction { return s.pick(s.planner(), v, allJobs) })
-}
-
-// CompactRange merges what the tables hold of span into the last level.
-func (s *Scheduler) CompactRange(ctx context.Context, span keys.Range) error {
-	request := compaction.ManualRequest{Span: span, Seq: s.Tree.Current().FlushedSeq, NextNumber: s.Tree.NewNumber(), Settings: &s.Tree.Settings}
-	defer s.compactor.wake()
-	s.manualRequests.Add(1)
-	defer s.manualRequests.Add(-1)
-	return s.compactWhile(ctx, func(v *tree.Version) *compaction.Compaction {
-		if len(v.Levels[0]) >= level0SlowdownTables { // writers are being slowed, so level 0 comes first
-			return s.planner().PickBySize(engine.Only, &v.Levels)
-		}
-		readers := s.Tree.Snapshots.Readers()
-		if job := s.planner().PickCovered(engine.Only, &v.Levels, &readers); job != nil {
-			return job
-		}
-		return s.planner().PickManual(engine.Only, v, request)
-	})
 }

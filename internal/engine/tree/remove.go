@@ -41,7 +41,12 @@ func (t *Tree) Remove(kind layout.Kind, number uint64) {
 }
 
 // RemoveObsolete tries again to delete the files that Remove could not.
-func (t *Tree) RemoveObsolete() { _ = t.remove(t.obsolete.take()) } // Remove has logged the failure
+func (t *Tree) RemoveObsolete() error {
+	if err := t.SyncManifest(); err != nil {
+		return err
+	}
+	return t.remove(t.obsolete.take())
+}
 
 func (t *Tree) ownsLock() bool {
 	if t.Handle == nil {

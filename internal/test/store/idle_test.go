@@ -43,35 +43,42 @@ func TestASettledStoreMakesNoCalls(t *testing.T) {
 	})
 }
 
-// slowTables makes each write to a table take 20 ms.
-func slowTables(fs *vfs.Mem) {
-	fs.Intercept(func(call vfs.Call) error {
-		if call.Op == vfs.OpWrite && strings.HasSuffix(call.Path, ".table") {
-			time.Sleep(20 * time.Millisecond)
-		}
-		return nil
-	})
-}
-
 func TestCloseDoesNotWaitForACompactionOfLargeValues(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		fs := vfs.NewMem()
-		db := open(t, siftdb.Options{FS: fs, MemtableSize: 32 << 20, Compression: siftdb.NoCompression})
-		data := value(0, 512<<10)
-		for flush := range 4 {
-			for i := range 16 {
-				require.NoError(t, db.Put(key(4*i+flush), data))
-			}
-			if flush == 3 {
-				slowTables(fs)
+	for slowFiles, largeValueSize := range map[string]int{".values": 0, ".table": -1} {
+		synctest.Test(t, func(t *testing.T) {
+			fs := vfs.NewMem()
+			db := open(t, siftdb.Options{FS: fs, MemtableSize: 32 << 20, LargeValueSize: largeValueSize, Compression: siftdb.NoCompression})
+			data := value(0, 512<<10)
+			for i := range 32 {
+				require.NoError(t, db.Put(key(i), data))
 			}
 			require.NoError(t, db.Flush())
-		}
-		time.Sleep(100 * time.Millisecond)
-		done, start := db.Stats().Compactions, time.Now()
-		require.NoError(t, db.Close())
-		require.Less(t, time.Since(start), 500*time.Millisecond, "on the fake clock")
-		require.LessOrEqual(t, db.Stats().Compactions-done, uint64(1))
-		require.Len(t, scanKeys(t, open(t, siftdb.Options{FS: fs, ReadOnly: true}), siftdb.Range{}), 64)
-	})
+			for i := range 16 {
+				require.NoError(t, db.Delete(key(2*i)))
+			}
+			require.NoError(t, db.Flush())
+
+			// The values that are left take seconds to write again.
+			writing := make(chan struct{}, 1)
+			fs.Intercept(func(call vfs.Call) error {
+				if call.Op == vfs.OpWrite && strings.HasSuffix(call.Path, slowFiles) {
+					select {
+					case writing <- struct{}{}:
+					default:
+					}
+					time.Sleep(150 * time.Millisecond)
+				}
+				return nil
+			})
+			select {
+			case <-writing:
+			case <-time.After(time.Minute):
+				require.Fail(t, "no compaction has begun", slowFiles)
+			}
+			start := time.Now()
+			require.NoError(t, db.Close())
+			require.Less(t, time.Since(start), time.Second, "on the fake clock, with slow %s files", slowFiles)
+			require.Len(t, scanKeys(t, open(t, siftdb.Options{FS: fs, ReadOnly: true}), siftdb.Range{}), 16)
+		})
+	}
 }

@@ -1,0 +1,53 @@
+package scheduler
+
+import (
+	"context"
+
+	"github.com/siftdb/siftdb/compaction"
+	"github.com/siftdb/siftdb/internal/base/keys"
+	"github.com/siftdb/siftdb/internal/engine"
+	"github.com/siftdb/siftdb/internal/engine/tree"
+)
+
+// CompactRange merges what the tables hold of span into the last level, and empties the value
+// files that may have its garbage. It then removes the old files, unless a reader has pinned them.
+// So no table or value file is left with a value of span that was dead to every reader at the call.
+func (s *Scheduler) CompactRange(ctx context.Context, span keys.Range) error {
+	defer s.compactor.wake()
+	s.manualRequests.Add(1)
+	defer s.manualRequests.Add(-1)
+	request := compaction.ManualRequest{Span: span, Seq: s.Tree.Current().FlushedSeq, Settings: &s.Tree.Settings}
+	if err := s.compactRequested(ctx, request, (*compaction.Planner).PickManual); err != nil {
+		return err
+	}
+	// Until now, a dead value could still be moved into a new value file.
+	if err := s.compactRequested(ctx, request, (*compaction.Planner).PickManualValueFiles); err != nil {
+		return err
+	}
+	// A flush that is running, or a look at the memtable's garbage, may have pinned the old files.
+	return s.flusher.exclusively(ctx, func() error {
+		s.garbage.mu.Lock()
+		defer s.garbage.mu.Unlock()
+		return s.Tree.RemoveObsolete()
+	})
+}
+
+type manualPicker func(*compaction.Planner, engine.Token, *tree.Version, compaction.ManualRequest) *compaction.Compaction
+
+// compactRequested runs the jobs that pick returns for the files that exist now.
+func (s *Scheduler) compactRequested(ctx context.Context, request compaction.ManualRequest, pick manualPicker) error {
+	return s.compactWhile(ctx, func(v *tree.Version) *compaction.Compaction {
+		// No other compaction runs here. One that began earlier may have kept what is dead by now.
+		if request.NextNumber == 0 {
+			request.NextNumber = s.Tree.NewNumber()
+		}
+		if len(v.Levels[0]) >= level0SlowdownTables { // writers are being slowed, so level 0 comes first
+			return s.planner().PickBySize(engine.Only, &v.Levels)
+		}
+		readers := s.Tree.Snapshots.Readers()
+		if job := s.planner().PickCovered(engine.Only, &v.Levels, &readers); job != nil {
+			return job
+		}
+		return pick(s.planner(), engine.Only, v, request)
+	})
+}
