@@ -21,7 +21,8 @@ var (
 	ErrNotFound = errors.New("siftdb: not found")
 	// ErrNotCounter says that Add found a value that is not a counter, or that the sum overflows.
 	ErrNotCounter = errors.New("siftdb: not a counter")
-	// ErrReadOnly refuses a change to a store that was opened with ReadOnly or Follow.
+	// ErrReadOnly refuses a change to a store that was opened with ReadOnly or Follow,
+	// or whose folder is that of a member of a cluster.
 	ErrReadOnly = errors.New("siftdb: the store is read-only")
 	// ErrClosed says that the store, iterator, snapshot or transaction has ended.
 	ErrClosed = base.ErrClosed

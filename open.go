@@ -23,10 +23,17 @@ import (
 
 // Open opens the store in the folder dir, and creates it if there is none. Nil
 // options are the defaults. After a crash it recovers by itself.
-func Open(dir string, opts *Options) (*DB, error) { return OpenWithClock(engine.Only, dir, opts, nil) }
+//
+// The folder of a member of a cluster opens as with Options.ReadOnly, since only its node may change it.
+func Open(dir string, opts *Options) (*DB, error) {
+	if db, err := openIfMember(dir, opts); db != nil || err != nil {
+		return db, err
+	}
+	return OpenWithClock(engine.Only, dir, opts, nil)
+}
 
 // OpenWithClock is Open for a store that judges expiry by the Unix milliseconds in clock,
-// unless that is nil. A replicated server needs it, since its nodes' own clocks differ.
+// unless that is nil. A replicated server needs it, since its nodes' own clocks differ. It may write to a member's folder.
 //
 // Only the engine can call it.
 func OpenWithClock(_ engine.Token, dir string, opts *Options, clock *atomic.Int64) (*DB, error) {

@@ -147,7 +147,7 @@ func (db *DB) writable() error {
 	case db.calls.closed():
 		return ErrClosed
 	case db.pipeline == nil:
-		return ErrReadOnly
+		return db.readOnlyError()
 	}
 	return nil
 }

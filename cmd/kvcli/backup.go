@@ -57,7 +57,10 @@ func newRestoreCommand(g *globals) *cobra.Command {
 		Use:   "restore DIR",
 		Short: "Verify a backup, and copy it to the store's folder",
 		Long: `Verify the backup in DIR while copying it to the folder that --db names, which must be
-new or empty. The backup is not changed.`,
+new or empty. The backup is not changed.
+
+DIR may also be the folder of a member of a cluster. The copy then belongs to no
+cluster, and has every write in that member's Raft log.`,
 		Example: "  kvcli --db data restore /mnt/backups/store",
 		Args:    cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -72,29 +75,31 @@ new or empty. The backup is not changed.`,
 				return fmt.Errorf("there is no backup in %s", args[0])
 			}
 			backup := *g
-			backup.dir = args[0]
+			backup.dir = cluster.StoreIn(nil, args[0])
 			r, err := backup.backUp(cmd, g.dir)
-			if err == nil {
-				err = g.clearMembership(cmd)
-			}
 			if err != nil {
 				return err
 			}
-			return printLine(cmd, fmt.Sprintf("Restored %s to %s, as of position %s.", humanize.IBytes(r.BytesCopied), g.dir, r.Position))
+			detached, err := g.detach(cmd, args[0])
+			if err != nil {
+				return fmt.Errorf("the copy in %s may lack the cluster's last writes: %w", g.dir, err)
+			}
+			return printLine(cmd, fmt.Sprintf("Restored %s to %s, as of position %s.%s", humanize.IBytes(r.BytesCopied), g.dir, r.Position, detached))
 		},
 	}
 }
 
-// clearMembership deletes what the store has recorded of a cluster, if it is a copy of a member's.
-func (g *globals) clearMembership(cmd *cobra.Command) error {
+// detach makes an ordinary store of a restored one, if that is a copy of a member's. It then returns a line to print.
+func (g *globals) detach(cmd *cobra.Command, original string) (line string, _ error) {
 	var found bool
 	err := g.withStore(cmd, readOnly, func(db *siftdb.DB) error {
 		return db.Scan(cluster.Records(), func(_, _ []byte) error { found = true; return nil })
 	})
 	if err != nil || !found {
-		return err
+		return "", err
 	}
-	return g.withStore(cmd, changeExisting, func(db *siftdb.DB) error { return db.DeleteRange(cluster.Records()) })
+	end, err := cluster.Detach(g.dir, original, g.store.optionsFor(cmd, g.dir, changeExisting))
+	return fmt.Sprintf("\nIt has the cluster's writes up to term %d, entry %d.", end.Term, end.Index), err
 }
 
 func (g *globals) backUp(cmd *cobra.Command, to string) (report siftdb.BackupReport, _ error) {

@@ -17,6 +17,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/siftdb/siftdb/internal/server/acl"
+	"github.com/siftdb/siftdb/internal/server/cluster"
 	"github.com/siftdb/siftdb/internal/server/resp"
 	"github.com/siftdb/siftdb/internal/text/escape"
 )
@@ -35,7 +36,7 @@ func newClusterCommand(g *globals) *cobra.Command {
 		Long: `Show and change the members of a replicated server, through any of them.
 
 The user needs the admin right. A password comes from --password-file or $` + passwordVariable + `.
-To add a member, start it with serve --join.`,
+To add a member, start it with serve --join. Only init works on a folder instead.`,
 		Example: `  kvcli cluster status --server 127.0.0.1:6381
   kvcli cluster lead b --server 127.0.0.1:6381
   kvcli cluster remove c --server 127.0.0.1:6381`,
@@ -61,6 +62,33 @@ To add a member, start it with serve --join.`,
 		change("lead", "Make a member the leader", "%s is the leader."),
 	)
 	g.store.ignoreIn(cmd.Commands())
+	cmd.AddCommand(newClusterInitCommand(g))
+	return cmd
+}
+
+func newClusterInitCommand(g *globals) *cobra.Command {
+	var config cluster.Config
+	cmd := &cobra.Command{
+		Use:   "init",
+		Short: "Make the store the only member of a new cluster",
+		Long: `Make the folder that --db names, empty or not, the only member of a new cluster.
+Then run it with serve --node NAME, and let the other nodes join it.
+
+Do this once for a cluster. A node that has lost its disk must join again instead.`,
+		Example: "  kvcli --db data cluster init --node a --peer-listen 127.0.0.1:7381",
+		Args:    cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			config.Dir, config.Options = g.dir, *g.store.optionsFor(cmd, g.dir, changeOrCreate)
+			if err := g.retryWhileLocked(cmd.Context(), func() error { return cluster.Init(config) }); err != nil {
+				return err
+			}
+			return printLine(cmd, fmt.Sprintf("%s is the only member of a new cluster. Run it with serve --node %s.", g.dir, config.Name))
+		},
+	}
+	cmd.Flags().StringVar(&config.Name, "node", "", "the member's `NAME`")
+	cmd.Flags().StringVar(&config.PeerListen, "peer-listen", "", "`HOST:PORT` at which the other nodes will reach it")
+	_ = cmd.MarkFlagRequired("node") // it fails only for a flag that does not exist
+	_ = cmd.MarkFlagRequired("peer-listen")
 	return cmd
 }
 
@@ -81,6 +109,9 @@ func (f *clusterFlags) status(cmd *cobra.Command, _ []string) error {
 		}
 		if hasLeader = hasLeader || m["role"] == "leader"; m["reachable"] != "true" {
 			m["role"] += " (unreachable)"
+		}
+		if m["damaged"] == "true" {
+			m["role"] += " (damaged)"
 		}
 		fmt.Fprintln(table, strings.Join([]string{m["name"], m["role"], m["address"], m["peer-address"], m["applied"], m["lag"]}, "\t"))
 	}

@@ -153,7 +153,8 @@ func TestAClusterIsOperatedWithKvcli(t *testing.T) {
 	for _, command := range []string{"put k w", "delete k", "compact", "serve --listen 127.0.0.1:0"} {
 		assert.Contains(t, d.kvcli(strings.Fields("--db d "+command)...), "only serve --node may change it")
 	}
-	alone := startCluster(t, dir, []string{"restored"})[0]
+	assert.Contains(t, d.kvcli("--db", "restored", "cluster", "init", "--node", "restored", "--peer-listen", freeport.Address(t)), "only member")
+	alone := (&node{t: t, dir: dir, name: "restored", address: freeport.Address(t)}).start()
 	alone.awaitStatus("restored +leader")
 	assert.Equal(t, "v", connect(t, redis.Options{Addr: alone.address}).Get(t.Context(), "k").Val())
 }
@@ -164,6 +165,7 @@ func TestBadFlagsForAClusterNameTheCauseAndCreateNothing(t *testing.T) {
 		"--cluster a=127.0.0.1:1":                                 "need --node",
 		"--node a":                                                "needs --cluster or --join",
 		"--node a --cluster b=127.0.0.1:1":                        "does not list this node",
+		"--node a --cluster a=127.0.0.1:1":                        "--join, and otherwise make a new one with `kvcli cluster init`",
 		"--node a --cluster 127.0.0.1:1":                          "is not NAME=HOST:PORT",
 		"--node a --cluster a=127.0.0.1:1,a=127.0.0.1:2":          "given twice",
 		"--node a --cluster a=:1":                                 "names one host",

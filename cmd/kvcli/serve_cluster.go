@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"context"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"net"
@@ -22,6 +23,7 @@ type nodeFlags struct {
 	initial, advertise string
 	network            cluster.TCP
 	tls                tlsFiles
+	authorities        *x509.CertPool // from tls.ca
 }
 
 func (f *nodeFlags) define(flags *pflag.FlagSet) {
@@ -33,7 +35,7 @@ func (f *nodeFlags) define(flags *pflag.FlagSet) {
 	flags.StringVar(&f.tls.cert, "peer-tls-cert", "", "use TLS between nodes, with the certificate chain in this PEM `FILE`")
 	flags.StringVar(&f.tls.key, "peer-tls-key", "", "PEM `FILE` of that certificate's key")
 	flags.StringVar(&f.tls.ca, "peer-tls-ca", "", "admit the nodes whose certificates those in this PEM `FILE` have signed")
-	flags.BoolVar(&f.network.AllowInsecure, "allow-insecure-peers", false, "let nodes on other machines talk without TLS")
+	flags.BoolVar(&f.network.AllowInsecure, "allow-insecure-peers", false, "let nodes talk without TLS on other machines, or beside a client port that needs a password")
 }
 
 // completeConfig checks the flags, and reads the files that they name.
@@ -53,7 +55,7 @@ func (f *nodeFlags) completeConfig() (err error) {
 		if err != nil {
 			return err
 		}
-		f.network.TLS = cluster.MutualTLS(certificates[0], authorities)
+		f.network.TLS, f.authorities = cluster.MutualTLS(certificates[0], authorities), authorities
 	}
 	if c.Network = f.network; c.Join != "" {
 		if err := cmp.Or(cluster.CheckAddress(c.Join), f.network.Check(c.Join)); err != nil {
@@ -72,8 +74,28 @@ func (f *nodeFlags) completeConfig() (err error) {
 	return nil
 }
 
+// checkPeerPort refuses a port for peers that is easier to get into than the port for clients. A peer can read and change everything.
+func (f *serveFlags) checkPeerPort() error {
+	hasUsers := f.aclFile != "" || len(f.config.Users.WithoutPassword()) == 0
+	var clientAuthorities *x509.CertPool
+	if f.config.TLS != nil {
+		clientAuthorities = f.config.TLS.ClientCAs
+	}
+	switch network := f.node.network; {
+	case network.AllowInsecure:
+	case network.TLS == nil && (hasUsers || clientAuthorities != nil):
+		return errors.New("clients need a password or a certificate, but anyone on this machine could join as a node and read everything; give the nodes --peer-tls-cert, --peer-tls-key and --peer-tls-ca, or pass --allow-insecure-peers")
+	case network.TLS != nil && hasUsers && f.node.authorities.Equal(clientAuthorities):
+		return errors.New("--peer-tls-ca is the same as --tls-client-ca, so a client could join as a node and need no password; give the nodes an authority of their own, or pass --allow-insecure-peers")
+	}
+	return nil
+}
+
 // serveAsMember is the rest of serve, for a node of a cluster.
 func (f *serveFlags) serveAsMember(ctx context.Context, cmd *cobra.Command, g *globals, listener net.Listener, start startFunc) (err error) {
+	if err := f.checkPeerPort(); err != nil {
+		return err
+	}
 	config := f.node.config
 	config.ClientAddress = cmp.Or(f.node.advertise, cluster.BoundAddress(f.listen, listener))
 	if err := cluster.CheckAddress(config.ClientAddress); err != nil {

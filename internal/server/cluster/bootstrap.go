@@ -3,6 +3,7 @@ package cluster
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -10,7 +11,50 @@ import (
 	"github.com/cespare/xxhash/v2"
 )
 
-const retryInterval = 100 * time.Millisecond
+const (
+	retryInterval = 100 * time.Millisecond
+	// foundingDelay gives a cluster that already has a member at this node's address the time to dial it.
+	foundingDelay = 5 * redialInterval
+)
+
+// The initial members' stores are alike at entry 1. No log holds that entry, so a node that joins needs a checkpoint.
+var firstPosition = position{Index: 1, Term: 1}
+
+// Init makes a folder, which may hold a store, that of the only member of a new cluster. The others will dial it at config.PeerListen.
+// Open never does this, since a node that has lost its disk would found a second cluster when it is started as before.
+func Init(config Config) (err error) {
+	n := newNode(config)
+	defer func() { err = errors.Join(err, n.closeFiles()) }()
+	id, err := n.readIdentity()
+	if err != nil {
+		return err
+	}
+	if id.Initial.Cluster != 0 {
+		return fmt.Errorf("%s is already the folder of node %q of a cluster; serve --node runs it", config.Dir, id.Self.Name)
+	}
+	n.self = Member{ID: id.Self.ID, Name: config.Name, Address: config.PeerListen}
+	if err := n.openAsNewcomer(id, true); err != nil {
+		return err
+	}
+	n.unused = false
+	at := firstPosition
+	at.Time = n.replica.clock.Load()
+	return n.enrol(at, newCluster([]Member{n.self}))
+}
+
+func newCluster(initial []Member) *membership {
+	members := &membership{Version: formatVersion, Members: initial}
+	members.Cluster = xxhash.Sum64(encode(members)) | 1
+	return members
+}
+
+// enrol durably makes the folder a member's.
+func (n *Node) enrol(at position, members *membership) error {
+	if err := n.replica.start(at, members); err != nil {
+		return err
+	}
+	return n.saveIdentity(members)
+}
 
 // becomeMember makes the node a member, unless it is one. It tries until it succeeds, is refused or is stopped.
 func (n *Node) becomeMember() (err error) {
@@ -18,23 +62,15 @@ func (n *Node) becomeMember() (err error) {
 		return nil
 	}
 	var members *membership
-	// The initial members' stores are alike at entry 1. No log holds that entry, so a node that joins needs a checkpoint.
-	at := position{Index: 1, Term: 1}
-	switch initial := n.config.Bootstrap; len(initial) {
-	case 0:
+	at := firstPosition
+	if n.config.Join != "" {
 		members, err = n.join()
 		at = position{}
-	case 1:
-		at.Time = n.replica.clock.Load()
-		fallthrough
-	default:
-		members, err = n.bootstrap(slices.Clone(initial))
+	} else {
+		members, err = n.bootstrap(slices.Clone(n.config.Bootstrap))
 	}
 	if err == nil {
-		err = n.replica.start(at, members)
-	}
-	if err == nil {
-		err = n.saveIdentity(members)
+		err = n.enrol(at, members)
 	}
 	if err != nil {
 		return err
@@ -84,8 +120,10 @@ func (n *Node) bootstrap(initial []Member) (*membership, error) {
 			return nil, context.Cause(n.ctx)
 		}
 	}
-	members := &membership{Version: formatVersion, Members: initial}
-	members.Cluster = xxhash.Sum64(encode(members)) | 1
+	if !sleep(n.ctx, foundingDelay) {
+		return nil, context.Cause(n.ctx)
+	}
+	members := newCluster(initial)
 	if slices.ContainsFunc(known, func(cluster uint64) bool { return cluster != 0 && cluster != members.Cluster }) {
 		return nil, refusal("the nodes disagree on who started the cluster; start them all again with empty folders")
 	}
@@ -110,4 +148,9 @@ func (n *Node) answerBootstrap(h *hello) (answer, error) {
 
 func nameTaken(name string) error {
 	return refusef("the name %q belongs to a member with another folder; if that one has lost its disk, run `kvcli cluster remove %s`, and then start it with --join", name, name)
+}
+
+// addressTaken stops the founders of a cluster that has grown since, if all of them have lost their disks.
+func addressTaken(name string, dialler Member) error {
+	return refusef("the cluster of node %q at %s has a member at this node's address, so this node founds no other; if that member has lost its disk, run `kvcli cluster remove %s`, and then start it with --join", dialler.Name, dialler.Address, name)
 }

@@ -47,10 +47,11 @@ func (n *Node) StepDown() {
 	}
 }
 
-// successor returns the other reachable voter that has applied the most.
+// successor returns the other reachable voter that has applied the most. It returns a damaged one only if all are.
 func (n *Node) successor() (best Status, found bool) {
 	for _, m := range n.Members() {
-		if m.Reachable && !m.Self && !m.Learner && (!found || m.Applied > best.Applied) {
+		isBetter := !found || best.Damaged && !m.Damaged || best.Damaged == m.Damaged && m.Applied > best.Applied
+		if m.Reachable && !m.Self && !m.Learner && isBetter {
 			best, found = m, true
 		}
 	}
@@ -88,6 +89,8 @@ func (n *Node) changeAsLeader(h *hello) (answer, error) {
 		err = refusef("%s is still a learner", member.Name)
 	case h.Purpose == toLead && !n.statusOf(member, n.state.Load()).Reachable:
 		err = refusef("the leader cannot reach %s", member.Name)
+	case h.Purpose == toLead && n.statusOf(member, n.state.Load()).Damaged:
+		err = refusef("%s has a damaged store", member.Name)
 	case h.Purpose == toLead:
 		err = n.handOver(member)
 	case member.ID == n.self.ID:

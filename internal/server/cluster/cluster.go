@@ -6,7 +6,7 @@
 //
 // One goroutine owns the Raft state machine (loop.go). A second writes the log, and a third
 // applies entries (worker.go). Others carry messages (peers.go) and checkpoints (snapshot.go).
-// They all reach the first by posting a function to it.
+// They all reach the first by posting a function to it. One more watches the store for damage (mend.go).
 //
 // docs/cluster.md describes the behaviour and the formats.
 package cluster
@@ -43,8 +43,8 @@ type Config struct {
 	Dir     string         // the store's folder
 	Options siftdb.Options // for the store; FS and Logger also serve the log
 
-	// At its first start a node needs one of these. Later they are ignored.
-	Bootstrap []Member // the names and addresses of the first members, including this one
+	// At its first start a node needs one of these, unless Init has made its folder. Later they are ignored.
+	Bootstrap []Member // the names and addresses of the first members: this one, and at least one more
 	Join      string   // the address of any member
 
 	// PeerListen is the address to listen on. If empty, it is the one that the cluster has for this node.
@@ -72,7 +72,7 @@ type Network interface {
 type Observer interface {
 	// Applied follows the write of a batch. If own is set, this node has proposed it, and still leads.
 	Applied(batch *siftdb.Batch, own bool)
-	// Replaced follows the replacement of the whole store by a copy of the leader's. The old one is closed.
+	// Replaced follows the replacement of the whole store by a copy of another member's. The old one is closed.
 	Replaced() error
 }
 
@@ -96,6 +96,11 @@ type Node struct {
 	entryWanted  chan struct{}
 	receiving    sync.Mutex // held while a checkpoint is received and installed
 	warnings     warnings
+
+	stalled   atomic.Bool           // see loop.checkDisk
+	damage    atomic.Pointer[error] // the first that was found in the store, or nil
+	mending   atomic.Bool           // a checkpoint has been asked for, which the log must be able to bring up to date
+	storeless atomic.Bool           // see openWithoutStore
 
 	ctx   context.Context // ends when the node stops
 	stop  context.CancelCauseFunc
@@ -132,7 +137,11 @@ func (n *Node) Run(ctx context.Context, observer Observer) error {
 	defer context.AfterFunc(ctx, func() { n.stop(errStopped) })()
 	context.AfterFunc(n.ctx, func() { n.listener.Close() })
 	n.tasks.Go(n.accept)
+	n.tasks.Go(n.watchStore)
 	err := n.becomeMember()
+	if err == nil {
+		err = n.awaitStore()
+	}
 	if err == nil {
 		err = n.runLoop()
 	}

@@ -12,9 +12,9 @@ import (
 
 // A member's folder is its store, with one more folder inside. That holds these folders.
 const (
-	raftFolder = "raft"
+	raftFolder = layout.RaftFolder
 
-	logFolder      = "log"
+	logFolder      = layout.RaftLogFolder
 	incomingFolder = "incoming" // a checkpoint that is being received
 	installFolder  = "install"  // a whole checkpoint that is to replace the store
 	outgoingPrefix = "outgoing-"
@@ -22,8 +22,7 @@ const (
 
 // IsMember reports whether dir is the folder of a member, whose store only its node may change.
 func IsMember(fsys vfs.FS, dir string) bool {
-	_, err := cmp.Or(fsys, vfs.OS()).Stat(filepath.Join(dir, raftFolder, logFolder))
-	return err == nil
+	return layout.Folder{FS: cmp.Or(fsys, vfs.OS()), Dir: dir}.HasRaftLog()
 }
 
 func (n *Node) storeFolder() layout.Folder {

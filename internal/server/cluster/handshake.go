@@ -20,6 +20,7 @@ const (
 	toJoin        purpose = "join"
 	toRemove      purpose = "remove"
 	toLead        purpose = "lead"
+	toMend        purpose = "mend" // asks for a checkpoint, which comes on a link of its own
 )
 
 // A hello opens a link.
@@ -157,6 +158,9 @@ func (n *Node) admit(h *hello) error {
 	case h.Purpose == toBootstrap:
 		return nil
 	case h.To != 0 && h.To != n.self.ID && (h.Cluster == members.Cluster || members.Cluster == 0):
+		if members.Cluster == 0 && len(n.config.Bootstrap) > 0 {
+			n.stop(addressTaken(n.self.Name, h.From))
+		}
 		return refusef("the node at this address, %q, has another folder than the member that was dialled", n.self.Name)
 	case members.Cluster == 0:
 		return errNotMember
@@ -178,6 +182,8 @@ func (n *Node) serveRequest(l *link, h *hello) (answer, error) {
 		return answer{}, n.receiveMessages(l, h.From)
 	case forCheckpoint:
 		return answer{}, n.receiveCheckpoint(l, h.From)
+	case toMend:
+		return answer{}, n.serveMending(h.From)
 	case toJoin, toRemove, toLead:
 		return n.changeAsLeader(h)
 	}

@@ -43,7 +43,8 @@ type entryHeader struct {
 // A raftLog keeps Raft's entries and hard state in a store of their own. One goroutine changes it, and any may read it.
 type raftLog struct {
 	db    *siftdb.DB
-	state hardState // the last that was given, which may be ahead of the stored one in its Commit
+	view  siftdb.Reader // db, or a snapshot of it if another process may be writing
+	state hardState     // the last that was given, which may be ahead of the stored one in its Commit
 	batch siftdb.Batch
 	// large is the last entry of more than largeEntryBytes that was written or read, while it is still in memory. A leader
 	// sends an entry again after each heartbeat until a follower that it probes has answered.
@@ -73,7 +74,7 @@ func decode[T record](key, data []byte) (value T, _ error) {
 }
 
 // get reads what put has stored. It returns the zero record for a key that does not exist.
-func get[T record](db *siftdb.DB, key string) (value T, _ error) {
+func get[T record](db siftdb.Reader, key string) (value T, _ error) {
 	data, err := db.Get([]byte(key))
 	if errors.Is(err, siftdb.ErrNotFound) {
 		return value, nil
@@ -87,16 +88,16 @@ func entryKey(prefix byte, index uint64) []byte {
 	return binary.BigEndian.AppendUint64([]byte{prefix}, index)
 }
 
-func loadLog(db *siftdb.DB) (l *raftLog, err error) {
-	l = &raftLog{db: db, totals: []uint64{0}}
+func loadLog(db *siftdb.DB, view siftdb.Reader) (l *raftLog, err error) {
+	l = &raftLog{db: db, view: view, totals: []uint64{0}}
 	l.large.Store(new(weak.Pointer[raftpb.Entry]))
-	if l.state, err = get[hardState](db, hardStateKey); err != nil {
+	if l.state, err = get[hardState](view, hardStateKey); err != nil {
 		return nil, err
 	}
-	if l.base, err = get[entryID](db, baseKey); err != nil {
+	if l.base, err = get[entryID](view, baseKey); err != nil {
 		return nil, err
 	}
-	return l, db.Scan(siftdb.Prefix([]byte{headerPrefix}), func(key, value []byte) error {
+	return l, view.Scan(siftdb.Prefix([]byte{headerPrefix}), func(key, value []byte) error {
 		if next := l.lastIndex() + 1; string(key) != string(entryKey(headerPrefix, next)) {
 			return fmt.Errorf("%w: the Raft log lacks entry %d", siftdb.ErrCorrupt, next)
 		}
@@ -141,6 +142,12 @@ func (l *raftLog) Term(index uint64) (uint64, error) {
 	return l.headers[index-l.base.Index-1].Term, nil
 }
 
+// holds reports whether the log has this entry, or follows it directly.
+func (l *raftLog) holds(id entryID) bool {
+	term, err := l.Term(id.Index)
+	return err == nil && term == id.Term
+}
+
 // Entries implements raft.Storage.
 func (l *raftLog) Entries(from, to, maxBytes uint64) (entries []*raftpb.Entry, err error) {
 	l.mu.RLock()
@@ -170,7 +177,7 @@ func (l *raftLog) entry(index uint64) (_ *raftpb.Entry, err error) {
 		return e, nil
 	}
 	e := &raftpb.Entry{Index: &index, Term: &h.Term, Type: &h.Type}
-	if e.Data, err = l.db.Get(entryKey(dataPrefix, index)); err != nil {
+	if e.Data, err = l.view.Get(entryKey(dataPrefix, index)); err != nil {
 		return nil, err
 	}
 	l.rememberIfLarge(e)

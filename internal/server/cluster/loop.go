@@ -24,7 +24,6 @@ type loop struct {
 	restored   uint64     // the index of the last checkpoint that Raft has accepted
 	offered    *checkpoint
 	lastCommit uint64 // as of the last call of maintain
-	stalled    bool   // see checkDisk
 }
 
 // storage is the log with what raft.Storage needs besides. Only the loop calls these two methods.
@@ -99,82 +98,6 @@ func (l *loop) run() {
 	}
 }
 
-// advance does what Raft asks for, and publishes the node's state.
-func (l *loop) advance() {
-	l.noteLeader()
-	for l.startRead(); l.raft.HasReady(); l.startRead() {
-		ready := l.raft.Ready()
-		for _, m := range holdVoteRequests(ready.Messages) {
-			l.route(m)
-		}
-		for _, read := range ready.ReadStates {
-			l.finishRead(read)
-		}
-	}
-}
-
-// holdVoteRequests moves each MsgVote among the responses of the write that stores the candidate's term and vote.
-//
-// Raft itself holds back votes and acknowledgements, but lets a request for votes go at once. The other voters could then elect
-// a node that forgets its term in a power cut, and leads that term again with other entries. The other messages need no sync:
-//
-//   - MsgPreVote, MsgTimeoutNow and MsgReadIndex vouch for nothing.
-//   - MsgApp, MsgHeartbeat, MsgSnap and MsgReadIndexResp come from a leader, whose term is synced. It may send entries while
-//     it syncs them, since it counts its own copy only afterwards.
-//   - MsgHeartbeatResp says that its sender has not voted in a later term, which no power cut can make false.
-func holdVoteRequests(messages []*raftpb.Message) []*raftpb.Message {
-	var held []*raftpb.Message
-	kept := messages[:0]
-	for _, m := range messages {
-		switch m.GetType() {
-		case raftpb.MsgVote:
-			held = append(held, m)
-			continue
-		case raftpb.MsgStorageAppend: // it follows the requests, since it has the candidate's vote for itself
-			m.Responses = append(m.Responses, held...)
-		}
-		kept = append(kept, m)
-	}
-	return kept
-}
-
-func (l *loop) route(m *raftpb.Message) {
-	switch m.GetType() {
-	case raftpb.MsgStorageAppend:
-		job := logJob{message: m}
-		if m.GetSnapshot() != nil {
-			job.checkpoint, l.offered, l.restored = l.offered, nil, l.offered.at.Index
-			l.setMembers(job.checkpoint.members)
-			l.failProposals(func(*proposal) error { return ErrUnknownOutcome })
-		}
-		l.appends.put(job)
-	case raftpb.MsgStorageApply:
-		l.applies.put(m)
-	case raftpb.MsgSnap:
-		l.tasks.Go(func() { l.sendCheckpoint(m) })
-	case raftpb.MsgReadIndexResp:
-		l.addLeaderTime(m)
-		fallthrough
-	default:
-		if !l.send(m) {
-			l.raft.ReportUnreachable(m.GetTo())
-		}
-	}
-}
-
-// deliver has the loop call step.
-func (n *Node) deliver(m *raftpb.Message) { n.events.put(func(l *loop) { l.step(m) }) }
-
-// step gives Raft a message from another node, or from this one's disk.
-func (l *loop) step(m *raftpb.Message) {
-	if l.stalled && !raft.IsLocalMsg(m.GetType()) && m.GetFrom() != l.self.ID {
-		return
-	}
-	if m.GetType() != raftpb.MsgReadIndex || l.mayAnswerReads() {
-		_ = l.raft.Step(m) // it refuses only a response from a node that is no member, which needs nothing done
-	}
-}
-
 // noteLeader publishes the state if it has changed.
 func (l *loop) noteLeader() {
 	status, s := l.raft.BasicStatus(), &l.next
@@ -233,7 +156,8 @@ func (l *loop) setMembers(members *membership) {
 	}
 	l.next.members = members
 	if slices.Contains(members.Removed, l.self.ID) {
-		l.stop(errRemoved)
+		// That member then refuses this node's links, which stops it. See learnCommits.
+		l.config.Logger.Info("this node has been removed, and stops once a member knows that too")
 	}
 	for _, m := range members.Members {
 		l.connect(m)
@@ -244,6 +168,7 @@ func (l *loop) setMembers(members *membership) {
 // maintain does what is due a few times a second.
 func (l *loop) maintain() {
 	l.checkDisk()
+	l.learnCommits()
 	l.expireProposals()
 	l.promoteLearners()
 	l.cutLog()
@@ -252,11 +177,12 @@ func (l *loop) maintain() {
 // checkDisk makes the node ignore the others while its disk is stalled, as if it were cut off.
 // Its heartbeats need no disk, so otherwise it could keep the lead, or count towards a majority, without ever writing.
 func (l *loop) checkDisk() {
-	stalled := l.appends.isStalled() || l.applies.isStalled()
-	if stalled && !l.stalled {
+	// A follower that waits to be mended still keeps its log, and so is of use to a majority.
+	awaitsMending := l.isDamaged() && l.next.leader != l.self.ID
+	stalled := l.appends.isStalled() || l.applies.isStalled() && !awaitsMending
+	if wasStalled := l.stalled.Swap(stalled); stalled && !wasStalled {
 		l.config.Logger.Warn("the disk is stalled, so this node ignores the others until it responds")
 	}
-	l.stalled = stalled
 }
 
 // cutLog has old entries deleted, at least LogBytes at a time. With the default of 16 MiB, it keeps
@@ -265,7 +191,7 @@ func (l *loop) checkDisk() {
 // For one that is not, it is a quarter of the store, but from 64 MiB to 4 GiB, since each entry also takes some memory.
 func (l *loop) cutLog() {
 	unit := l.config.LogBytes
-	if l.log.bytesAfter(0) < 2*unit {
+	if l.log.bytesAfter(0) < 2*unit || l.mending.Load() {
 		return
 	}
 	upTo, storeBytes := min(l.raft.BasicStatus().Applied, l.log.indexKeeping(unit)), l.Store().Stats().DiskBytes

@@ -8,8 +8,9 @@ var (
 	termMetric      = describe("term", "The node's term, which rises with each election.")
 	appliedMetric   = describe("applied_index", "The index of the last entry that this node has applied.")
 	logMetric       = describe("log_bytes", "Size of the entries in this node's Raft log.")
+	damagedMetric   = describe("damaged", "1 if this node has found damage in its store, and has not mended it yet.")
 	roleMetric      = describe("member_role", "1 for each member's role, as this node knows it.", "member", "role")
-	reachableMetric = describe("member_reachable", "1 if this node has lately heard from the member.", "member")
+	reachableMetric = describe("member_reachable", "1 if this node and the member have lately heard each other.", "member")
 	lagMetric       = describe("member_lag_entries", "Entries that the member has yet to apply.", "member")
 )
 
@@ -29,6 +30,7 @@ func (n *Node) Collect(metrics chan<- prometheus.Metric) {
 	gauge(termMetric, s.term)
 	gauge(appliedMetric, s.applied.Index)
 	gauge(logMetric, n.LogBytes())
+	gauge(damagedMetric, oneIf[n.isDamaged()])
 	for _, m := range n.Members() {
 		gauge(roleMetric, 1, m.Name, string(m.Role))
 		gauge(reachableMetric, oneIf[m.Reachable], m.Name)

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/siftdb/siftdb"
+	"github.com/siftdb/siftdb/internal/server/diskbloom"
 	"github.com/siftdb/siftdb/vfs"
 )
 
@@ -22,8 +23,7 @@ type identity struct {
 	Initial membership `json:"initial"`
 }
 
-// Open opens a node's folder, or makes one, and listens to the other nodes. The caller must call Close.
-func Open(config Config) (_ *Node, err error) {
+func newNode(config Config) *Node {
 	config.Options.FS = cmp.Or(config.Options.FS, vfs.OS())
 	config.Logger = cmp.Or(config.Logger, slog.New(slog.DiscardHandler))
 	config.LogBytes = cmp.Or(config.LogBytes, 16<<20)
@@ -32,6 +32,12 @@ func Open(config Config) (_ *Node, err error) {
 	}
 	n := &Node{config: config, replica: new(replica), events: newMailbox[func(*loop)](), entryWanted: make(chan struct{}, 1)}
 	n.ctx, n.stop = context.WithCancelCause(context.Background())
+	return n
+}
+
+// Open opens a node's folder, or makes one, and listens to the other nodes. The caller must call Close.
+func Open(config Config) (*Node, error) {
+	n := newNode(config)
 	if err := n.open(); err != nil {
 		n.stop(err)
 		if n.listener != nil {
@@ -42,15 +48,13 @@ func Open(config Config) (_ *Node, err error) {
 	return n, nil
 }
 
-func (n *Node) open() (err error) {
-	id := identity{Self: Member{ID: 1 + rand.Uint64N(1<<63)}, Initial: membership{Version: formatVersion}}
-	if IsMember(n.config.Options.FS, n.config.Dir) {
-		if err := n.openLog(&id); err != nil {
-			return err
-		}
+func (n *Node) open() error {
+	id, err := n.readIdentity()
+	if err != nil {
+		return err
 	}
 	if id.Initial.Cluster == 0 {
-		return n.openFirst(&id)
+		return n.openFirst(id)
 	}
 	if n.self = id.Self; n.self.Name != n.config.Name {
 		return fmt.Errorf("%s is the folder of node %q, not %q", n.config.Dir, n.self.Name, n.config.Name)
@@ -61,10 +65,36 @@ func (n *Node) open() (err error) {
 	if err := n.finishInstall(); err != nil {
 		return err
 	}
-	if err := n.replica.open(n.config.Dir, &n.config.Options); err != nil {
+	if err := n.openStore(); errors.Is(err, siftdb.ErrCorrupt) {
+		return n.openWithoutStore(&id.Initial, err)
+	} else if err != nil {
 		return err
 	}
 	return n.resume(&id.Initial)
+}
+
+// readIdentity opens the log if there is one. A folder without an identity gets a new one, which is not saved yet.
+func (n *Node) readIdentity() (*identity, error) {
+	id := &identity{Self: Member{ID: 1 + rand.Uint64N(1<<63)}, Initial: membership{Version: formatVersion}}
+	if !IsMember(n.config.Options.FS, n.config.Dir) {
+		return id, nil
+	}
+	err := n.openLog(id)
+	if errors.Is(err, siftdb.ErrCorrupt) {
+		err = fmt.Errorf("this node's Raft log is damaged, so it may have lost its votes; remove the node, and let it join with an empty folder: %w", err)
+	}
+	return id, err
+}
+
+// openStore opens the store, and checks that a server can read what it needs to start.
+func (n *Node) openStore() error {
+	if err := n.replica.open(n.config.Dir, &n.config.Options); err != nil {
+		return err
+	}
+	if err := new(diskbloom.GarbageCollector).Load(n.Store()); err != nil {
+		return errors.Join(fmt.Errorf("reading the stored Bloom filters: %w", err), n.Store().Close())
+	}
+	return nil
 }
 
 // openLog opens the log's store, which also locks the folder against another node. It reads id if there is one.
@@ -76,7 +106,7 @@ func (n *Node) openLog(id *identity) error {
 	if err != nil {
 		return err
 	}
-	if n.log, err = loadLog(db); err != nil {
+	if n.log, err = loadLog(db, db); err != nil {
 		n.log = nil
 		return errors.Join(err, db.Close())
 	}
@@ -105,9 +135,11 @@ func (n *Node) openFirst(id *identity) (err error) {
 	case c.Join != "" && len(c.Bootstrap) > 0:
 		return errors.New("--cluster starts a cluster and --join enters one; give only one of them")
 	case c.Join == "" && len(c.Bootstrap) == 0:
-		return fmt.Errorf("%s is not a member's folder yet, so it needs --cluster or --join", c.Dir)
+		return fmt.Errorf("%s is not a member's folder yet, so it needs --cluster or --join, or `kvcli cluster init` first", c.Dir)
 	case c.Join == "" && !isListed:
 		return fmt.Errorf("--cluster does not list this node, %q", c.Name)
+	case len(c.Bootstrap) == 1:
+		return fmt.Errorf("%s is not a member's folder, and serve founds no cluster of one; if this node's cluster still exists, start it with --join, and otherwise make a new one with `kvcli cluster init`", c.Dir)
 	case c.Join != "" && c.PeerListen == "":
 		return errors.New("--join needs --peer-listen, the address on which the other nodes reach this one")
 	}
@@ -115,25 +147,32 @@ func (n *Node) openFirst(id *identity) (err error) {
 		return err
 	}
 	n.self = Member{ID: id.Self.ID, Name: c.Name, Address: cmp.Or(member.Address, BoundAddress(c.PeerListen, n.listener))}
+	if err := n.openAsNewcomer(id, false); err != nil {
+		return err
+	}
+	n.publish(state{members: &id.Initial, leaderlessSince: time.Now()})
+	return n.saveIdentity(&id.Initial)
+}
+
+// openAsNewcomer opens the store and the log of a node that is not a member yet, or makes them.
+func (n *Node) openAsNewcomer(id *identity, mayHoldData bool) error {
 	if err := n.self.check(); err != nil {
 		return err
 	}
-	if err := n.replica.open(c.Dir, &c.Options); err != nil {
+	if err := n.openStore(); err != nil {
 		return err
 	}
-	n.replica.clock.Store(c.Now().UnixMilli())
+	n.replica.clock.Store(max(n.replica.applied.Time, n.config.Now().UnixMilli()))
 	if hasData, err := holdsData(n.Store()); err != nil {
 		return err
-	} else if hasData && len(c.Bootstrap) != 1 {
-		return fmt.Errorf("%s holds data, so it may only start a cluster of itself, which the others then join", c.Dir)
+	} else if hasData && !mayHoldData {
+		return fmt.Errorf("%s holds data; a node needs an empty folder for --cluster or --join, and `kvcli cluster init` makes a new cluster of a store", n.config.Dir)
 	}
-	if n.unused = n.log == nil; n.unused {
-		if err := n.openLog(id); err != nil {
-			return err
-		}
+	if n.log != nil {
+		return nil
 	}
-	n.state.Store(&state{members: &id.Initial, changed: make(chan struct{}), leaderlessSince: time.Now()})
-	return n.saveIdentity(&id.Initial)
+	n.unused = true
+	return n.openLog(id)
 }
 
 // BoundAddress returns the host of the address that was asked for, with the port that the listener has got.
@@ -162,8 +201,8 @@ func (n *Node) resume(enrolled *membership) error {
 		return fmt.Errorf("the store in %s is not the one that its Raft log belongs to; remove this node, and let it join with an empty folder", n.config.Dir)
 	}
 	// The store gets its first records, or a checkpoint, before the log is told.
-	if term, err := n.log.Term(applied.Index); err != nil || term != applied.Term {
-		if err := n.log.reset(entryID{applied.Index, applied.Term}); err != nil {
+	if !n.log.holds(applied.entry()) {
+		if err := n.log.reset(applied.entry()); err != nil {
 			return err
 		}
 	}
@@ -174,7 +213,7 @@ func (n *Node) resume(enrolled *membership) error {
 
 func (n *Node) closeFiles() (err error) {
 	if db := n.Store(); db != nil {
-		if err = db.Close(); errors.Is(err, siftdb.ErrClosed) { // an installation has failed
+		if err = db.Close(); errors.Is(err, siftdb.ErrClosed) { // it could not be used, or an installation has failed
 			err = nil
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/binary"
+	"maps"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -77,6 +78,12 @@ func (ps *peers) get(id uint64) *peer {
 	ps.mu.RLock()
 	defer ps.mu.RUnlock()
 	return ps.byID[id]
+}
+
+func (ps *peers) all() []*peer {
+	ps.mu.RLock()
+	defer ps.mu.RUnlock()
+	return slices.Collect(maps.Values(ps.byID))
 }
 
 func (ps *peers) drop(ids []uint64) {

@@ -11,6 +11,7 @@ import (
 	"go.etcd.io/raft/v3/raftpb"
 
 	"github.com/siftdb/siftdb"
+	"github.com/siftdb/siftdb/internal/base/layout"
 	"github.com/siftdb/siftdb/internal/engine"
 	"github.com/siftdb/siftdb/internal/server/diskbloom"
 )
@@ -19,7 +20,7 @@ import (
 const (
 	recordPrefix  = diskbloom.Reserved + "r"
 	positionKey   = recordPrefix + "a"
-	membershipKey = recordPrefix + "m"
+	membershipKey = layout.MembershipKey // recordPrefix + "m"
 )
 
 // Records returns the range of the keys in which a member's store records its place in the cluster.
@@ -31,6 +32,8 @@ type position struct {
 	Index, Term uint64 // of the last entry that has been applied
 	Time        int64  // the greatest time of such an entry, in Unix milliseconds
 }
+
+func (p position) entry() entryID { return entryID{p.Index, p.Term} }
 
 // The data of an entry is a batch, and then the entry's time and its proposal's ID. A new leader's first entry has no data.
 const trailerBytes = 16
@@ -155,4 +158,20 @@ func (r *replica) apply(e *raftpb.Entry, observe func(*siftdb.Batch)) (_ positio
 	}
 	observe(&r.batch)
 	return at, nil
+}
+
+// replay applies a log's entries up to and including the one at index. The caller is the replica's only user.
+func (r *replica) replay(log *raftLog, index uint64) error {
+	for r.applied.Index < index {
+		entries, err := log.Entries(r.applied.Index+1, index+1, largeEntryBytes)
+		if err != nil {
+			return fmt.Errorf("the Raft log cannot take the store from entry %d to %d: %w", r.applied.Index, index, err)
+		}
+		for _, e := range entries {
+			if _, err := r.apply(e, func(*siftdb.Batch) {}); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }

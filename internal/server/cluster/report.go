@@ -9,12 +9,23 @@ import (
 type report struct {
 	ClientAddress string `json:"client"`
 	Applied       uint64 `json:"applied"`
+	AppliedTerm   uint64 `json:"appliedTerm,omitempty"`
+	Damaged       bool   `json:"damaged,omitempty"`
+	Stalled       bool   `json:"stalled,omitempty"` // the node ignores Raft's messages, so it counts as unreachable
+}
+
+func (n *Node) report() *report {
+	applied := n.state.Load().applied
+	return &report{
+		ClientAddress: n.config.ClientAddress, Applied: applied.Index, AppliedTerm: applied.Term,
+		Damaged: n.isDamaged(), Stalled: n.stalled.Load() || n.storeless.Load(),
+	}
 }
 
 // keepAlive sends a report now, and then more until the link is closed.
 func (n *Node) keepAlive(l *link) {
 	send := func() bool {
-		return l.send(reportFrame, encode(&report{ClientAddress: n.config.ClientAddress, Applied: n.state.Load().applied.Index}), false) == nil
+		return l.send(reportFrame, encode(n.report()), false) == nil
 	}
 	if send() {
 		n.tasks.Go(func() {
@@ -41,7 +52,10 @@ func (c *contact) hearOnAccepted(r report) { c.hear(r, &c.accepted) }
 func (c *contact) hear(r report, when *time.Time) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.last, *when = r, time.Now()
+	c.last = r
+	if !r.Stalled {
+		*when = time.Now()
+	}
 }
 
 // latest returns the peer's last report. If the peer is unreachable, it also returns for how long it has been silent in either direction.

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strings"
 	"time"
 
 	"go.etcd.io/raft/v3"
@@ -20,7 +21,10 @@ import (
 // checkpointRetryDelay keeps a node that cannot take a checkpoint from making the leader busy.
 const checkpointRetryDelay = time.Second
 
-// A checkpoint is a copy of the leader's store, which serves as Raft's snapshot. This one is whole in incomingFolder.
+// failsVerification is part of the protocol: it starts the answer to a checkpoint that is damaged.
+const failsVerification = "the checkpoint fails its verification"
+
+// A checkpoint is a copy of another member's store, which serves as Raft's snapshot. This one is whole in incomingFolder.
 type checkpoint struct {
 	at      position
 	members *membership
@@ -35,16 +39,29 @@ func snapshotOf(at position, members *membership) *raftpb.Snapshot {
 func (n *Node) sendCheckpoint(m *raftpb.Message) {
 	status := raft.SnapshotFailure
 	if p := n.peers.get(m.GetTo()); p != nil {
-		began := time.Now()
-		if err := n.streamCheckpoint(p, m); err != nil {
-			n.warn("cannot send a checkpoint", p.Name, err)
+		if err := n.sendStore(p, m); err != nil {
 			sleep(p.ctx, checkpointRetryDelay)
 		} else {
 			status = raft.SnapshotFinish
-			n.config.Logger.Info("sent a checkpoint", "peer", p.Name, "took", time.Since(began))
 		}
 	}
 	n.events.put(func(l *loop) { l.raft.ReportSnapshot(m.GetTo(), status) })
+}
+
+// sendStore sends a checkpoint, which ends with m. If the receiver finds it damaged, this node checks its own store.
+func (n *Node) sendStore(p *peer, m *raftpb.Message) error {
+	began := time.Now()
+	err := n.streamCheckpoint(p, m)
+	if err == nil {
+		n.config.Logger.Info("sent a checkpoint", "peer", p.Name, "took", time.Since(began))
+		return nil
+	}
+	n.warn("cannot send a checkpoint", p.Name, err)
+	n.Suspect(err)
+	if strings.Contains(err.Error(), failsVerification) && !n.isDamaged() {
+		n.Suspect(n.Store().Verify(n.ctx))
+	}
+	return err
 }
 
 func (n *Node) streamCheckpoint(p *peer, m *raftpb.Message) (err error) {
@@ -133,7 +150,10 @@ func (n *Node) receiveCheckpoint(l *link, from Member) (err error) {
 	}
 	c, err := n.verifyCheckpoint(l.ctx, folder)
 	if err != nil {
-		return fmt.Errorf("the checkpoint fails its verification: %w", err)
+		return fmt.Errorf("%s: %w", failsVerification, err)
+	}
+	if m.GetTerm() == 0 { // it is not Raft's; see serveMending
+		return n.mend(l.ctx)
 	}
 	n.await(time.Now().Add(requestTimeout), func(s *state) bool { return s.leader != raft.None })
 	n.events.put(func(loop *loop) { loop.offer(c, m) })
@@ -198,24 +218,15 @@ func (n *Node) verifyCheckpoint(ctx context.Context, folder layout.Folder) (c *c
 	return c, db.Verify(ctx)
 }
 
-// install replaces the store and empties the log. The rename is the point from which a restart finishes the job.
-func (n *Node) install(c *checkpoint) error {
-	r := n.replica
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	err := n.renameFolder(incomingFolder, installFolder)
-	if err == nil {
-		_ = n.Store().Close() // its content no longer matters
-		err = n.finishInstall()
+// install replaces the store, unless mending has taken that further, and empties the log.
+func (n *Node) install(c *checkpoint) (err error) {
+	n.replica.mu.Lock()
+	defer n.replica.mu.Unlock()
+	if c.at.Index >= n.replica.applied.Index {
+		err = n.replaceStore()
 	}
 	if err == nil {
-		err = r.open(n.config.Dir, &n.config.Options)
-	}
-	if err == nil {
-		err = n.observer.Replaced()
-	}
-	if err == nil {
-		err = n.log.reset(entryID{c.at.Index, c.at.Term})
+		err = n.log.reset(c.at.entry())
 	}
 	if err != nil {
 		return fmt.Errorf("installing a checkpoint: %w", err)
@@ -224,4 +235,21 @@ func (n *Node) install(c *checkpoint) error {
 	n.events.put(func(l *loop) { l.reach(c.at) })
 	close(c.done)
 	return nil
+}
+
+// replaceStore puts the store in incomingFolder in the place of the node's. The rename is
+// the point from which a restart finishes the job. The caller holds the replica's mu.
+func (n *Node) replaceStore() error {
+	if err := n.renameFolder(incomingFolder, installFolder); err != nil {
+		return err
+	}
+	_ = n.Store().Close() // its content no longer matters
+	if err := n.finishInstall(); err != nil {
+		return err
+	}
+	n.damage.Store(nil)
+	if err := n.replica.open(n.config.Dir, &n.config.Options); err != nil {
+		return err
+	}
+	return n.observer.Replaced()
 }

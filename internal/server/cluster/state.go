@@ -55,21 +55,6 @@ func (n *Node) await(deadline time.Time, condition func(*state) bool) *state {
 // Leadership returns whether the node takes writes now.
 func (n *Node) Leadership() Leadership { return n.state.Load().Leadership }
 
-// AwaitLeadershipChange returns the node's Leadership once that differs from old. It reports false when the node has stopped.
-func (n *Node) AwaitLeadershipChange(old Leadership) (Leadership, bool) {
-	for {
-		s := n.state.Load()
-		if s.Leadership != old {
-			return s.Leadership, true
-		}
-		select {
-		case <-s.changed:
-		case <-n.ctx.Done():
-			return old, false
-		}
-	}
-}
-
 // An Error means that the cluster could not serve a request. Its text is a reply to a client.
 type Error string
 

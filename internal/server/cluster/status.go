@@ -20,6 +20,7 @@ type Status struct {
 	Self          bool
 	Reachable     bool          // each of the two nodes has lately heard the other, on a link that it has dialled
 	DownFor       time.Duration // how long an unreachable member has been silent, but no longer than this node has known of it
+	Damaged       bool          // its store waits to be mended
 	Applied       uint64        // the index of the last entry that it has applied, as it last said
 	Lag           uint64        // how many entries that is behind the member who is furthest
 }
@@ -33,10 +34,11 @@ func (n *Node) statusOf(m Member, s *state) Status {
 	}
 	if m.ID == n.self.ID {
 		status.ClientAddress, status.Self, status.Reachable, status.Applied = n.config.ClientAddress, true, true, s.applied.Index
+		status.Damaged = n.isDamaged()
 	} else if p := n.peers.get(m.ID); p != nil {
 		var last report
 		last, status.Reachable, status.DownFor = p.contact.latest()
-		status.ClientAddress, status.Applied = last.ClientAddress, last.Applied
+		status.ClientAddress, status.Applied, status.Damaged = last.ClientAddress, last.Applied, last.Damaged
 	}
 	return status
 }

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"errors"
 	"fmt"
 	"sync/atomic"
 	"time"
@@ -62,9 +63,7 @@ func (n *Node) writeLog(jobs []logJob) (err error) {
 		if job.checkpoint != nil {
 			err = n.install(job.checkpoint)
 		} else if job.cutUpTo > 0 {
-			if err = n.Store().Sync(); err == nil {
-				err = n.log.cut(job.cutUpTo)
-			}
+			err = n.cut(job.cutUpTo)
 		}
 		if err == nil && len(m.GetEntries()) > 0 {
 			err = n.log.append(m.GetEntries())
@@ -94,15 +93,25 @@ func (n *Node) writeLog(jobs []logJob) (err error) {
 	return nil
 }
 
+// cut deletes the log's entries up to and including index, once the store holds them durably.
+func (n *Node) cut(index uint64) error {
+	if err := n.Store().Sync(); errors.Is(err, siftdb.ErrClosed) {
+		return nil // the store is being mended, and the loop will ask again
+	} else if err != nil {
+		return err
+	}
+	return n.log.cut(index)
+}
+
 // applyEntries applies the entries in messages of the type MsgStorageApply.
 func (n *Node) applyEntries(messages []*raftpb.Message) (err error) {
 	for _, m := range messages {
 		var at position
 		for _, e := range m.GetEntries() {
-			at, err = n.replica.apply(e, func(batch *siftdb.Batch) {
-				s := n.state.Load()
-				n.observer.Applied(batch, s.Leading && s.term == e.GetTerm())
-			})
+			at, err = n.applyEntry(e)
+			for n.awaitMending(err) {
+				at, err = n.applyEntry(e)
+			}
 			if err != nil {
 				return err
 			}
@@ -110,4 +119,11 @@ func (n *Node) applyEntries(messages []*raftpb.Message) (err error) {
 		n.events.put(func(l *loop) { l.applied(m, at) })
 	}
 	return nil
+}
+
+func (n *Node) applyEntry(e *raftpb.Entry) (position, error) {
+	return n.replica.apply(e, func(batch *siftdb.Batch) {
+		s := n.state.Load()
+		n.observer.Applied(batch, s.Leading && s.term == e.GetTerm())
+	})
 }

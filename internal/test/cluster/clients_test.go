@@ -96,7 +96,7 @@ func TestALeaderThatIsCutOffSendsItsClientsAway(t *testing.T) {
 		c := w.dial(leader)
 		c.expect("SET k v => .OK")
 		w.network.isolate([]string{leader}, w.names())
-		c.expect(strings.Repeat("GET k => -CLUSTERDOWN .*\n", 3) + "PING => closed")
+		c.expect("GET k => -CLUSTERDOWN .*\n PING => closed")
 		w.dial(leader).expect(strings.Repeat("GET k => -CLUSTERDOWN .*\n", 5))
 	})
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"log/slog"
 	"maps"
 	"math/rand/v2"
@@ -46,9 +47,28 @@ type process struct {
 	syncDelay atomic.Int64                  // in nanoseconds
 	syncGate  atomic.Pointer[chan struct{}] // unless nil, each sync waits until it is closed
 	stop      context.CancelFunc
+	log       sharedText
 	ended     chan struct{}
 	err       error              // once it has ended
 	outgoing  map[*process]*wire // guarded by the network's mu
+}
+
+// A sharedText is a strings.Builder that is safe for concurrent use.
+type sharedText struct {
+	mu   sync.Mutex
+	text strings.Builder // guarded by mu
+}
+
+func (s *sharedText) Write(b []byte) (int, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.text.Write(b)
+}
+
+func (s *sharedText) String() string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.text.String()
 }
 
 // A world is some machines and their network. It runs in a synctest bubble.
@@ -99,9 +119,18 @@ func memberList(names ...string) string {
 // bootstrap starts a cluster, and returns the names of its leader and its followers.
 func (w *world) bootstrap(names ...string) (leader string, followers []string) {
 	for _, name := range names {
-		w.start(machine{name: name, disk: vfs.NewMem(), initial: memberList(names...)})
+		m := machine{name: name, disk: vfs.NewMem(), initial: memberList(names...)}
+		if len(names) == 1 {
+			require.NoError(w.t, m.found())
+		}
+		w.start(m)
 	}
 	return w.roles()
+}
+
+// found does what kvcli cluster init does.
+func (m machine) found() error {
+	return cluster.Init(cluster.Config{Name: m.name, Dir: dir, Options: siftdb.Options{FS: m.disk}, PeerListen: m.name + ":7000"})
 }
 
 func (w *world) start(m machine) *process {
@@ -119,9 +148,11 @@ func (w *world) tryStart(m machine) (_ *process, err error) {
 		Join: m.join, PeerListen: m.name + ":7000", ClientAddress: p.clients.address, Now: func() time.Time { return time.Now().Add(m.skew) },
 		BeforeSync: p.delaySync,
 	}
+	var log io.Writer = &p.log
 	if *verbose {
-		config.Logger = slog.New(slog.NewTextHandler(os.Stderr, nil)).With("in", m.name)
+		log = io.MultiWriter(log, os.Stderr)
 	}
+	config.Logger = slog.New(slog.NewTextHandler(log, nil)).With("in", m.name)
 	if m.initial != "" {
 		config.Bootstrap, err = cluster.ParseMembers(m.initial)
 		require.NoError(w.t, err)

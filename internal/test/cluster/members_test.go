@@ -39,7 +39,8 @@ func TestAnExistingStoreBecomesAClusterThatOthersJoin(t *testing.T) {
 			require.ErrorContains(t, err, "holds data")
 			require.False(t, cluster.IsMember(disk, dir))
 		}
-		w.start(machine{name: "a", disk: disk, initial: memberList("a")})
+		require.NoError(t, machine{name: "a", disk: disk}.found())
+		w.start(machine{name: "a", disk: disk})
 		w.start(machine{name: "b", disk: vfs.NewMem(), join: "a:7000"})
 		w.start(machine{name: "c", disk: vfs.NewMem(), join: "b:7000"})
 		w.roles()
@@ -311,6 +312,8 @@ func TestARollingRestartFailsNoWriteWithAnUnknownOutcome(t *testing.T) {
 					assert.Less(t, time.Since(began), 500*time.Millisecond)
 					if _, next, moved := strings.Cut(reply, "The leader is "); moved {
 						c = w.dial(next[:1])
+					} else if reply == closed { // the count below shows that the write has had no effect
+						c = w.dial(c.process.name)
 					} else if assert.Regexp(t, `^:\d+$`, reply) {
 						acknowledged.Add(1)
 					}
@@ -345,8 +348,7 @@ func TestAStoreThatTheServerRefusesDoesNotBecomeAMembers(t *testing.T) {
 		db, err := siftdb.Open(dir, &siftdb.Options{FS: disk})
 		require.NoError(t, err)
 		require.NoError(t, errors.Join(db.Put([]byte("\xff\xffbf:hf"), []byte("junk")), db.Close()))
-		_, err = w.tryStart(machine{name: "a", disk: disk, initial: memberList("a")})
-		require.ErrorContains(t, err, "damaged Bloom filter header")
+		require.ErrorContains(t, machine{name: "a", disk: disk}.found(), "damaged Bloom filter header")
 		require.False(t, cluster.IsMember(disk, dir))
 	})
 }

@@ -34,6 +34,7 @@ type simulation struct {
 	values  atomic.Int64
 	joined  int
 	stopped atomic.Bool
+	damaged atomic.Bool // a store has been, so replies may say so
 	// syncLag plants a fault: replies are this far ahead of the disks when all machines lose power.
 	syncLag time.Duration
 	audit   *audit                                      // guarded by the network's mu
@@ -50,6 +51,9 @@ func (s *simulation) record(c *client, op operation, writes bool, lines ...strin
 	reply := c.do(lines...)
 	output, end := reply, s.values.Add(1)
 	op.reply = time.Since(s.began)
+	if s.damaged.Load() && strings.Contains(reply, ".table") {
+		reply = closed
+	}
 	switch failed := reply == closed || strings.HasPrefix(reply, "-"); {
 	case failed && writes && (reply == closed || strings.Contains(reply, "unknown")):
 		output, op.reply, end = unknown, forever, int64(forever)

@@ -26,6 +26,7 @@ var strikes = []func(s *simulation, names []string){
 	(*simulation).restart,
 	(*simulation).replace,
 	(*simulation).wipe,
+	(*simulation).damage,
 }
 
 // messageTypes are those that nodes send as frames of their own.
@@ -226,4 +227,24 @@ func (s *simulation) wipe(names []string) {
 	m.disk, m.initial, m.join = vfs.NewMem(), "", names[1]+":7000"
 	s.start(m)
 	s.roles()
+}
+
+// damage strikes a node's tables, and sometimes its power while it mends them.
+func (s *simulation) damage(names []string) {
+	s.damaged.Store(true)
+	s.process(names[0]).findDamage(s.t)
+	if s.random.IntN(2) == 0 {
+		time.Sleep(s.upTo(500 * time.Millisecond))
+		s.cutPower(names[:1], time.Second)
+	}
+	node := s.process(names[0]).node
+	s.eventually("the mending", func() bool {
+		time.Sleep(200 * time.Millisecond)
+		if node.Self().Damaged {
+			return false
+		}
+		err := node.Store().Verify(s.t.Context()) // a restart forgets the damage
+		node.Suspect(err)
+		return err == nil
+	})
 }
