@@ -7,6 +7,7 @@ linters:
     - copyloopvar
     - depguard
     - errorlint
+    - forbidigo
     - gocritic
     - misspell
     - nolintlint
@@ -162,6 +163,10 @@ linters:
             - github.com/siftdb/siftdb/internal/engine$
             - github.com/siftdb/siftdb/internal/text
             - github.com/siftdb/siftdb/internal/cli
+    forbidigo:
+      forbid:
+        - pattern: ^runtime\.Gosched$
+          msg: in a busy process, each call waits for a time slice of every other goroutine
     revive:
       enable-default-rules: true
       rules:
@@ -174,6 +179,9 @@ linters:
   exclusions:
     presets:
       - std-error-handling
+    rules:
+      - linters: [forbidigo]
+        path: _test\.go$|^internal/server/
 formatters:
   enable:
     - gofmt

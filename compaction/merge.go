@@ -3,7 +3,6 @@ package compaction
 import (
 	"context"
 	"errors"
-	"runtime"
 
 	"github.com/siftdb/siftdb/internal/base/entry"
 	"github.com/siftdb/siftdb/internal/base/iterator"
@@ -55,7 +54,6 @@ func (m *merger) run(ctx context.Context, out *output) (err error) {
 				return context.Cause(ctx)
 			}
 			work = 0
-			runtime.Gosched() // otherwise a user's goroutine may wait a whole time slice for this core
 		}
 		history, err := m.input.AppendHistory(m.versions[:0], min(m.readers.Oldest(), m.upTo))
 		if err != nil {

@@ -24,10 +24,10 @@ func runTinySuite(t *testing.T, args ...string) (string, error) {
 func TestEveryEngineRunsEveryWorkloadThatItCan(t *testing.T) {
 	t.Setenv("GORACE", "atexit_sleep_ms=0")
 	operations := map[string]float64{
-		"queue": 500, "queue-seek": 500, "series": 2480, "overwrite": 1500, "index": 500, "snapshot": 1000, "stores": 1000,
+		"queue": 500, "queue-seek": 500, "series": 2480, "overwrite": 1500, "busy": 1500, "index": 500, "snapshot": 1000, "stores": 1000,
 	}
 	saved := filepath.Join(t.TempDir(), "suite.json")
-	args := []string{"-sizes=500", "-limit=1m", "-workloads=queue,queue-seek,series,overwrite,index,snapshot,stores"}
+	args := []string{"-sizes=500", "-limit=1m", "-workloads=queue,queue-seek,series,overwrite,busy,index,snapshot,stores"}
 	table, err := runTinySuite(t, append(args, "-json", saved)...)
 	require.NoError(t, err)
 

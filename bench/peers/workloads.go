@@ -3,7 +3,11 @@ package main
 import (
 	"errors"
 	"math"
+	"math/rand/v2"
+	"runtime"
 	"slices"
+	"sync"
+	"sync/atomic"
 )
 
 // A suiteWorkload imitates one kind of application. README.md describes each.
@@ -19,6 +23,7 @@ var suiteWorkloads = []suiteWorkload{
 	{name: "series", title: "Time series", needs: rangeDeletion, prepare: (*suiteTrial).series},
 	{name: "sessions", title: "Sessions", needs: expiry, prepare: (*suiteTrial).sessions},
 	{name: "overwrite", title: "Overwrites", prepare: (*suiteTrial).overwrite},
+	{name: "busy", title: "Overwrites in a busy process", prepare: (*suiteTrial).busy},
 	{name: "index", title: "Index", prepare: (*suiteTrial).index},
 	{name: "snapshot", title: "Long snapshot", prepare: (*suiteTrial).longSnapshot},
 	{name: "stores", title: "100 stores", prepare: (*suiteTrial).manyStores},
@@ -153,6 +158,27 @@ func (t *suiteTrial) overwrite() (plan, error) {
 		}),
 		check: func() error { return c.expectOnly(func(i uint64) (uint8, bool) { return versions[i], true }) },
 	}, err
+}
+
+// busy is overwrite beside goroutines that compute, three for each processor.
+func (t *suiteTrial) busy() (plan, error) {
+	p, err := t.overwrite()
+	overwrite := p.run
+	p.run = func() error {
+		var ended atomic.Bool
+		var others sync.WaitGroup
+		defer others.Wait()
+		defer ended.Store(true)
+		for range 3 * runtime.GOMAXPROCS(0) {
+			others.Go(func() {
+				for !ended.Load() {
+					rand.Uint64()
+				}
+			})
+		}
+		return overwrite()
+	}
+	return p, err
 }
 
 // longSnapshot overwrites one key and reads another from a snapshot that stays open. Both follow

@@ -97,8 +97,13 @@ func (c *Cache) Leave() {
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	for c.users--; c.users == 0 && len(c.segments) > 0; runtime.Gosched() {
+	c.users--
+	for c.users == 0 {
 		c.freeSegments(func(*segment) bool { return true })
+		if len(c.segments) == 0 {
+			return
+		}
+		runtime.Gosched() //nolint:forbidigo // the reader that holds a pin may need this processor
 	}
 }
 

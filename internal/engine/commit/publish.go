@@ -1,7 +1,6 @@
 package commit
 
 import (
-	"runtime"
 	"sync"
 
 	"github.com/siftdb/siftdb/internal/engine/tree"
@@ -9,7 +8,8 @@ import (
 
 // A publisher makes ordered writes visible, in their order, each once it is as durable as
 // it asked to be. It does group commit: the writers that arrive during one sync share the next.
-// It has no goroutine. Whichever waiting writer finds no sync running starts one.
+// It has no goroutine. Whichever waiting writer finds no sync running starts one, once the
+// writers that the last sync woke have run. So their next writes can join that sync.
 type publisher struct {
 	snapshots *tree.SnapshotList
 	syncLog   func() error // any error is final
@@ -19,7 +19,8 @@ type publisher struct {
 	syncEnded  sync.Cond
 	lastSynced uint64 // the last write whose mode is Synced
 	syncing    bool
-	shared     bool // another writer has waited since the last sync was started
+	asleep     int // the writers that wait for syncEnded
+	woken      int // those that have been signalled, and have not run yet
 	err        error
 }
 
@@ -58,25 +59,31 @@ func (p *publisher) await(seq uint64) error {
 		switch {
 		case p.err != nil:
 			return p.err
-		case p.syncing:
-			p.shared = true
+		case p.syncing || p.woken > 0:
+			p.asleep++
 			p.syncEnded.Wait()
+			p.woken--
 		default:
 			p.sync()
 		}
 	}
+	if !p.syncing && p.woken == 0 { // whoever is asleep has waited only for this writer to run
+		p.wake(min(p.asleep, 1))
+	}
 	return nil
+}
+
+func (p *publisher) wake(writers int) {
+	p.asleep -= writers
+	p.woken += writers
+	for range writers {
+		p.syncEnded.Signal()
+	}
 }
 
 // sync syncs the log, and publishes the writes that need no later sync. The caller holds mu.
 func (p *publisher) sync() {
-	yield := p.shared
-	p.syncing, p.shared = true, false
-	p.mu.Unlock()
-	if yield {
-		runtime.Gosched() // lets the last group's writers order their next writes
-	}
-	p.mu.Lock()
+	p.syncing = true
 	covered, written := p.snapshots.Ordered.Load(), p.lastSynced // a later write may still be in the log's buffer
 	p.mu.Unlock()
 	err := p.syncLog()
@@ -92,5 +99,5 @@ func (p *publisher) sync() {
 	if err == nil {
 		p.durable.advance(written)
 	}
-	p.syncEnded.Broadcast()
+	p.wake(p.asleep)
 }
