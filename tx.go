@@ -44,8 +44,10 @@ func (db *DB) begin(ahead bool) *Tx {
 // if fn fails or panics. After a conflict it runs fn again, until ctx ends, so
 // fn should have no other effects.
 //
-// Updates that contend with each other all finish: one that keeps losing makes
-// those that it contends with wait for its next attempt. Plain writes never wait.
+// If Update returns an error, nothing was committed, unless it is an I/O error, after which
+// any write may have been. So once the commit has begun, the end of ctx does not stop it.
+//
+// Updates that contend with each other take turns, and all finish. Plain writes never wait.
 //
 // So that Updates of one key can share a sync, fn may read writes that still wait
 // for theirs. Update returns only once those are durable, even if fn fails.
@@ -80,18 +82,24 @@ func (db *DB) orderUpdate(ctx context.Context, fn func(*Tx) error) (tx *Tx, _ er
 			return tx.order()
 		}
 		tx.reads.Freeze()
-		return db.countConflict(run(txn.Footprint{Reads: &tx.reads, Writes: tx.batch.writes.Data}, tx.order))
+		footprint := txn.Footprint{Reads: &tx.reads, Writes: tx.batch.writes.Data}
+		return run(footprint, func() error { return db.countConflict(tx.order()) })
 	})
 	return tx, err
 }
 
+var errCommitInUpdate = errors.New("siftdb: Update commits its own transaction; return nil from its function instead of calling Commit")
+
 // Commit applies the transaction's writes, or fails with ErrConflict and
-// applies none. Either way the transaction is over.
+// applies none. Either way the transaction is over. Inside Update's function, Commit
+// fails and does nothing, so that Update's result alone says whether the writes were applied.
 func (tx *Tx) Commit() error {
+	if tx.held.Ahead && !tx.held.released.Load() {
+		return errCommitInUpdate
+	}
 	if err := tx.order(); err != nil || !tx.ordered {
 		return tx.db.countConflict(err)
 	}
-	tx.ordered = false // in case Update's function has called Commit
 	return tx.db.pipeline.Finish(&tx.request)
 }
 

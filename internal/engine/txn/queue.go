@@ -1,152 +1,138 @@
 package txn
 
 import (
+	"cmp"
 	"context"
+	"iter"
 	"slices"
-	"sync"
-	"time"
+
+	"github.com/siftdb/siftdb/internal/base/entry"
 )
 
-// maxRecordedBytes bounds the writes of other Updates that a priority attempt remembers.
-const maxRecordedBytes = 4 << 20
-
-// A Queue keeps Updates from starving each other. It holds, in order of arrival,
-// the Updates that are committing and the priority attempts of those that keep
-// losing. An entry waits only for earlier entries that it contends with, and two
-// commits never wait for each other.
-//
-// The zero Queue is empty, and is safe for concurrent use.
-type Queue struct {
-	mu       sync.Mutex
-	priority []*queueEntry            // guarded by mu
-	commits  map[*queueEntry]struct{} // guarded by mu
-}
-
 // A Footprint is what one attempt of a transaction read and wrote. Its Reads must be frozen.
+// The zero Footprint contends with every other.
 type Footprint struct {
 	Reads  *ReadSet
 	Writes []byte // encoded
 }
 
-// A queueEntry is a commit or a priority attempt.
-type queueEntry struct {
-	// For a priority attempt, the footprint is that of the attempt before it.
-	Footprint
-	exclusive bool // it contends with everything
-
-	// released is closed when the entry ends. For a priority attempt, it is also
-	// closed when the attempt's timeout is over.
-	released chan struct{}
-
-	// recorded holds the latest writes that other Updates committed during a
-	// priority attempt. Both fields are guarded by Queue.mu.
-	recorded      [][]byte
-	recordedBytes int
+// contends reports whether either writes something that the other reads.
+func (f Footprint) contends(other Footprint) bool {
+	return f.Reads == nil || other.Reads == nil || f.Reads.ConflictsWith(other.Writes) || other.Reads.ConflictsWith(f.Writes)
 }
 
-// contends reports whether either entry writes something that the other reads.
-func (e *queueEntry) contends(other *queueEntry) bool {
-	return e.exclusive || other.exclusive || e.Reads.ConflictsWith(other.Writes) || other.Reads.ConflictsWith(e.Writes)
+// A topic names one list of the queue's index.
+type topic struct {
+	kind int8
+	key  string
 }
 
-func (e *queueEntry) isReleased() bool {
-	select {
-	case <-e.released:
-		return true
-	default:
-		return false
+// The kinds of topic. A place in a list can only contend with those in the list of the opposite sign.
+const (
+	readsKey, writesKey = 1, -1
+	hasRange, anything  = 2, -2
+)
+
+func (f Footprint) topics() iter.Seq[topic] {
+	return func(yield func(topic) bool) {
+		ranged := f.Reads == nil || f.Reads.ranges != nil
+		for w := range entry.Writes(f.Writes) {
+			if w.Kind == entry.RangeTombstone {
+				ranged = true
+			} else if !yield(topic{writesKey, string(w.Key)}) {
+				return
+			}
+		}
+		for key := range cmp.Or(f.Reads, new(ReadSet)).keys {
+			if !yield(topic{readsKey, key}) {
+				return
+			}
+		}
+		if yield(topic{kind: anything}) && ranged {
+			yield(topic{kind: hasRange})
+		}
 	}
 }
 
-// willOverwrite reports whether a priority attempt is about to write what f has read.
-func (q *Queue) willOverwrite(f Footprint) bool {
-	q.mu.Lock()
-	priority := slices.Clone(q.priority)
-	q.mu.Unlock()
-	return slices.ContainsFunc(priority, func(e *queueEntry) bool { return !e.isReleased() && f.Reads.ConflictsWith(e.Writes) })
+// A place is that of one Update in the queue.
+type place struct {
+	Footprint
+	ticket uint64        // rises in the order of arrival
+	left   chan struct{} // closed when it is no longer in the queue
 }
 
-// waitFor returns when each of the earlier entries that e contends with is released.
-func (e *queueEntry) waitFor(ctx context.Context, earlier []*queueEntry) error {
-	for _, other := range slices.Backward(earlier) {
-		if !other.isReleased() && e.contends(other) {
-			select {
-			case <-other.released:
-			case <-ctx.Done():
-				return ctx.Err()
+func compareTicket(p *place, ticket uint64) int { return cmp.Compare(p.ticket, ticket) }
+
+// blocker returns a place before ticket that contends with f, or nil. It prefers the
+// nearest, so that in a crowd each Update is woken only by the one ahead of it.
+func (q *Queue) blocker(f Footprint, ticket uint64) (nearest *place) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if len(q.index) == 0 {
+		return nil
+	}
+	for t := range f.topics() {
+		list := q.index[topic{-t.kind, t.key}]
+		earlier, _ := slices.BinarySearchFunc(list, ticket, compareTicket)
+		for _, p := range slices.Backward(list[:earlier]) {
+			if nearest != nil && p.ticket <= nearest.ticket {
+				break
+			}
+			if t.key != "" || f.contends(p.Footprint) {
+				nearest = p
 			}
 		}
 	}
-	return nil
+	return nearest
 }
 
-// commit runs commit, for an attempt with the footprint f, once the priority
-// attempts that it contends with have ended or timed out.
-func (q *Queue) commit(ctx context.Context, f Footprint, commit func() error) error {
-	e := &queueEntry{Footprint: f, released: make(chan struct{})}
+// enter returns a new place at the end of the queue, which the caller must leave.
+func (q *Queue) enter(f Footprint) *place {
+	q.committing.Lock()
+	defer q.committing.Unlock()
 	q.mu.Lock()
-	if q.commits == nil {
-		q.commits = map[*queueEntry]struct{}{}
+	defer q.mu.Unlock()
+	if q.index == nil {
+		q.index = map[topic][]*place{}
 	}
-	q.commits[e] = struct{}{}
-	earlier := slices.Clone(q.priority)
-	q.mu.Unlock()
-	defer func() {
-		q.mu.Lock()
-		defer q.mu.Unlock()
-		delete(q.commits, e)
-		close(e.released)
-	}()
-	if err := e.waitFor(ctx, earlier); err != nil {
-		return err
+	q.tickets++
+	p := &place{f, q.tickets, make(chan struct{})}
+	for t := range f.topics() {
+		q.index[t] = append(q.index[t], p)
 	}
-	return q.commitNow(f, nil, commit)
+	return p
 }
 
-// commitNow runs commit, and first records its writes with the priority attempts
-// other than self.
-func (q *Queue) commitNow(f Footprint, self *queueEntry, commit func() error) error {
-	q.mu.Lock()
-	for _, e := range q.priority {
-		if e == self {
-			continue
+// awaitTurn returns once no earlier place contends with p.
+func (q *Queue) awaitTurn(ctx context.Context, p *place) error {
+	for {
+		earlier := q.blocker(p.Footprint, p.ticket)
+		if earlier == nil {
+			return nil
 		}
-		for e.recordedBytes > maxRecordedBytes {
-			e.recordedBytes -= len(e.recorded[0])
-			e.recorded[0], e.recorded = nil, e.recorded[1:]
+		select {
+		case <-earlier.left:
+		case <-ctx.Done():
+			return ctx.Err()
 		}
-		e.recorded, e.recordedBytes = append(e.recorded, f.Writes), e.recordedBytes+len(f.Writes)
 	}
-	q.mu.Unlock()
-	return commit()
 }
 
-// withPriority runs attempt once the earlier entries that e contends with have
-// ended. Later ones that contend with it wait until it ends, or for timeout. The
-// timeout is needed because attempt runs the user's function, which may itself be
-// waiting for one of them.
-func (q *Queue) withPriority(ctx context.Context, e *queueEntry, timeout time.Duration, attempt func() error) error {
-	e.released = make(chan struct{})
-	release := sync.OnceFunc(func() { close(e.released) })
+// leave takes p out of the queue. It must be called once.
+func (q *Queue) leave(p *place) {
 	q.mu.Lock()
-	earlier := slices.Clone(q.priority)
-	for commit := range q.commits {
-		earlier = append(earlier, commit)
+	defer q.mu.Unlock()
+	for t := range p.topics() {
+		list := q.index[t]
+		i, _ := slices.BinarySearchFunc(list, p.ticket, compareTicket)
+		copy(list[1:], list[:i]) // most places leave from near the front
+		list[0], q.index[t] = nil, list[1:]
+		if len(list) == 1 {
+			delete(q.index, t)
+		}
 	}
-	q.priority = append(q.priority, e)
-	q.mu.Unlock()
-	defer func() {
-		q.mu.Lock()
-		defer q.mu.Unlock()
-		q.priority = slices.DeleteFunc(q.priority, func(other *queueEntry) bool { return other == e })
-		release()
-	}()
-	if err := e.waitFor(ctx, earlier); err != nil {
-		return err
+	if len(q.index) == 0 {
+		q.index, q.recent, q.recentBytes = nil, nil, 0
 	}
-	q.mu.Lock()
-	e.recorded, e.recordedBytes = nil, 0 // the attempt's snapshot will include these
-	q.mu.Unlock()
-	defer time.AfterFunc(timeout, release).Stop()
-	return attempt()
+	close(p.left)
 }

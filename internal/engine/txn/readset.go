@@ -10,10 +10,12 @@ import (
 
 	"github.com/siftdb/siftdb/internal/base"
 	"github.com/siftdb/siftdb/internal/base/entry"
+	"github.com/siftdb/siftdb/internal/base/iterator"
 	"github.com/siftdb/siftdb/internal/base/keys"
 	"github.com/siftdb/siftdb/internal/base/rangedel"
 	"github.com/siftdb/siftdb/internal/engine"
 	"github.com/siftdb/siftdb/internal/engine/tree"
+	"github.com/siftdb/siftdb/memtable"
 )
 
 // A ReadSet is the keys and ranges that a transaction has read, whether or not it
@@ -132,8 +134,8 @@ func (r *ReadSet) Validate(t *tree.Tree) error {
 		return err
 	}
 	defer v.Unpin()
-	for _, memtable := range v.Memtables {
-		if r.ConflictsWith(memtable.WritesSince(engine.Only, r.validSeq)) {
+	for _, m := range v.Memtables {
+		if r.changedIn(m) {
 			return base.ErrConflict
 		}
 	}
@@ -146,6 +148,39 @@ func (r *ReadSet) Validate(t *tree.Tree) error {
 	}
 	r.validSeq = present
 	return nil
+}
+
+// changedIn reports whether m has a write after validSeq to what was read. It looks the reads up, unless
+// going through those writes is shorter. So many open transactions do not each check all the others' writes.
+func (r *ReadSet) changedIn(m *memtable.Table) bool {
+	last, deleted := m.LastSeq(engine.Only), m.RangeTombstones(engine.Only)
+	steps := int(last-min(last, max(r.validSeq, m.BaseSeq(engine.Only)))) - len(r.keys)
+	var newest entry.Version
+	var sorted iterator.Merging
+	if steps > 0 && r.ranges != nil {
+		sorted.Init(m.AppendSources(engine.Only, last, nil))
+		defer sorted.Close()
+	}
+	for scanned := range r.ranges.All() {
+		if steps--; steps < 0 {
+			break
+		}
+		if deleted.Overlapping(scanned.Range, r.validSeq, last) != nil {
+			return true
+		}
+		for key := sorted.SeekGE(scanned.Start); steps > 0 && key != nil && keys.Before(key, scanned.End); key = sorted.Step() {
+			steps--
+			if found, _ := sorted.At(last, &newest); found && newest.Seq > r.validSeq { // only a file can fail to be read
+				return true
+			}
+		}
+	}
+	if steps <= 0 {
+		return r.ConflictsWith(m.WritesSince(engine.Only, r.validSeq))
+	}
+	return slices.ContainsFunc(r.sortedKeys(), func(key []byte) bool {
+		return m.GetAt(engine.Only, key, last, &newest) && newest.Seq > r.validSeq || deleted.Containing(key, r.validSeq, last) != nil
+	})
 }
 
 // ValidateExpiry returns ErrConflict if another reader may have seen a value expire that was

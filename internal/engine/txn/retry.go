@@ -3,90 +3,151 @@ package txn
 import (
 	"context"
 	"errors"
+	"math"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/siftdb/siftdb/internal/base"
 )
 
 const (
-	// plainAttempts is how many conflicts an Update has before it gets priority.
-	plainAttempts = 3
-	// minTimeout is the least time for which other Updates wait for a priority attempt.
+	// minTimeout is the least time for which Updates wait for the attempt of one ahead of them.
 	minTimeout = time.Second
+	// maxRecentBytes bounds the writes that a Queue remembers.
+	maxRecentBytes = 4 << 20
 )
+
+// A Queue makes Updates that contend take turns, so that none starves and a crowd wastes one attempt each.
+//
+// An Update takes a place in the queue if its commit conflicts, or contends with an Update that has a place.
+// It waits for the earlier places that it contends with, and then commits or runs again, while the later
+// ones wait for it. An Update that contends with no other never has a place.
+//
+// The zero Queue is empty, and is safe for concurrent use.
+type Queue struct {
+	// committing is shared by the commits that found no place in their way. So no
+	// commit that has missed a new place is ordered after that place is taken.
+	committing sync.RWMutex
+
+	mu          sync.Mutex         // guards the fields below
+	index       map[topic][]*place // by rising ticket
+	tickets     uint64
+	recent      [][]byte // the writes of the latest commits, while any place is taken
+	recentBytes int
+	recorded    int // how many commits have ever joined recent
+}
 
 // An Attempt runs the user's function in a new transaction. If that has writes to
 // commit, it passes its footprint and its commit to run, and returns what run does.
 type Attempt func(run func(f Footprint, commit func() error) error) error
 
-// A retrier is the state of one Update between its attempts.
-type retrier struct {
+// An update is the state of one Update between its attempts.
+type update struct {
 	queue   *Queue
-	attempt Attempt
-
-	plainLeft int       // the attempts that remain before it gets priority
-	lost      bool      // the last attempt's commit had a conflict
-	last      Footprint // of the last attempt
-	timeout   time.Duration
-	// exclusive says that the last attempt had priority throughout and still lost to
-	// an Update. So its footprint varies, and the next attempt contends with all Updates.
-	exclusive bool
+	leave   func() // gives up its place, once; nil until it has had one
+	timeout time.Duration
 }
 
 // Retry calls attempt until its commit has no conflict, or ctx ends.
 func (q *Queue) Retry(ctx context.Context, attempt Attempt) error {
-	r := retrier{queue: q, attempt: attempt, timeout: minTimeout, plainLeft: plainAttempts}
-	for {
-		err := ctx.Err()
-		switch r.lost = false; {
-		case err != nil:
-		case r.plainLeft > 0:
-			r.plainLeft--
-			err = r.runPlain(ctx)
-		default:
-			err = r.runWithPriority(ctx)
+	u := update{queue: q, timeout: minTimeout}
+	defer func() {
+		if u.leave != nil {
+			u.leave()
 		}
-		if !r.lost {
+	}()
+	for ctx.Err() == nil {
+		if lost, err := u.try(ctx, attempt); !lost {
 			return err
 		}
 	}
+	return ctx.Err()
 }
 
-func (r *retrier) runPlain(ctx context.Context) error {
-	start := time.Now()
-	return r.attempt(func(f Footprint, commit func() error) error {
-		r.timeout = max(r.timeout, minTimeout+2*time.Since(start))
-		if r.queue.willOverwrite(f) { // it would wait only to lose, and so would its next plain attempts
-			r.plainLeft = 0
-			return r.noteResult(f, base.ErrConflict)
+// try makes one attempt. If that is lost to a conflict, try returns when it is the turn of the next.
+func (u *update) try(ctx context.Context, attempt Attempt) (lost bool, err error) {
+	q, start, recorded := u.queue, time.Now(), 0
+	if u.leave != nil {
+		// The attempt runs the user's function, which may itself be waiting for an Update further back.
+		defer time.AfterFunc(u.timeout, u.leave).Stop()
+		recorded = q.record(nil)
+	}
+	err = attempt(func(f Footprint, commit func() error) (err error) {
+		took, hadTurn := time.Since(start), u.leave != nil
+		timedOut := hadTurn && took >= u.timeout
+		if timedOut { // only the time after the timeout was surely not spent waiting for a nested Update
+			u.timeout += 2 * (took - u.timeout)
+		} else {
+			u.timeout = max(u.timeout, minTimeout+2*took)
 		}
-		return r.noteResult(f, r.queue.commit(ctx, f, commit))
-	})
-}
-
-func (r *retrier) runWithPriority(ctx context.Context) error {
-	e, timedOut := &queueEntry{Footprint: r.last, exclusive: r.exclusive}, false
-	err := r.queue.withPriority(ctx, e, r.timeout, func() error {
-		start := time.Now()
-		return r.attempt(func(f Footprint, commit func() error) error {
-			// An attempt that ran past its timeout may have spent all of that time waiting
-			// for a nested Update. Only the time after the timeout is surely its own.
-			took := time.Since(start)
-			if timedOut = took >= r.timeout; timedOut {
-				r.timeout += 2 * (took - r.timeout)
-			} else {
-				r.timeout = max(r.timeout, minTimeout+2*took)
+		blocked := false
+		if hadTurn {
+			err = q.commit(f, commit)
+		} else if blocked, err = q.commitUnlessBlocked(f, commit); blocked {
+			if err = u.requeue(ctx, f); err == nil {
+				err = q.commit(f, commit)
 			}
-			return r.noteResult(f, r.queue.commitNow(f, e, commit))
-		})
+		}
+		lost = errors.Is(err, base.ErrConflict)
+		if !lost || blocked {
+			return err
+		}
+		if hadTurn && !timedOut && q.overwrote(f.Reads, recorded) {
+			f = Footprint{} // it lost to an Update in its own turn, so its footprint varies and says too little
+		}
+		return u.requeue(ctx, f)
 	})
-	// The entry has left the queue, so nothing changes what it recorded any more.
-	r.exclusive = r.lost && !timedOut && slices.ContainsFunc(e.recorded, r.last.Reads.ConflictsWith)
+	return lost, err
+}
+
+// requeue takes a new place at the end of the queue, and waits for its turn.
+func (u *update) requeue(ctx context.Context, f Footprint) error {
+	if u.leave != nil {
+		u.leave()
+	}
+	q := u.queue
+	p := q.enter(f)
+	u.leave = sync.OnceFunc(func() { q.leave(p) })
+	return q.awaitTurn(ctx, p)
+}
+
+func (q *Queue) commitUnlessBlocked(f Footprint, commit func() error) (blocked bool, _ error) {
+	q.committing.RLock()
+	defer q.committing.RUnlock()
+	if q.blocker(f, math.MaxUint64) != nil {
+		return true, nil
+	}
+	return false, q.commit(f, commit)
+}
+
+func (q *Queue) commit(f Footprint, commit func() error) error {
+	err := commit()
+	if err == nil {
+		q.record(f.Writes)
+	}
 	return err
 }
 
-func (r *retrier) noteResult(f Footprint, err error) error {
-	r.last, r.lost = f, errors.Is(err, base.ErrConflict)
-	return err
+// record remembers a commit's writes if any place is taken. It returns a count for overwrote.
+func (q *Queue) record(writes []byte) (recorded int) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if len(q.index) > 0 && writes != nil {
+		for q.recentBytes > maxRecentBytes {
+			q.recentBytes -= len(q.recent[0])
+			q.recent[0], q.recent = nil, q.recent[1:]
+		}
+		q.recent = append(q.recent, writes)
+		q.recentBytes += len(writes)
+		q.recorded++
+	}
+	return q.recorded
+}
+
+// overwrote reports whether an Update is known to have changed reads since record returned since.
+func (q *Queue) overwrote(reads *ReadSet, since int) bool {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return slices.ContainsFunc(q.recent[max(len(q.recent)-(q.recorded-since), 0):], reads.ConflictsWith)
 }

@@ -59,17 +59,17 @@ func TestASlowUpdateIsNotStarvedByFastOnes(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		db := open(t, siftdb.Options{})
 		load(t, db, ascending(1000), 1)
-		require.Equal(t, 4, triesAgainst(t, db, // three plain attempts, and one with priority
+		require.Equal(t, 2, triesAgainst(t, db, // the second in its turn
 			func(tx *siftdb.Tx) error { return pop(tx, time.Millisecond) },
 			func(tx *siftdb.Tx) error { return pop(tx, 50*time.Millisecond) }))
-		require.Equal(t, 4, triesAgainst(t, db, addSlowly([]byte("n"), 100*time.Millisecond), addSlowly([]byte("n"), 20*time.Second)))
+		require.Equal(t, 2, triesAgainst(t, db, addSlowly([]byte("n"), 100*time.Millisecond), addSlowly([]byte("n"), 20*time.Second)))
 	})
 }
 
 func TestAnUpdateThatBecomesSlowStillFinishesSoon(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		db, delay := open(t, siftdb.Options{}), []time.Duration{time.Second / 4, time.Second / 4, time.Second / 4, time.Minute}
-		require.Equal(t, 5, triesAgainst(t, db, addSlowly(key(0), 100*time.Millisecond), func(tx *siftdb.Tx) error {
+		db, delay := open(t, siftdb.Options{}), []time.Duration{time.Second / 4, time.Minute}
+		require.Equal(t, 3, triesAgainst(t, db, addSlowly(key(0), 100*time.Millisecond), func(tx *siftdb.Tx) error {
 			defer func() { delay = delay[min(1, len(delay)-1):] }()
 			return addSlowly(key(0), delay[0])(tx)
 		}))
@@ -80,7 +80,7 @@ func TestAnUpdateThatReadsOtherKeysEachTimeStillFinishes(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		db := open(t, siftdb.Options{})
 		var wanted atomic.Int32
-		require.Equal(t, 5, triesAgainst(t, db, func(tx *siftdb.Tx) error {
+		require.Equal(t, 3, triesAgainst(t, db, func(tx *siftdb.Tx) error {
 			time.Sleep(time.Millisecond)
 			return tx.Put(key(int(wanted.Load())), nil)
 		}, func(tx *siftdb.Tx) error {
@@ -153,13 +153,13 @@ func TestWaitingForItsOwnNestedUpdateDoesNotLengthenAnUpdatesTimeout(t *testing.
 	synctest.Test(t, func(t *testing.T) {
 		db, start, tries := open(t, siftdb.Options{}), time.Now(), 0
 		require.NoError(t, db.Update(t.Context(), func(tx *siftdb.Tx) error {
-			if tries++; tries > 13 {
+			if tries++; tries > 11 {
 				return add(tx, key(0), 1)
 			}
 			return errors.Join(add(tx, key(0), 1), db.Update(t.Context(), addSlowly(key(0), 0)))
 		}))
-		requireValue(t, db, string(key(0)), "14")
-		require.Equal(t, 10*time.Second, time.Since(start), "one second for each of ten priority attempts")
+		requireValue(t, db, string(key(0)), "12")
+		require.Equal(t, 10*time.Second, time.Since(start), "one second for each of ten attempts in its turn")
 	})
 }
 

@@ -52,7 +52,7 @@ func TestTransfersKeepTheTotalAndAllFinish(t *testing.T) {
 	}
 }
 
-func TestAnUpdateWithPriorityMayRunAnother(t *testing.T) {
+func TestAnUpdateThatHasItsTurnMayRunAnother(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		db, tries := open(t, siftdb.Options{}), 0
 		require.NoError(t, db.Update(t.Context(), func(tx *siftdb.Tx) error {
@@ -98,13 +98,18 @@ func TestWhatConflicts(t *testing.T) {
 		"a key that was only written":  {get("c"), set("out"), false},
 	}
 	for name, c := range cases {
-		for _, compacted := range []bool{false, true} {
-			db := open(t, siftdb.Options{})
+		for _, then := range []string{"nothing", "other writes", "a compaction"} {
+			db, name := open(t, siftdb.Options{}), name+", and then "+then
 			put(t, db, "c", "")
 			tx := db.Begin()
 			c.read(tx)
 			require.NoError(t, errors.Join(tx.Put([]byte("out"), []byte("mine")), c.write(db)))
-			if compacted {
+			switch then {
+			case "other writes": // so many that it is shorter to look the reads up
+				for i := range 10 {
+					put(t, db, string(key(i)), "")
+				}
+			case "a compaction":
 				require.NoError(t, db.Compact(t.Context(), siftdb.Range{}))
 			}
 			if err := tx.Commit(); c.conflicts {
