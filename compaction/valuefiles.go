@@ -23,7 +23,7 @@ const (
 	// The files that are emptied together hold at least sweepMemtables' worth of bytes, and
 	// sweepTableRatio times the size of the tables that refer to them, since each of those is rewritten.
 	sweepMemtables, sweepTableRatio = 4, 8
-	// valueFileEntryBytes is about what the manifest holds for a value file.
+	// valueFileEntryBytes is about what the manifest holds for a value file, besides its bounds.
 	valueFileEntryBytes = 12
 )
 
@@ -32,7 +32,11 @@ const (
 // So small files are about as many as tables. The file of a full memtable is seldom small.
 func (p *Planner) leastValueFileBytes(v *tree.Version) uint64 {
 	total, _ := v.ValueBytes()
-	return min(p.leastBytes(total, valueFileEntryBytes), p.memtableBytes/8)
+	var entryBytes float64
+	for _, f := range v.ValueFiles {
+		entryBytes += float64(valueFileEntryBytes+len(f.Bounds.Start)+len(f.Bounds.End)) / float64(len(v.ValueFiles))
+	}
+	return min(p.leastBytes(total, entryBytes), p.memtableBytes/8)
 }
 
 // smallValueBytes bounds what one job moves out of small value files.
