@@ -1,12 +1,10 @@
 package main
 
 import (
-	"bufio"
 	"context"
 	"fmt"
 	"math"
 	"math/rand/v2"
-	"os"
 	"os/exec"
 	"slices"
 	"strings"
@@ -17,21 +15,18 @@ import (
 
 	"github.com/anishathalye/porcupine"
 	"github.com/redis/go-redis/v9"
-	"github.com/redis/go-redis/v9/logging"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 )
 
 // startInNamespaces starts three nodes, each in a network namespace of its own, around a bridge in the test's.
 func startInNamespaces(t *testing.T) (nodes []*node) {
-	if os.Getenv("SIFTDB_OWN_NETWORK") == "" {
-		t.Skip("run .ci/cluster, which gives this test a network namespace of its own")
-	}
+	useOwnNetwork(t)
 	shell := func(prefix []string, script string) {
 		args := append(slices.Clone(prefix), "sh", "-ec", script)
 		succeed(t, exec.CommandContext(t.Context(), args[0], args[1:]...))
 	}
-	shell(nil, "ip link set lo up; ip link add hub type bridge; ip address add 10.0.0.254/24 dev hub; ip link set hub up")
+	shell(nil, "ip link add hub type bridge; ip address add 10.0.0.254/24 dev hub; ip link set hub up")
 	dir := t.TempDir()
 	for i, name := range []string{"a", "b", "c"} {
 		holder := exec.CommandContext(t.Context(), "sleep", "infinity")
@@ -102,54 +97,6 @@ func recordCounter(ctx context.Context, t *testing.T, nodes []*node, began time.
 	return history
 }
 
-// A writer adds numbers to a filter, through a client that finds the leader by itself.
-type writer struct {
-	name string
-
-	mu           sync.Mutex
-	acknowledged int
-	last         time.Time
-	longestGap   time.Duration
-}
-
-func (w *writer) acknowledge() {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if w.acknowledged++; !w.last.IsZero() {
-		w.longestGap = max(w.longestGap, time.Since(w.last))
-	}
-	w.last = time.Now()
-}
-
-// awaitProgress waits for more writes, and returns the longest time without one since the last call.
-func (w *writer) awaitProgress(t *testing.T) (gap time.Duration) {
-	from := -1
-	require.Eventually(t, func() bool {
-		w.mu.Lock()
-		defer w.mu.Unlock()
-		if from < 0 {
-			from = w.acknowledged
-		}
-		gap, w.longestGap = max(gap, w.longestGap), 0
-		return w.acknowledged > from+20
-	}, time.Minute, 10*time.Millisecond, w.name)
-	return gap.Round(10 * time.Millisecond)
-}
-
-const pythonWriter = `
-import sys, time, redis, redis.sentinel
-sentinel = redis.sentinel.Sentinel([(host, 6380) for host in sys.argv[1:]], socket_timeout=4)
-master, n = sentinel.master_for("siftdb", socket_timeout=4), 0
-while True:
-    try:
-        master.execute_command("BF.ADD", "redis-py", n)
-        n += 1
-        print(flush=True)
-    except (redis.ConnectionError, redis.TimeoutError, redis.ResponseError):
-        pass
-    time.sleep(0.005)
-`
-
 func TestWithOwnNetworkNoFaultLosesAWriteOrShowsAStaleOne(t *testing.T) {
 	nodes := startInNamespaces(t)
 	nodes[0].awaitStatus(" leader ")
@@ -165,40 +112,19 @@ func TestWithOwnNetworkNoFaultLosesAWriteOrShowsAStaleOne(t *testing.T) {
 	// By default, go-redis spends all its time for a new connection on one frozen Sentinel. docs/cluster.md has these settings.
 	impatient := failoverOptions(nodes)
 	impatient.MaxRetries, impatient.ReadTimeout, impatient.DialTimeout = -1, 2*time.Second, 10*time.Second
-	writers := []*writer{{name: "go-redis"}, {name: "go-redis with short timeouts"}, {name: "redis-py"}}
-	var failover *redis.Client
-	logging.Disable()
-	for i, options := range []*redis.FailoverOptions{failoverOptions(nodes), impatient} {
-		client := redis.NewFailoverClient(options)
-		defer client.Close()
-		failover = client
-		clients.Go(func() {
-			for n := 0; ctx.Err() == nil; time.Sleep(5 * time.Millisecond) {
-				if client.BFAdd(ctx, writers[i].name, n).Err() == nil {
-					writers[i].acknowledge()
-					n++
-				}
-			}
-		})
+	writers := []*writer{
+		writeWithGoRedis(t, "go-redis as in the manual", impatient),
+		writeWithRedisPy(t, "redis-py 7 as in the manual", nodes, condaPython, "manual"),
 	}
+	failover := redis.NewFailoverClient(impatient)
+	defer failover.Close()
 	clients.Go(func() { // enough bulk that a node which is down for a while needs a checkpoint
 		for value := make([]byte, 256<<10); ctx.Err() == nil; time.Sleep(10 * time.Millisecond) {
 			failover.Set(ctx, fmt.Sprint("bulk", rand.IntN(20)), value, 0)
 		}
 	})
-	python := exec.CommandContext(ctx, "/usr/bin/python3", "-c", pythonWriter, "10.0.0.1", "10.0.0.2", "10.0.0.3")
-	python.Stderr = t.Output()
-	acknowledgements, err := python.StdoutPipe()
-	require.NoError(t, err)
-	require.NoError(t, python.Start())
-	clients.Go(func() {
-		for lines := bufio.NewScanner(acknowledgements); lines.Scan(); {
-			writers[2].acknowledge()
-		}
-		_ = python.Wait() // ctx kills it
-	})
 
-	for _, fault := range strings.Fields("kill stop partition kill partition kill stop kill") {
+	for _, fault := range strings.Fields("kill freeze partition kill partition kill freeze kill") {
 		for _, w := range writers {
 			w.awaitProgress(t)
 		}
@@ -206,23 +132,18 @@ func TestWithOwnNetworkNoFaultLosesAWriteOrShowsAStaleOne(t *testing.T) {
 		var undo func()
 		switch fault {
 		case "kill":
-			require.NoError(t, leader.cmd.Process.Kill())
-			_ = leader.cmd.Wait() // it was killed
+			leader.kill()
 			undo = func() { leader.start() }
-		case "stop":
+		case "freeze":
 			require.NoError(t, leader.cmd.Process.Signal(syscall.SIGSTOP))
 			undo = func() { require.NoError(t, leader.cmd.Process.Signal(syscall.SIGCONT)) }
 		default:
 			undo = isolate(leader, nodes)
 		}
-		for _, w := range writers {
-			if fault != "stop" || w != writers[0] {
-				t.Logf("%s of %s: %s paused for %v", fault, leader.name, w.name, w.awaitProgress(t))
-			}
-		}
+		logPauses(t, fault+" under load", writers)
 		time.Sleep(rand.N(5 * time.Second))
 		undo()
-		leader.awaitStatus(`\A.*\n(\w +(leader|follower) +10\S+ +\S+ +\d+ +\d{1,2}\n){3}\z`)
+		leader.awaitHealth()
 	}
 	stop()
 	clients.Wait()
@@ -230,17 +151,8 @@ func TestWithOwnNetworkNoFaultLosesAWriteOrShowsAStaleOne(t *testing.T) {
 	history := slices.Concat(histories...)
 	require.Greater(t, len(history), 1000)
 	assert.True(t, porcupine.CheckOperations(counterModel, history))
+	checkWrites(t, nodes, writers)
 	for _, n := range nodes {
-		client := connect(t, redis.Options{Addr: n.address})
-		for _, w := range writers {
-			items := []any{"BF.MEXISTS", w.name}
-			for i := range w.acknowledged {
-				items = append(items, i)
-			}
-			found, err := client.Do(t.Context(), items...).BoolSlice()
-			require.NoError(t, err)
-			assert.NotContains(t, found, false, "%s has lost an item of %s", n.name, w.name)
-		}
 		assert.Contains(t, n.kvcli("--db", n.name, "verify"), "No damage")
 		t.Logf("%s installed %d checkpoints", n.name, strings.Count(n.log(), "installed a checkpoint"))
 	}

@@ -68,7 +68,7 @@ func TestClientsPastTheLimitAreRejected(t *testing.T) {
 
 func TestAClientThatStopsReadingIsDroppedAndDelaysNoOtherClient(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		const systemBytes, valueBytes = 9 << 20, 100 << 10
+		const systemBytes, valueBytes = 10 << 20, 100 << 10
 		const limit = 4 << 20 / 3    // half of what is then free
 		const flushBytes = 128 << 10 // the server queues replies in batches of about this size
 		f := start(t, Config{Limits: Limits{ClientMemory: systemBytes}})

@@ -14,7 +14,7 @@ import (
 )
 
 // These are a limit on the clients' memory, and the part of it that may be in use.
-const clientMemory, usableMemory = 9 << 20, 4 << 20
+const clientMemory, usableMemory = 10 << 20, 4 << 20
 
 func startWithLittleMemory(t *testing.T) *fixture {
 	return start(t, Config{Limits: Limits{ClientMemory: clientMemory}})
@@ -115,7 +115,7 @@ func TestTheClientThatHoldsTheMostIsDroppedFirst(t *testing.T) {
 func TestARequestThatCannotFitIsRefusedAndChangesNothing(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		f := startWithLittleMemory(t)
-		assert.Contains(t, f.dial().do("*1\r\n$3000000"), "the limit is 2516580 bytes")
+		assert.Contains(t, f.dial().do("*1\r\n$3000000"), "the limit is 2796202 bytes")
 
 		p, value := f.dial(), strings.Repeat("v", 2<<20)
 		require.Equal(t, "+OK", p.call("SET", "k", value))

@@ -50,7 +50,7 @@ func (l Limits) WithDefaults() Limits {
 	return Limits{
 		Clients:         cmp.Or(l.Clients, DefaultLimits.Clients),
 		Arguments:       cmp.Or(l.Arguments, DefaultLimits.Arguments),
-		RequestBytes:    within(cmp.Or(l.RequestBytes, DefaultLimits.RequestBytes), usable/5*3),
+		RequestBytes:    within(cmp.Or(l.RequestBytes, DefaultLimits.RequestBytes), usable/3*2),
 		TrackedKeys:     within(cmp.Or(l.TrackedKeys, DefaultLimits.TrackedKeys), usable/4/tracking.KeyBytes),
 		ClientMemory:    l.ClientMemory,
 		TransactionTime: cmp.Or(l.TransactionTime, DefaultLimits.TransactionTime),

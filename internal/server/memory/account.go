@@ -6,6 +6,7 @@ package memory
 
 import (
 	"errors"
+	"runtime/debug"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -14,6 +15,10 @@ import (
 // releaseTimeout bounds the wait for dropped clients to let go of their memory. They
 // do so at once, unless they wait for a commit, or for the client that waits for them.
 const releaseTimeout = 5 * time.Second
+
+// hugeBytes is the size of a block that seldom fits where others have been freed, and so makes the heap grow. Filling
+// one takes about as long as a collection. So when memory is short, garbage goes back to the system first.
+const hugeBytes = 16 << 20
 
 // ErrFull means that a reservation was refused.
 var ErrFull = errors.New("the request does not fit in the memory that the server has for its clients")
@@ -25,8 +30,8 @@ type Meter interface {
 }
 
 // Usable returns how much may be in use if the process is to take at most systemBytes for it. Go's heap grows to
-// twice what is in use before it is collected, and the runtime keeps about a tenth more than that from the system.
-func Usable(systemBytes int64) int64 { return systemBytes / 9 * 4 }
+// twice what is in use before it is collected. The rest is for what is allocated meanwhile, and for what the runtime has not returned yet.
+func Usable(systemBytes int64) int64 { return systemBytes / 5 * 2 }
 
 // An Account is safe for concurrent use, and so are its shares.
 type Account struct {
@@ -99,6 +104,15 @@ func (s *Share) Held() int64 {
 
 // Reserve makes room by dropping clients that hold more than s then would, and waits until they have let go.
 func (s *Share) Reserve(bytes int) error {
+	collect := bytes >= hugeBytes && !s.account.IsRoomy()
+	err := s.await(bytes)
+	if collect && err == nil {
+		debug.FreeOSMemory()
+	}
+	return err
+}
+
+func (s *Share) await(bytes int) error {
 	var timeout <-chan time.Time
 	for {
 		retry, err := s.reserve(int64(bytes), false)
