@@ -28,17 +28,16 @@ func newBackupCommand(g *globals) *cobra.Command {
 With --update the copy is independent and verified. If DIR holds an earlier backup
 of this store, only what is new is copied, and DIR is whole at every moment.
 
-Without it, DIR must be new. On the same file system the copy then shares its tables with
-the original through hard links. That is instant, but such a copy is lost if the disk fails.`,
+Without it, DIR must be new or empty. On the same file system the copy then shares its
+tables with the original through hard links. It takes little space, but is lost if the
+disk fails. It is made at once and then verified, and is kept even if it has damage.`,
 		SuggestFor: []string{"checkpoint", "copy", "snapshot"},
 		Example: `  kvcli backup --update /mnt/backups/store
   kvcli backup before-upgrade`,
 		Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if !update {
-				return g.longTask(cmd, readOnly, "copying", func(ctx context.Context, db *siftdb.DB) (string, error) {
-					return fmt.Sprintf("Backed up %s to %s.", humanize.IBytes(db.Stats().DiskBytes), args[0]), db.Checkpoint(ctx, args[0])
-				})
+				return g.checkpoint(cmd, args[0])
 			}
 			r, err := g.backUp(cmd, args[0])
 			if err != nil {
@@ -50,6 +49,24 @@ the original through hard links. That is instant, but such a copy is lost if the
 	}
 	cmd.Flags().BoolVar(&update, "update", false, "make an independent copy, or bring the one in DIR up to date")
 	return cmd
+}
+
+// checkpoint verifies the copy that it makes, since linking reads nothing and would pass damage on in silence.
+func (g *globals) checkpoint(cmd *cobra.Command, to string) error {
+	err := g.withProgress(cmd, readOnly, func() string { return "copying" }, func(ctx context.Context, db *siftdb.DB) error {
+		return db.Checkpoint(ctx, to)
+	})
+	if err != nil {
+		return err
+	}
+	copied := *g
+	copied.dir = to
+	return copied.longTask(cmd, readOnly, "verifying", func(ctx context.Context, db *siftdb.DB) (string, error) {
+		if err := db.Verify(ctx); err != nil {
+			return "", fmt.Errorf("the copy in %s was made, but not verified: %w", to, err)
+		}
+		return fmt.Sprintf("Backed up %s to %s.", humanize.IBytes(db.Stats().DiskBytes), to), nil
+	})
 }
 
 func newRestoreCommand(g *globals) *cobra.Command {

@@ -58,6 +58,7 @@ func (g *globals) longTask(cmd *cobra.Command, mode access, activity string, tas
 func (g *globals) withProgress(cmd *cobra.Command, mode access, status func() string, task func(context.Context, *siftdb.DB) error) error {
 	ctx, stop := untilSignal(cmd)
 	defer stop()
+	defer cmd.SetContext(cmd.Context()) // the command may have another task
 	cmd.SetContext(ctx)
 	return g.withStore(cmd, mode, func(db *siftdb.DB) error {
 		defer showProgress(cmd, status)()
