@@ -3,11 +3,14 @@ package main
 import (
 	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
 	"strings"
 	"sync/atomic"
 	"time"
 
 	"github.com/dgraph-io/badger/v4"
+	"github.com/dgraph-io/badger/v4/table"
 )
 
 // lastSecond is the end of the year 9999. It stands for any later expiry, which might overflow.
@@ -15,7 +18,11 @@ const lastSecond = 253402300799
 
 func readBadger(path string, put func(record) error, omit func(string)) error {
 	var log badgerLog
-	db, err := badger.Open(badger.DefaultOptions(path).WithReadOnly(true).WithVerifyValueChecksum(true).WithLogger(&log))
+	options := badger.DefaultOptions(path).WithReadOnly(true).WithVerifyValueChecksum(true).WithLogger(&log)
+	if err := checkBadgerManifest(options); err != nil {
+		return err
+	}
+	db, err := badger.Open(options)
 	if err != nil {
 		// Badger's errors do not always wrap their causes.
 		if strings.Contains(err.Error(), badger.ErrTruncateNeeded.Error()) {
@@ -52,6 +59,28 @@ func readBadger(path string, put func(record) error, omit func(string)) error {
 		}
 		return nil
 	}), db.Close())
+}
+
+// checkBadgerManifest checks that the manifest lists every table. Badger takes
+// a cut manifest for a whole one, and deletes the other tables even when it only reads.
+func checkBadgerManifest(options badger.Options) error {
+	file, err := os.Open(filepath.Join(options.Dir, badger.ManifestFilename))
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	manifest, _, err := badger.ReplayManifestFile(file, options.ExternalMagicVersion, options)
+	if err != nil {
+		return err
+	}
+	entries, err := os.ReadDir(options.Dir)
+	for _, entry := range entries {
+		id, isTable := table.ParseFileID(entry.Name())
+		if _, listed := manifest.Tables[id]; isTable && !listed {
+			return fmt.Errorf("%s does not list %s: it is damaged, or the store was not closed", file.Name(), entry.Name())
+		}
+	}
+	return err
 }
 
 // A badgerLog remembers the first error. When Badger cannot read a value, it logs that and returns an empty one.

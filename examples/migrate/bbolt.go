@@ -1,8 +1,12 @@
 package main
 
 import (
+	"cmp"
+	"encoding/binary"
 	"errors"
 	"fmt"
+	"hash/fnv"
+	"os"
 	"time"
 
 	"go.etcd.io/bbolt"
@@ -44,6 +48,43 @@ func readBbolt(path string, put func(record) error, omit func(string)) error {
 		})
 	}
 	return errors.Join(db.View(func(tx *bbolt.Tx) error {
+		if err := checkBbolt(tx); err != nil {
+			return err
+		}
 		return tx.ForEach(func(name []byte, bucket *bbolt.Bucket) error { return readBucket(string(name), bucket) })
 	}), db.Close())
+}
+
+// checkBbolt checks the store's structure. Keys and values have no checksums.
+func checkBbolt(tx *bbolt.Tx) error {
+	if err := checkMetaPages(tx.DB().Path(), tx.DB().Info().PageSize); err != nil {
+		return err
+	}
+	var first error
+	for err := range tx.Check() {
+		first = cmp.Or(first, err)
+	}
+	return first
+}
+
+// checkMetaPages checks both pages that name a root. If the later one is damaged, bbolt reads an earlier state in silence.
+func checkMetaPages(path string, pageSize int) error {
+	const pageHeaderBytes, metaBytes, checksumBytes = 16, 56, 8
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	for page := range 2 {
+		meta := make([]byte, metaBytes+checksumBytes)
+		if _, err := file.ReadAt(meta, int64(page*pageSize+pageHeaderBytes)); err != nil {
+			return err
+		}
+		checksum := fnv.New64a()
+		checksum.Write(meta[:metaBytes])
+		if checksum.Sum64() != binary.NativeEndian.Uint64(meta[metaBytes:]) {
+			return fmt.Errorf("meta page %d of %s fails its checksum", page, path)
+		}
+	}
+	return nil
 }

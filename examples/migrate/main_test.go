@@ -24,6 +24,11 @@ import (
 	"github.com/siftdb/siftdb"
 )
 
+func TestMain(m *testing.M) {
+	exitIfChild()
+	m.Run()
+}
+
 func paths(t *testing.T) (from, to string) {
 	dir := t.TempDir()
 	return filepath.Join(dir, "old"), filepath.Join(dir, "new")

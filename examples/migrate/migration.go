@@ -117,7 +117,7 @@ func withStore(dir string, options *siftdb.Options, use func(*siftdb.DB) error) 
 	return errors.Join(use(db), db.Close())
 }
 
-// each calls fn for each record that siftdb can hold, and omit for the rest.
+// each reads the old store. It calls fn for each record, and prints the progress.
 func (m *migration) each(ctx context.Context, verb string, omit func(string), fn func(record) error) (done tally, err error) {
 	err = m.read(m.from, func(r record) error {
 		select {
@@ -126,10 +126,6 @@ func (m *migration) each(ctx context.Context, verb string, omit func(string), fn
 		case <-m.progress:
 			fmt.Fprintln(m.log, verb, done)
 		default:
-		}
-		if why := r.obstacle(); why != "" {
-			omit(fmt.Sprintf("%s, because %s", r, why))
-			return nil
 		}
 		done.keys++
 		done.bytes += int64(len(r.key) + len(r.value))

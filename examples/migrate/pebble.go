@@ -1,10 +1,16 @@
 package main
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
+	"io"
+	"os"
+	"slices"
 
 	"github.com/cockroachdb/pebble/v2"
+	"github.com/cockroachdb/pebble/v2/vfs"
+	"github.com/cockroachdb/pebble/v2/wal"
 )
 
 func readPebble(path string, put func(record) error, omit func(string)) error {
@@ -16,6 +22,9 @@ func readPebble(path string, put func(record) error, omit func(string)) error {
 	})
 	if err != nil {
 		return err
+	}
+	if err := checkPebbleLogs(path); err != nil {
+		return errors.Join(err, db.Close())
 	}
 	it, err := db.NewIter(&pebble.IterOptions{KeyTypes: pebble.IterKeyTypePointsAndRanges})
 	if err != nil {
@@ -35,6 +44,40 @@ func readPebble(path string, put func(record) error, omit func(string)) error {
 		}
 	}
 	return errors.Join(err, it.Close(), db.Close())
+}
+
+// checkPebbleLogs checks that the logs are there, and that each ends with the trailer that closing it writes.
+func checkPebbleLogs(dir string) error {
+	store, err := pebble.Peek(dir, vfs.Default)
+	if err != nil {
+		return err
+	}
+	first, err := firstLog(store.ManifestFilename)
+	if err != nil {
+		return err
+	}
+	if options, _ := os.ReadFile(store.OptionsFilename); bytes.Contains(options, []byte("disable_wal=true")) { // the file may be missing
+		return nil
+	}
+	logs, err := wal.Scan(wal.Dir{FS: vfs.Default, Dirname: dir})
+	if err != nil {
+		return err
+	}
+	logs = slices.DeleteFunc(logs, func(log wal.LogicalLog) bool { return uint64(log.Num) < first })
+	if len(logs) == 0 {
+		return fmt.Errorf("the log of %s is missing", dir)
+	}
+	for _, log := range logs {
+		_, path := log.SegmentLocation(log.NumSegments() - 1)
+		hasTrailer, err := readRecords(path, uint64(log.Num), func(io.Reader) error { return nil })
+		if err != nil {
+			return err
+		}
+		if !hasTrailer {
+			return fmt.Errorf("%s is cut short, or the store was not closed; in that case open and close it, or a copy of it, with Pebble first", path)
+		}
+	}
+	return nil
 }
 
 type quietLog struct{ pebble.Logger }

@@ -8,7 +8,7 @@ import (
 	"github.com/dgraph-io/badger/v4"
 	"github.com/stretchr/testify/require"
 	"github.com/syndtr/goleveldb/leveldb"
-	"github.com/syndtr/goleveldb/leveldb/opt"
+	"github.com/syndtr/goleveldb/leveldb/util"
 	"go.etcd.io/bbolt"
 )
 
@@ -59,11 +59,15 @@ func writePebble(t *testing.T, path string, records []record) io.Closer {
 	return db
 }
 
+// writeLevelDB does as writePebble does.
 func writeLevelDB(t *testing.T, path string, records []record) io.Closer {
-	db, err := leveldb.OpenFile(path, &opt.Options{WriteBuffer: 256 << 10})
+	db, err := leveldb.OpenFile(path, nil)
 	require.NoError(t, err)
-	for _, r := range records {
+	for i, r := range records {
 		require.NoError(t, db.Put(r.key, r.value, nil))
+		if i == len(records)/2 {
+			require.NoError(t, db.CompactRange(util.Range{}))
+		}
 	}
 	return db
 }

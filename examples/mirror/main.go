@@ -16,6 +16,7 @@ import (
 	"log"
 	"os"
 	"os/signal"
+	"strings"
 	"time"
 
 	"github.com/siftdb/siftdb"
@@ -69,6 +70,9 @@ func savePosition(b *siftdb.Batch, at siftdb.Position) error {
 
 // copySnapshot replaces the mirror's keys, and stores the position after all of them.
 func copySnapshot(ctx context.Context, from, to *siftdb.DB) (siftdb.Position, error) {
+	if err := from.Verify(ctx); err != nil { // or a damaged original would cost the mirror its keys too
+		return siftdb.Position{}, err
+	}
 	snapshot := from.Snapshot()
 	defer snapshot.Close()
 	var b siftdb.Batch
@@ -106,6 +110,6 @@ func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
 	err := run(ctx, os.Args[1], os.Args[2])
 	if stop(); !errors.Is(err, context.Canceled) {
-		log.Fatal(err)
+		log.Fatal(strings.ReplaceAll(err.Error(), "\n", "; "))
 	}
 }

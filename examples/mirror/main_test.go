@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -99,4 +100,24 @@ func TestAStoreThatIsNotAMirrorIsLeftAlone(t *testing.T) {
 	before := text(t, to)
 	require.ErrorContains(t, mirror(t.Context(), from, to), "not a mirror")
 	require.Equal(t, before, text(t, to))
+}
+
+func TestADamagedOriginalIsAnErrorAndLeavesTheMirrorAsItIs(t *testing.T) {
+	disk := vfs.NewMem()
+	from, to := open(t, siftdb.Options{FS: disk}), open(t, siftdb.Options{FS: vfs.NewMem()})
+	require.NoError(t, errors.Join(from.Put([]byte("a"), nil), from.Flush()))
+	_, err := copySnapshot(t.Context(), from, to)
+	require.NoError(t, err)
+	want := text(t, to)
+
+	names, err := disk.List("db")
+	require.NoError(t, err)
+	table, err := disk.OpenWrite("db/" + names[slices.IndexFunc(names, func(name string) bool { return strings.HasSuffix(name, ".table") })])
+	require.NoError(t, err)
+	_, err = table.WriteAt([]byte("damage"), 0)
+	require.NoError(t, errors.Join(err, table.Close()))
+
+	_, err = copySnapshot(t.Context(), open(t, siftdb.Options{FS: disk, Follow: true}), to)
+	require.ErrorIs(t, err, siftdb.ErrCorrupt)
+	require.Equal(t, want, text(t, to))
 }
