@@ -20,16 +20,23 @@ import (
 	"github.com/siftdb/siftdb/internal/test/freeport"
 )
 
-// forEachRelease runs test in a copy of each folder that testdata/release/write.sh has made.
-func forEachRelease(t *testing.T, test func(t *testing.T)) {
+// releases returns the short hash of each released commit, oldest first.
+func releases(t *testing.T) (commits []string) {
 	listed, err := os.ReadFile("../../.ci/surface/releases.txt")
 	require.NoError(t, err)
-	commits := strings.Fields(string(listed))[1:] // the first release's files are in internal/test/format and bloom
-	require.NotEmpty(t, commits)
-	for _, commit := range commits {
-		t.Run(commit[:7], func(t *testing.T) {
+	for commit := range strings.FieldsSeq(string(listed)) {
+		commits = append(commits, commit[:7])
+	}
+	require.GreaterOrEqual(t, len(commits), 2)
+	return commits
+}
+
+// forEachRelease runs test in a copy of each folder that testdata/release/write.sh has made.
+func forEachRelease(t *testing.T, test func(t *testing.T)) {
+	for _, commit := range releases(t)[1:] { // the first release's files are in internal/test/format and bloom
+		t.Run(commit, func(t *testing.T) {
 			dir := t.TempDir()
-			require.NoError(t, os.CopyFS(dir, os.DirFS(filepath.Join("testdata/release", commit[:7]))))
+			require.NoError(t, os.CopyFS(dir, os.DirFS(filepath.Join("testdata/release", commit))))
 			t.Chdir(dir)
 			test(t)
 		})

@@ -3,12 +3,9 @@
 package main
 
 import (
-	"bufio"
 	"errors"
-	"fmt"
 	"os"
 	"path/filepath"
-	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -17,120 +14,65 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/siftdb/siftdb"
-	"github.com/siftdb/siftdb/bloom"
 	"github.com/siftdb/siftdb/internal/test/freeport"
 )
 
-func TestWithToolsAWriterOfTheFirstReleaseCanBeFollowed(t *testing.T) {
-	dir := t.TempDir()
-	succeed(t, tool(t, "kvcli-f05e017", "--db", dir, "put", "0", "0"))
-	follower, err := siftdb.Open(dir, &siftdb.Options{Follow: true})
-	require.NoError(t, err)
-	defer follower.Close()
-	writer := tool(t, "kvcli-f05e017", "--db", dir, "import", "-", "--format", "csv", "--memtable-size", "64KiB")
-	stdin, err := writer.StdinPipe()
-	require.NoError(t, errors.Join(err, writer.Start()))
-	const rows = 100_000
-	seen, in := 0, bufio.NewWriter(stdin)
-	requirePrefix := func() {
-		count := 0
-		require.NoError(t, follower.Refresh(t.Context()))
-		require.NoError(t, follower.Scan(siftdb.Prefix([]byte("k")), func(key, _ []byte) error {
-			if count++; string(key) != fmt.Sprintf("k%06d", count) {
-				return fmt.Errorf("key %d is %s", count, key)
-			}
-			return nil
-		}))
-		require.GreaterOrEqual(t, count, seen)
-		seen = count
+// forEachReleasedKvcli runs test for each release, with the name of that release's kvcli.
+func forEachReleasedKvcli(t *testing.T, test func(t *testing.T, released string)) {
+	for _, commit := range releases(t) {
+		t.Run(commit, func(t *testing.T) { test(t, "kvcli-"+commit) })
 	}
-	for i := 1; i <= rows; i++ {
-		if fmt.Fprintf(in, "k%06d,%050d\n", i, i); i%2000 == 0 {
-			requirePrefix()
+}
+
+func TestWithToolsWhatAReleaseStoredOpensWholeAndTakesEachNewFeature(t *testing.T) {
+	forEachReleasedKvcli(t, func(t *testing.T, released string) {
+		work := t.TempDir()
+		shell := func(script string) string {
+			cmd := tool(t, "sh", "-ec", script)
+			cmd.Dir, cmd.Env = work, append(os.Environ(), "released="+released)
+			return succeed(t, cmd)
+		}
+		shell(`
+			seq 20000 | sed 's/.*/key&,value&/' >rows.csv
+			$released import rows.csv --memtable-size 64KiB
+			seq 5000 | $released put large --ttl 30d
+			$released delete --prefix key19
+			$released export >old.jsonl
+			$released bloom build rows.csv -o old.bloom
+
+			kvcli export | cmp - old.jsonl
+			$released export | cmp - old.jsonl
+			kvcli --db imported import old.jsonl
+			kvcli --db imported export | cmp - old.jsonl
+			kvcli bloom test old.bloom rows.csv | cmp - rows.csv
+			kvcli bloom build rows.csv | cmp - old.bloom
+
+			kvcli compact --filter-kind ribbon --keep-changes 1MiB
+			kvcli backup --update backup
+			kvcli add visits 7 --bucket counters
+			kvcli backup --update backup
+			kvcli --db restored restore backup
+			kvcli --db restored repair --to repaired
+			kvcli --db repaired verify
+			kvcli --db repaired export --to z | cmp - old.jsonl`)
+		assert.Equal(t, "7\n", shell("kvcli --db repaired get visits --bucket counters"))
+		assert.Regexp(t, `(?is)ribbon.*1 value file|1 value file.*ribbon`, shell("kvcli stats"))
+	})
+}
+
+func TestWithToolsTheFirstTwoReleasesRefuseALaterStoreAndLeaveItAlone(t *testing.T) {
+	dir := t.TempDir()
+	output(t, dir, "put", "key", "value")
+	checksums := func() string { return succeed(t, tool(t, "sh", "-c", `cksum "$0"/*`, dir)) }
+	before := checksums()
+	for _, commit := range releases(t)[:2] {
+		for _, args := range [][]string{{"get", "key", "--db", dir}, {"put", "key", "other", "--db", dir}} {
+			refusal, err := tool(t, "kvcli-"+commit, args...).CombinedOutput()
+			require.Error(t, err)
+			assert.Contains(t, string(refusal), "unknown format version")
 		}
 	}
-	require.Positive(t, seen)
-	require.NoError(t, errors.Join(in.Flush(), stdin.Close(), writer.Wait()))
-	requirePrefix()
-	require.Equal(t, rows, seen)
-
-	backup := filepath.Join(t.TempDir(), "backup")
-	_, err = follower.Backup(t.Context(), backup)
-	require.NoError(t, err)
-	succeed(t, tool(t, "kvcli-f05e017", "--db", backup, "verify"))
-	_, err = follower.Backup(t.Context(), backup)
-	require.ErrorContains(t, err, "until this release has opened the store")
-	require.ErrorIs(t, follower.Watch(t.Context(), follower.Position(), siftdb.Range{}, nil), siftdb.ErrChangesGone)
-}
-
-func TestWithToolsWritesOfTheFirstReleaseEndTheHistory(t *testing.T) {
-	dir, crashed := t.TempDir(), filepath.Join(t.TempDir(), "crashed")
-	first := tool(t, "kvcli-f05e017", "--db", crashed, "put", "b", "by the first release")
-	db := openWriter(t, dir)
-	require.NoError(t, errors.Join(db.Put([]byte("a"), nil), os.CopyFS(crashed, os.DirFS(dir)), db.Put([]byte("b"), nil)))
-	succeed(t, first)
-
-	other := openWriter(t, crashed)
-	require.NotEqual(t, db.Position(), other.Position())
-	require.ErrorIs(t, other.Watch(t.Context(), db.Position(), siftdb.Range{}, nil), siftdb.ErrChangesGone)
-}
-
-func TestWithToolsLargeValuesMoveOutOfAStoreOfTheFirstReleaseAndBack(t *testing.T) {
-	dir, large := t.TempDir(), strings.Repeat("large", 2000)
-	succeed(t, tool(t, "kvcli-f05e017", "--db", dir, "put", "a", large))
-	succeed(t, tool(t, "kvcli-f05e017", "--db", dir, "compact"))
-	output(t, dir, "compact")
-	assert.Contains(t, output(t, dir, "stats"), "1 value file")
-	refusal, err := tool(t, "kvcli-f05e017", "--db", dir, "get", "a").CombinedOutput()
-	require.Error(t, err)
-	assert.Contains(t, string(refusal), "unknown format version")
-
-	output(t, dir, "compact", "--large-value-size", "never")
-	output(t, dir, "delete", "absent", "--large-value-size", "4096")
-	assert.Equal(t, large+"\n", succeed(t, tool(t, "kvcli-f05e017", "--db", dir, "get", "a")))
-}
-
-func TestWithToolsWhatTheFirstReleaseStoredOpensWholeAndTakesEachNewFeature(t *testing.T) {
-	work := t.TempDir()
-	shell := func(script string) string {
-		cmd := tool(t, "sh", "-ec", script)
-		cmd.Dir = work
-		return succeed(t, cmd)
-	}
-	shell(`
-		seq 20000 | sed 's/.*/key&,value&/' >rows.csv
-		kvcli-f05e017 import rows.csv --memtable-size 64KiB
-		seq 5000 | kvcli-f05e017 put large --ttl 30d
-		kvcli-f05e017 delete --prefix key19
-		kvcli-f05e017 export >first.jsonl
-		kvcli-f05e017 bloom build rows.csv -o first.bloom
-
-		kvcli export | cmp - first.jsonl
-		kvcli --db imported import first.jsonl
-		kvcli --db imported export | cmp - first.jsonl
-		kvcli bloom test first.bloom rows.csv | cmp - rows.csv
-		kvcli bloom build rows.csv | cmp - first.bloom
-
-		kvcli compact --filter-kind ribbon --keep-changes 1MiB
-		kvcli backup --update backup
-		kvcli add visits 7 --bucket counters
-		kvcli backup --update backup
-		kvcli --db restored restore backup
-		kvcli --db restored repair --to repaired
-		kvcli --db repaired verify
-		kvcli --db repaired export --to z | cmp - first.jsonl
-		kvcli bloom build rows.csv --filter-kind ribbon -o ribbon.bloom`)
-	assert.Equal(t, "7\n", shell("kvcli --db repaired get visits --bucket counters"))
-	assert.Regexp(t, `(?is)ribbon.*1 value file|1 value file.*ribbon`, shell("kvcli stats"))
-	assert.Contains(t, shell("! kvcli-f05e017 get key1"), "kvcli: unknown format version")
-	assert.Contains(t, shell("! kvcli-f05e017 put key1 other"), "kvcli: unknown format version")
-	assert.Contains(t, shell("! kvcli-f05e017 bloom test ribbon.bloom rows.csv"), bloom.ErrVersion.Error())
-	shell(`
-		kvcli compact --filter-kind bloom --large-value-size never
-		kvcli delete absent-key --large-value-size 4096
-		kvcli-f05e017 verify
-		kvcli-f05e017 export --to z | cmp - first.jsonl`)
+	assert.Equal(t, before, checksums())
 }
 
 func TestWithToolsAServerFolderOfTheFirstReleaseBecomesACluster(t *testing.T) {

@@ -185,7 +185,7 @@ var badInputs = []struct {
 	{"a.jsonl", `{"id":1}`, Options{Trim: true}, "--trim applies to"},
 	{"a.jsonl", `{"id":null}`, byID, "the key is `null`"},
 	{"a.jsonl", `{"id":1,"id":2}`, byID, "two fields"},
-	{"a.jsonl", `{"id":1,}`, byID, "not JSON"},
+	{"a.jsonl", `{"id":1,}`, byID, "no comma after the last item"},
 	{"a.jsonl", "{\"id\":1\n{\"id\":2}", byID, "^a.jsonl:1: not JSON at `{\"id\":2}` on line 2"},
 	{"a.jsonl", "{\"id\":1,\"name\":2,\"x\":\"}\n{\"id\":2,\"name\":2}", idAndName, "^a.jsonl:1: not JSON"},
 	{"a.jsonl", "id,name\n", byID, "^a.jsonl:1: `id,name` is not a JSON object.*--format"},
@@ -195,7 +195,7 @@ var badInputs = []struct {
 	{"a.json", "[\n {\n  \"id\": 1\n },\n {\n  \"nr\": 2\n }\n]", byID, "^a.json:5: `{\"nr\":2}` has no field"},
 	{"a.json", "[{\"id\":1},\n[2]]", byID, "^a.json:2: `.2..` is not a JSON object"},
 	{"a.json", "[{\"id\":1},\n{\"id\":2}", byID, "^a.json:2: the input ends before its array does"},
-	{"a.json", `[{"id":1},]`, byID, "not JSON at `,]`"},
+	{"a.json", `[{"id":1},]`, byID, "not JSON at `,]`: JSON allows no comma after the last item"},
 	{"a.json", `[{"id":1}{"id":2}]`, byID, "not JSON at `{\"id\":2}]`"},
 	{"a.json", `[{"id":1}]]`, byID, "`]` is not a JSON object"},
 

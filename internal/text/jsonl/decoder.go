@@ -97,14 +97,26 @@ func (d *Decoder) explain(err error) error {
 		return notObject(pending)
 	}
 	unread := d.json.UnreadBuffer()
-	fault := unread[min(max(syntax.ByteOffset-d.json.InputOffset(), 0), int64(len(unread))):]
+	at := int(min(max(syntax.ByteOffset-d.json.InputOffset(), 0), int64(len(unread))))
+	fault, cause := unread[at:], syntax.Err
+	if isTrailingComma(unread[:at], fault) {
+		cause = errors.New("JSON allows no comma after the last item")
+	}
 	if err := checkFirstCharacter(fault); err != nil {
 		return err
 	}
 	if line := d.input.lineOf(fault); line != d.Line() {
-		return fmt.Errorf("not JSON at %s on line %d: %w", excerpt(fault), line, syntax.Err)
+		return fmt.Errorf("not JSON at %s on line %d: %w", excerpt(fault), line, cause)
 	}
-	return fmt.Errorf("not JSON at %s: %w", excerpt(fault), syntax.Err)
+	return fmt.Errorf("not JSON at %s: %w", excerpt(fault), cause)
+}
+
+// isTrailingComma reports whether a fault is a comma before a closing bracket. The decoder points at either of the two.
+func isTrailingComma(before, fault []byte) bool {
+	after, atComma := bytes.CutPrefix(fault, []byte(","))
+	after = bytes.TrimSpace(after)
+	closes := bytes.HasPrefix(after, []byte("]")) || bytes.HasPrefix(after, []byte("}"))
+	return closes && (atComma || bytes.HasSuffix(bytes.TrimSpace(before), []byte(",")))
 }
 
 func notObject(text []byte) error {
