@@ -55,6 +55,9 @@ The last line gives the size of a Ribbon filter, to which no key can be added.`,
 		for _, row := range answer.Table() {
 			fmt.Fprintf(table, "%s\t%s\t%s\n", row[0], row[1], row[2])
 		}
+		for _, reason := range answer.Reasons() {
+			fmt.Fprintf(table, "\n%s\n", reason)
+		}
 		if note := answer.RibbonNote(); note != "" {
 			fmt.Fprintf(table, "\n%s\n", note)
 		}

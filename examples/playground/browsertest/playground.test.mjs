@@ -107,6 +107,49 @@ describe("the playground", { timeout: 300_000 }, () => {
     assert.equal(await page.evaluate(() => document.documentElement.scrollWidth), 360);
   });
 
+  it("shows the false positive beside its button on a phone", async () => {
+    await page.setViewportSize({ width: 390, height: 720 });
+    await page.selectOption("#bits", "2048");
+    await click("Add 25 keys");
+    await click("Find a false positive");
+    const { y, height } = await page.locator("#verdict").boundingBox();
+    assert.ok(y >= 0 && y + height <= 720, `the answer is at ${y}`);
+  });
+
+  it("keeps each number on one line on a phone", async () => {
+    await page.setViewportSize({ width: 390, height: 720 });
+    for (const keys of ["1B", "1e12"]) {
+      await page.fill("[name=keys]", keys);
+      const broken = await page.$$eval("#answer td", (cells) => cells.filter((cell) => {
+        const range = document.createRange();
+        range.selectNodeContents(cell);
+        return !cell.textContent.includes(" ") && range.getClientRects().length > 1;
+      }).map((cell) => cell.textContent));
+      assert.deepEqual(broken, []);
+    }
+  });
+
+  it("shows a key with its spaces as typed", async () => {
+    await page.fill("#key", "a  b");
+    assert.match(await text("#verdict"), /“a {2}b”/);
+  });
+
+  it("states a contradiction in the table's units", async () => {
+    await page.fill("[name=bits]", "1MB");
+    assert.match(await text("#problem"), /1,000,000 keys in 8,000,000 bits \(977 KiB\) is 2\.158% \(1 in 46\) at best, not 1% /);
+  });
+
+  it("says why the columns differ in probes or in keys", async () => {
+    assert.match(await text("#reasons"), /^The probes differ because/);
+    await page.fill("[name=probes]", "7");
+    assert.equal(await text("#reasons"), "");
+    await page.fill("[name=keys]", "");
+    await page.fill("[name=probes]", "");
+    await page.fill("[name=rate]", "1e-15");
+    await page.fill("[name=bits]", "1GB");
+    assert.match(await text("#reasons"), /64 bits, so with 18,446 keys equal hashes alone give a rate of 1e-15/);
+  });
+
   it("shows the whole report of kvcli bench, with readable plots, at each width", async () => {
     const keys = join(dir, `${"long".repeat(20)}.txt`), report = join(dir, "report.html");
     writeFileSync(keys, Array.from({ length: 5000 }, (_, i) => i).join("\n"));

@@ -48,9 +48,10 @@ function reset() {
 }
 
 function calculate() {
-  const { table, warning, error } = ask({ action: "calculate", given: Object.fromEntries(new FormData($("calculator"))) });
+  const { table, reasons, warning, error } = ask({ action: "calculate", given: Object.fromEntries(new FormData($("calculator"))) });
   $("problem").textContent = error.replace(/^bloom: /, "");
   $("warning").textContent = warning && `Note: ${warning}.`;
+  $("reasons").textContent = (reasons ?? []).join(" ");
   $("columns").hidden = !table;
   $("answer").replaceChildren(...(table ?? []).map((cells, row) =>
     element("tr", ...cells.map((text, column) => element(row && column ? "td" : "th", text)))));

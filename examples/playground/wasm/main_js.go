@@ -23,6 +23,7 @@ type reply struct {
 	Key     string      `json:"key"`
 	Tries   int         `json:"tries"`
 	Table   [][3]string `json:"table"`
+	Reasons []string    `json:"reasons"`
 	Warning string      `json:"warning"`
 	Error   string      `json:"error"`
 }
@@ -39,7 +40,7 @@ func (s *session) handle(text string) (out reply, err error) {
 	case "calculate":
 		answer, err := in.Given.Calculate()
 		if err == nil {
-			out.Table, out.Warning = answer.Table(), answer.Warning
+			out.Table, out.Reasons, out.Warning = answer.Table(), answer.Reasons(), answer.Warning
 		}
 		return out, err
 	case "reset":

@@ -31,7 +31,7 @@ func (g Given) Calculate() (Answer, error) {
 	}
 	var a Answer
 	if a.Textbook, a.Filter, err = bloom.Calculate(known); err != nil {
-		return Answer{}, err
+		return Answer{}, inTableUnits(err, known)
 	}
 	a.Ribbon = ribbonLike(a.Filter)
 	var warnings []string
@@ -47,9 +47,34 @@ func (g Given) Calculate() (Answer, error) {
 	return a, nil
 }
 
+// inTableUnits restates a contradiction among the known quantities as the table prints them. It returns any other error as it is.
+func inTableUnits(err error, known bloom.Sizing) error {
+	if !strings.HasPrefix(err.Error(), "bloom: contradictory") {
+		return err
+	}
+	bits, asked := countOf(known.Bits, "bit"), FormatRate(known.Rate)
+	if known.Keys == 0 {
+		return fmt.Errorf("contradictory: %s cannot hold even one key at a rate of %s", bits, asked)
+	}
+	known.Rate = 0
+	reached, _, err := bloom.Calculate(known)
+	if err != nil {
+		return err
+	}
+	how := "at best"
+	if known.Probes != 0 {
+		how = "with " + countOf(uint64(known.Probes), "probe")
+	}
+	return fmt.Errorf("contradictory: the rate of %s in %s (%s) is %s %s, not %s; leave out the one to be worked out",
+		countOf(known.Keys, "key"), bits, FormatMemory(known.Bits), formatPredictedRate(reached), how, asked)
+}
+
+// collisionRate returns the chance that an absent key has the 64-bit hash of one of the keys.
+func collisionRate(keys uint64) float64 { return float64(keys) / (1 << 64) }
+
 func ribbonLike(s bloom.Sizing) bloom.Sizing {
 	// As in bloom.NewRibbon, collisions of 64-bit hashes must be a small part of the rate.
-	collisions := float64(s.Keys) / (1 << 64)
+	collisions := collisionRate(s.Keys)
 	if s.Rate >= 1 || s.Rate < 16*max(collisions, 0x1p-54) || s.Keys > 1<<50 {
 		return bloom.Sizing{}
 	}

@@ -13,6 +13,14 @@ import (
 // FormatCount formats n with commas between the thousands.
 func FormatCount(n uint64) string { return humanize.Comma(int64(min(n, math.MaxInt64))) }
 
+// countOf returns n and a regular noun, as in "1 bit" or "2,000 bits".
+func countOf(n uint64, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return FormatCount(n) + " " + noun + "s"
+}
+
 // FormatMemory formats a number of bits as B, KiB, MiB or a larger unit.
 func FormatMemory(bits uint64) string {
 	bytes := (bits + 7) / 8
@@ -50,6 +58,18 @@ func (a Answer) Table() [][3]string {
 		row("memory", func(s bloom.Sizing) string { return FormatMemory(s.Bits) }),
 		row("bits a key", formatBitsPerKey),
 	}
+}
+
+// Reasons returns a sentence for each difference between the columns that their sizes do not explain.
+func (a Answer) Reasons() (reasons []string) {
+	if collisions := collisionRate(a.Filter.Keys); collisions > a.Filter.Rate/10 {
+		reasons = append(reasons, fmt.Sprintf("The textbook assumes a perfect hash. A siftdb filter hashes keys to 64 bits, "+
+			"so with %s equal hashes alone give a rate of %s, whatever its size.", countOf(a.Filter.Keys, "key"), FormatRate(collisions)))
+	}
+	if a.Filter.Probes != a.Textbook.Probes {
+		reasons = append(reasons, "The probes differ because a siftdb filter sets at most 64 bits for a key, in a few cache lines that fill unevenly.")
+	}
+	return reasons
 }
 
 // RibbonNote returns a sentence that gives the size of a Ribbon, or "" if there can be none.
