@@ -51,7 +51,7 @@ only --bits-per-key applies.`,
 	cmd.Flags().BoolVar(&flags.config.Device, "device", false, "also time lookups whose reads reach the disk (Linux)")
 	cmd.Flags().BoolVar(&flags.asJSON, "json", false, "print JSON")
 	cmd.Flags().StringVar(&flags.report, "report", "", "write plots to `FILE`.html, or the first to FILE.svg")
-	exclusive(cmd, "keys", "generate")
+	cmd.MarkFlagsMutuallyExclusive("keys", "generate")
 	return cmd
 }
 

@@ -50,6 +50,7 @@ compaction has freed the space.`,
 	}
 	keys.define(cmd)
 	cmd.Flags().BoolVar(&all, "all", false, "every key")
+	cmd.MarkFlagsRequiredTogether("from", "to")
 	return cmd
 }
 
@@ -61,9 +62,6 @@ func checkDeleteFlags(cmd *cobra.Command, hasKeys, all bool) error {
 		if flag := flags.Lookup(name); flag.Changed && flag.Value.String() == "" {
 			return fmt.Errorf("--%s is empty; to delete every key use --all", name)
 		}
-	}
-	if flags.Changed("from") != flags.Changed("to") {
-		return errors.New("a range to delete needs both --from and --to")
 	}
 	ways := 0
 	for _, chosen := range []bool{hasKeys, flags.Changed("prefix"), flags.Changed("from"), all} {

@@ -48,7 +48,7 @@ func newPutCommand(g *globals) *cobra.Command {
 	}
 	cmd.Flags().Var(&ttl, "ttl", "expire after `TIME`, such as 90s, 1h or 7d")
 	cmd.Flags().TimeVar(&until, "until", time.Time{}, []string{time.RFC3339}, "expire at `WHEN`, such as 2030-01-31T12:00:00Z")
-	exclusive(cmd, "ttl", "until")
+	cmd.MarkFlagsMutuallyExclusive("ttl", "until")
 	return cmd
 }
 

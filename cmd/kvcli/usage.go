@@ -60,16 +60,6 @@ func commandFirst(args []string) []string {
 	return args
 }
 
-// exclusive makes it an error to give cmd both flags.
-func exclusive(cmd *cobra.Command, a, b string) {
-	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error {
-		if cmd.Flags().Changed(a) && cmd.Flags().Changed(b) {
-			return fmt.Errorf("give --%s or --%s, not both", a, b)
-		}
-		return nil
-	}
-}
-
 func helpOrSuggest(cmd *cobra.Command, args []string) error {
 	if len(args) == 0 {
 		return cmd.Help()

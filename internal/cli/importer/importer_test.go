@@ -145,7 +145,7 @@ func TestTheSummaryHasRepeatsShortRowsAndTheDetectedSeparator(t *testing.T) {
 func TestARowThatNeedsTooMuchMemoryIsRefusedBeforeItIsAllRead(t *testing.T) {
 	const memory = 1 << 20
 	for _, test := range []struct{ name, start, repeated, want string }{
-		{"a.jsonl", `{"key":"a","value":"`, "x", "a.jsonl:1: the object is longer than the limit of 131072 bytes"},
+		{"a.jsonl", `{"key":"a","value":"`, "x", "a.jsonl:1: the object is longer than the limit of 174762 bytes"},
 		{"a.csv", "a,1\nb,\"", "x\n", "a.csv:2: a quote opens here and is not closed within the limit of 131072 bytes"},
 		{"a.csv", "a," + strings.Repeat("x", memory/4-2), "\n", "a.csv:1: a value of 262142 bytes is over the limit of 209715"},
 	} {

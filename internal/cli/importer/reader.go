@@ -21,7 +21,7 @@ const (
 	// Reading one long line or JSON object, and storing one large value, take about these
 	// multiples of their size in memory.
 	lineMemoryFactor   = 4
-	objectMemoryFactor = 8
+	objectMemoryFactor = 6
 	valueMemoryFactor  = 5
 )
 

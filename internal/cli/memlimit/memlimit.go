@@ -9,12 +9,12 @@ import (
 	"io/fs"
 	"math"
 	"os"
-	"path"
 	"runtime"
 	"runtime/debug"
 	"strconv"
 	"strings"
 
+	automemlimit "github.com/KimMachineGun/automemlimit/memlimit"
 	"github.com/dustin/go-humanize"
 )
 
@@ -43,7 +43,8 @@ func Current() Limit {
 	if runtime.GOOS != "linux" {
 		return Limit{Available: math.MaxInt64}
 	}
-	return read(os.DirFS("/"))
+	cgroup, _ := automemlimit.FromCgroup() // 0 if there is none, or it is not known
+	return read(os.DirFS("/"), int64(min(cgroup, math.MaxInt64)))
 }
 
 // Check returns an error if the process cannot allocate size more bytes. The
@@ -59,9 +60,9 @@ func Check(what string, size uint64) error {
 	return nil
 }
 
-// read finds the limit in the /proc and /sys folders of root. It ignores what
-// other processes use, because much of that is cache which the system can drop.
-func read(root fs.FS) Limit {
+// read returns the tightest of the cgroup's limit and those in the /proc folder of root. It ignores
+// what other processes use, because much of that is cache which the system can drop.
+func read(root fs.FS, cgroup int64) Limit {
 	tightest := Limit{Available: math.MaxInt64}
 	consider := func(name string, total, used int64) {
 		if available := max(total-used, minAvailable); total > 0 && available < tightest.Available {
@@ -76,35 +77,12 @@ func read(root fs.FS) Limit {
 	resident := used("VmRSS:")
 	machine := (number(root, "proc/meminfo", "MemTotal:") + number(root, "proc/meminfo", "SwapTotal:")) << 10
 	consider("the machine's limit of %s", machine, resident+machine/16)
-	for _, file := range cgroupLimitFiles(root) {
-		total := number(root, file, "")
-		consider("the %s limit of the container or cgroup", total, resident+total/16)
-	}
+	consider("the %s limit of the container or cgroup", cgroup, resident+cgroup/16)
 	return tightest
 }
 
-// cgroupLimitFiles lists the files that may hold a memory limit of the process's
-// cgroup or of one above it, for both versions of cgroups.
-func cgroupLimitFiles(root fs.FS) []string {
-	var files []string
-	groups, _ := fs.ReadFile(root, "proc/self/cgroup")
-	for line := range strings.Lines(string(groups)) {
-		mount, name := "sys/fs/cgroup", "memory.max"
-		group, ok := strings.CutPrefix(line, "0::")
-		if !ok {
-			mount, name = "sys/fs/cgroup/memory", "memory.limit_in_bytes"
-			_, group, ok = strings.Cut(line, ":memory:")
-		}
-		for group = path.Join("/", strings.TrimSpace(group)); ok; group = path.Dir(group) {
-			files = append(files, path.Join(mount, group, name))
-			ok = group != "/"
-		}
-	}
-	return files
-}
-
 // number returns the number that follows label at the start of a line of a file.
-// It returns 0 if there is none, as when the file says "unlimited" or "max".
+// It returns 0 if there is none, as when the file says "unlimited".
 func number(root fs.FS, file, label string) int64 {
 	text, _ := fs.ReadFile(root, file)
 	for line := range strings.Lines(string(text)) {
