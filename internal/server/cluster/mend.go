@@ -32,6 +32,9 @@ func (n *Node) isDamaged() bool { return n.damage.Load() != nil }
 func (n *Node) watchStore() {
 	for sleep(n.ctx, watchInterval) {
 		n.Suspect(n.Store().Err())
+		if err := n.log.db.Err(); errors.Is(err, siftdb.ErrCorrupt) {
+			n.warn("the Raft log is damaged; if this lasts, replace the node", n.self.Name, err)
+		}
 		if !n.isDamaged() {
 			continue
 		}

@@ -27,9 +27,10 @@ func TestNoMessageLeavesBeforeWhatItVouchesForIsSynced(t *testing.T) {
 					}
 					return false
 				})
-				// The candidate is slower than one voter, and faster than the other.
+				// The candidate's disk is the slowest, so that it could win before its own vote is synced.
 				w.process(followers[0]).slowSyncs(200 * time.Millisecond)
-				w.process(followers[1]).slowSyncs(300 * time.Millisecond)
+				w.process(followers[1]).slowSyncs(100 * time.Millisecond)
+				w.process(leader).slowSyncs(100 * time.Millisecond)
 				w.dial(leader).overwrite(3)
 				time.Sleep(time.Second)
 				w.dial(leader).expect("RAFT LEAD " + followers[0] + " => .OK")

@@ -101,30 +101,33 @@ func TestALeaderWithDamageSaysSoHandsOverAndMendsItself(t *testing.T) {
 }
 
 func TestANodeThatIsBeingMendedVotesAndItsStoreNeverGoesBack(t *testing.T) {
-	inWorld(t, 0, func(t *testing.T, w *world) {
-		w.logBytes = 8 << 10
-		old, followers := w.withTables("a", "b", "c")
-		p := w.process(followers[0])
-		transfers, release := stallSyncs(p.disk, "incoming/MANIFEST")
-		defer release()
-		w.network.isolate([]string{old}, w.names())
-		time.Sleep(3 * time.Second)
-		p.findDamage(t)
-		w.kill(old)
-		w.eventually("the transfer", func() bool { return transfers.Load() > 0 })
-		assert.Equal(t, 1, int(p.damagedMetric(t)))
-		leader, _ := w.roles()
-		require.Equal(t, followers[1], leader)
-		w.dial(leader).overwrite(200)
-		w.dial(leader).expect("RAFT LEAD " + p.name + " => -ERR . has a damaged store")
-		before, _ := readLog(t, p.disk)
-		release()
-		w.requireMended(p)
-		w.dial(p.name).expect("GET k9 => v+199")
-		assert.EqualValues(t, 1, strings.Count(w.process(leader).log.String(), "sent a checkpoint"))
-		after, _ := readLog(t, p.disk)
-		assert.Equal(t, before, after)
-	})
+	// The second number of writes is more than the log would keep.
+	for _, writes := range []int{3, 200} {
+		inWorld(t, 0, func(t *testing.T, w *world) {
+			w.logBytes = 8 << 10
+			old, followers := w.withTables("a", "b", "c")
+			p := w.process(followers[0])
+			transfers, release := stallSyncs(p.disk, "incoming/MANIFEST")
+			defer release()
+			w.network.isolate([]string{old}, w.names())
+			time.Sleep(3 * time.Second)
+			p.findDamage(t)
+			w.kill(old)
+			w.eventually("the transfer", func() bool { return transfers.Load() > 0 })
+			assert.Equal(t, 1, int(p.damagedMetric(t)))
+			leader, _ := w.roles()
+			require.Equal(t, followers[1], leader)
+			w.dial(leader).overwrite(writes)
+			w.dial(leader).expect("RAFT LEAD " + p.name + " => -ERR . has a damaged store")
+			before, _ := readLog(t, p.disk)
+			release()
+			w.requireMended(p)
+			w.dial(p.name).expect(fmt.Sprint("GET k", (writes-1)%10, " => v+", writes-1))
+			assert.NotContains(t, p.log.String(), "cannot mend")
+			after, _ := readLog(t, p.disk)
+			assert.Equal(t, before, after)
+		})
+	}
 }
 
 func TestAFollowerWhoseDamageStopsItsWritesIsMended(t *testing.T) {

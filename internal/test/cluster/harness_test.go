@@ -53,24 +53,6 @@ type process struct {
 	outgoing  map[*process]*wire // guarded by the network's mu
 }
 
-// A sharedText is a strings.Builder that is safe for concurrent use.
-type sharedText struct {
-	mu   sync.Mutex
-	text strings.Builder // guarded by mu
-}
-
-func (s *sharedText) Write(b []byte) (int, error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.text.Write(b)
-}
-
-func (s *sharedText) String() string {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.text.String()
-}
-
 // A world is some machines and their network. It runs in a synctest bubble.
 type world struct {
 	t        *testing.T
@@ -205,6 +187,17 @@ func (w *world) end(name string) error {
 	defer w.mu.Unlock()
 	delete(w.running, name)
 	return p.err
+}
+
+// awaitEnd waits until a process stops by itself, and returns its error.
+func (w *world) awaitEnd(name string) error {
+	w.t.Helper()
+	select {
+	case <-w.process(name).ended:
+	case <-time.After(time.Minute):
+		require.FailNow(w.t, name+" has not stopped")
+	}
+	return w.end(name)
 }
 
 // losePower returns what the machine has after a power cut now. Its process is then dead, and must still be ended.

@@ -125,8 +125,7 @@ func TestTheSurvivorOfTwoVotersLeadsThoughTheLastMessagesAreLost(t *testing.T) {
 		w.network.relays.Go(func() { _ = survivor.node.Remove(removed.name) }) // it cannot learn the outcome in time
 		w.eventually("the removal", func() bool { return len(removed.node.Members()) == 1 })
 		w.network.setDrops(func(from *process, _ *raftpb.Message) bool { return from == removed })
-		<-removed.ended
-		require.ErrorContains(t, w.end(removed.name), "has been removed")
+		require.ErrorContains(t, w.awaitEnd(removed.name), "has been removed")
 		w.roles()
 		w.dial(leader).expect("SET k v => .OK")
 	})
@@ -157,8 +156,7 @@ func TestTheSurvivorOfTwoVotersLeadsThoughItHasForgottenTheRemoval(t *testing.T)
 		w.network.setDrops(nil)
 		w.network.heal()
 		w.start(m)
-		<-removed.ended
-		require.ErrorContains(t, w.end(removed.name), "has been removed")
+		require.ErrorContains(t, w.awaitEnd(removed.name), "has been removed")
 		w.roles()
 		w.dial(leader).expect("SET k v => .OK")
 	})

@@ -203,8 +203,7 @@ func (s *simulation) replace(names []string) {
 	s.cutPower([]string{fmt.Sprint("new", s.joined)}, 2*time.Second)
 	s.roles()
 	s.remove(names[0], names[1])
-	<-s.process(names[0]).ended
-	assert.ErrorContains(s.t, s.end(names[0]), "removed")
+	assert.ErrorContains(s.t, s.awaitEnd(names[0]), "removed")
 }
 
 func (s *simulation) remove(name, through string) {
