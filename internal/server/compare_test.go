@@ -102,14 +102,15 @@ func sameReply(commands []string, theirs, ours string) bool {
 }
 
 // startValkey runs the program that $VALKEY_SERVER names, on a loopback port.
-func startValkey(t *testing.T) *fixture {
+func startValkey(t *testing.T, args ...string) *fixture {
 	program := os.Getenv("VALKEY_SERVER")
 	if program == "" {
 		t.Skip("set VALKEY_SERVER to the path of valkey-server, or run .ci/valkey")
 	}
 	address, err := net.ResolveTCPAddr("tcp", freeport.Address(t))
 	require.NoError(t, err)
-	cmd := exec.CommandContext(t.Context(), program, "--bind", "127.0.0.1", "--port", strconv.Itoa(address.Port), "--save", "", "--dir", t.TempDir())
+	args = append(args, "--bind", "127.0.0.1", "--port", strconv.Itoa(address.Port), "--save", "", "--dir", t.TempDir())
+	cmd := exec.CommandContext(t.Context(), program, args...)
 	require.NoError(t, cmd.Start())
 	t.Cleanup(func() { _ = cmd.Wait() }) // the test's context kills it, so an error is expected
 
