@@ -39,6 +39,15 @@ func (db *DB) SnapshotAt(_ engine.Token, t time.Time) *Snapshot {
 	return s
 }
 
+// Contemporary returns a snapshot of the store as it is now, which checks expiry as s does. Until it returns, s must stay open.
+//
+// Only the engine can call it.
+func (s *Snapshot) Contemporary(engine.Token) *Snapshot {
+	other := s.db.Snapshot()
+	s.db.tree.Snapshots.Move(&other.held.Snapshot, s.held.Time)
+	return other
+}
+
 // Time returns the time against which the snapshot checks expiry.
 //
 // Only the engine can call it.

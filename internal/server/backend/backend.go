@@ -18,12 +18,15 @@ type Backend interface {
 	BetweenEntries(func())
 	// ReadError returns what to tell a client whose read has failed with err.
 	ReadError(err error) error
+	Suspect(err error)
 
 	Leadership() cluster.Leadership
 	AwaitLeadership() error
 	Now() time.Time
 	SnapshotAhead() *siftdb.Snapshot
 	Propose(under cluster.Leadership, at time.Time, batch *siftdb.Batch) <-chan error
+	// EndAhead follows the last commit of what was computed on a result of SnapshotAhead, before that is closed.
+	EndAhead()
 	// MaxBatchBytes is the size of the largest batch that Propose takes.
 	MaxBatchBytes() int
 	EntryWanted() <-chan struct{}

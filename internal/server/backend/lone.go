@@ -2,38 +2,66 @@ package backend
 
 import (
 	"log/slog"
+	"sync"
 	"time"
 
 	"github.com/siftdb/siftdb"
+	"github.com/siftdb/siftdb/internal/engine"
 	"github.com/siftdb/siftdb/internal/server/cluster"
 )
 
-// Lone is the Backend of a server that belongs to no cluster. It always leads, and its store is never behind.
+// Lone is the Backend of a server that belongs to no cluster. It always leads, and its store has every write.
+//
+// A transaction may extend the life of a key that expires before the commit ends. So that no reader sees
+// that key vanish and return, snapshots keep the transaction's time until then, as a member's do. A
+// reader that meets a key which has expired since then waits for the commit, with AwaitTime.
 type Lone struct {
 	DB      *siftdb.DB
 	Logger  *slog.Logger
 	Applied func(*siftdb.Batch) // follows the write of each batch
 
 	failing bool // the last write failed, so further failures are not logged
+
+	mu    sync.RWMutex
+	ahead *siftdb.Snapshot // the running transaction's, or nil; guarded by mu
+	ended chan struct{}    // closed when that transaction ends; guarded by mu
 }
 
 // Store returns l.DB.
 func (l *Lone) Store() *siftdb.DB { return l.DB }
 
-// Snapshot returns a snapshot of the store.
-func (l *Lone) Snapshot() *siftdb.Snapshot { return l.DB.Snapshot() }
+// Snapshot returns a snapshot of the store. It checks expiry at the time of the running transaction, if there is one.
+func (l *Lone) Snapshot() *siftdb.Snapshot {
+	l.mu.RLock()
+	defer l.mu.RUnlock()
+	if l.ahead != nil {
+		return l.ahead.Contemporary(engine.Only)
+	}
+	return l.DB.Snapshot()
+}
 
-// ReadIndex returns the zero time, since a snapshot's own time is never behind.
-func (*Lone) ReadIndex() (time.Time, error) { return time.Time{}, nil }
+// ReadIndex returns the time, in whole milliseconds as a snapshot has it.
+func (*Lone) ReadIndex() (time.Time, error) { return time.UnixMilli(time.Now().UnixMilli()), nil }
 
-// AwaitTime has nothing to wait for.
-func (*Lone) AwaitTime(time.Time) error { return nil }
+// AwaitTime waits for the running transaction, if that began before t.
+func (l *Lone) AwaitTime(t time.Time) error {
+	l.mu.RLock()
+	behind, ended := l.ahead != nil && l.ahead.Time(engine.Only).Before(t), l.ended
+	l.mu.RUnlock()
+	if behind {
+		<-ended
+	}
+	return nil
+}
 
 // BetweenEntries calls fn at once, since only the committer writes, and it tells watchers first.
 func (*Lone) BetweenEntries(fn func()) { fn() }
 
 // ReadError returns err.
 func (*Lone) ReadError(err error) error { return err }
+
+// Suspect does nothing, since there is no other copy from which to mend the store.
+func (*Lone) Suspect(error) {}
 
 // Leadership never changes.
 func (*Lone) Leadership() cluster.Leadership { return cluster.Leadership{Leading: true} }
@@ -44,8 +72,21 @@ func (*Lone) AwaitLeadership() error { return nil }
 // Now returns the system's time.
 func (*Lone) Now() time.Time { return time.Now() }
 
-// SnapshotAhead is Snapshot.
-func (l *Lone) SnapshotAhead() *siftdb.Snapshot { return l.DB.Snapshot() }
+// SnapshotAhead returns the snapshot of a transaction, which runs until EndAhead.
+func (l *Lone) SnapshotAhead() *siftdb.Snapshot {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.ahead, l.ended = l.DB.Snapshot(), make(chan struct{})
+	return l.ahead
+}
+
+// EndAhead lets the time of snapshots move on.
+func (l *Lone) EndAhead() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.ahead = nil
+	close(l.ended)
+}
 
 // Propose writes the batch, so the outcome is ready when it returns.
 func (l *Lone) Propose(_ cluster.Leadership, _ time.Time, batch *siftdb.Batch) <-chan error {

@@ -19,6 +19,9 @@ func (Member) ReadError(err error) error {
 	return err
 }
 
+// EndAhead does nothing, since the time of a node's store moves only with its entries.
+func (Member) EndAhead() {}
+
 // MaxBatchBytes is what fits in an entry of the Raft log.
 func (Member) MaxBatchBytes() int { return cluster.MaxBatchBytes }
 

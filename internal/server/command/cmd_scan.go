@@ -28,7 +28,7 @@ var typeNames = []keyspace.Type{keyspace.String, keyspace.Filter, "list", "set",
 func scanCommands() []command {
 	const read = acl.Keyspace | acl.Read
 	return []command{
-		{"scan", -2, read, keySpec{}, longRunning | readsAnyKey, scan,
+		{"scan", -2, read, keySpec{}, longRunning, scan,
 			"cursor [MATCH pattern] [COUNT count] [TYPE type]", "Returns the next keys in sorted order."},
 		{"keys", 2, read | acl.Dangerous, keySpec{}, longRunning | readsAnyKey, keysCommand,
 			"pattern", "Returns every key that matches a pattern."},
@@ -86,9 +86,12 @@ func scan(c *Client, args [][]byte) error {
 	if err != nil {
 		return err
 	}
+	// The page ends before a key that has just expired. By the next call it is known whether a write has saved that.
 	var next uint64
+	var inDoubt bool
 	err = c.view().Scan(glob.Prefix(page.pattern), c.executor.cursors.resume(cursor), func(key keyspace.Entry) bool {
-		if remaining == 0 || page.keys.Len() >= min(scanPageBytes, c.executor.config.Limits.RequestBytes/2) {
+		inDoubt = c.isInDoubt(key.Expiry)
+		if inDoubt || remaining == 0 || page.keys.Len() >= min(scanPageBytes, c.executor.config.Limits.RequestBytes/2) {
 			next = c.executor.cursors.issue(cursor, key.Key)
 			return false
 		}
@@ -96,6 +99,9 @@ func scan(c *Client, args [][]byte) error {
 		page.addIfMatching(key)
 		return page.keys.Err() == nil
 	})
+	if inDoubt && err == nil {
+		err = c.executor.backend.AwaitTime(c.freshness.leaderTime)
+	}
 	c.out.Array(2)
 	c.out.String(strconv.FormatUint(next, 10))
 	return cmp.Or(err, page.writeTo(&c.out))

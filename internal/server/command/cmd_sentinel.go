@@ -127,7 +127,7 @@ func (s *Sentinel) myID(c *Client, _ [][]byte) error {
 func quorum(members []cluster.Status) (usable, needed int) {
 	voters := slices.DeleteFunc(slices.Clone(members), func(m cluster.Status) bool { return m.Learner })
 	needed = len(voters)/2 + 1
-	return len(slices.DeleteFunc(voters, isDown)), needed
+	return len(slices.DeleteFunc(voters, func(m cluster.Status) bool { return !m.Reachable })), needed
 }
 
 func (s *Sentinel) checkQuorum(c *Client) error {

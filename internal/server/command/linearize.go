@@ -9,7 +9,7 @@ import (
 	"github.com/siftdb/siftdb/internal/server/overlay"
 )
 
-// This file has the waits that make the commands of a cluster's member linearizable. For a lone server they end at once.
+// This file has the waits that make commands linearizable. A lone server waits only for keys that expire during a commit.
 
 // freshness is what a client has learned from its cluster since its buffered requests arrived. They all share it.
 type freshness struct {
@@ -77,8 +77,8 @@ func (c *Client) awaitReadIndex() bool {
 
 // awaitFreshStore prepares for a pending request that does not run in the committer.
 //
-// A member's store judges expiry by the time of the last entry, so that all members agree. If a key that
-// the request reads has expired by the leader's clock, an entry with that time must be applied first.
+// A snapshot judges expiry by the time of a commit, so that reads agree with writes, and members with each other.
+// If a key that the request reads has expired by the leader's clock, the store must reach that time first.
 func (c *Client) awaitFreshStore() {
 	if c.pending.err != nil {
 		return
@@ -116,6 +116,11 @@ func (c *Client) mayReadExpiredKey(requests []request) bool {
 		}
 	}
 	return overlay.HasExpired(c.watcher.Expiry(), leaderTime)
+}
+
+// isInDoubt reports whether a key that the running command has found alive has expired by the leader's clock.
+func (c *Client) isInDoubt(expiry time.Time) bool {
+	return c.tx == nil && overlay.HasExpired(expiry, c.freshness.leaderTime)
 }
 
 // now returns the time from which the running command counts a key's remaining life.

@@ -36,7 +36,7 @@ func (k instanceKind) nameOf(m cluster.Status) string {
 }
 
 // isDown reports whether clients should avoid m. A learner is too far behind to serve reads.
-func isDown(m cluster.Status) bool { return !m.Reachable || m.Learner }
+func isDown(m cluster.Status) bool { return !m.Reachable || m.Learner || m.Damaged }
 
 // Monitor tells clients of changes in the cluster until the node stops. Subscribers get Sentinel's
 // messages. Other clients learn that the node no longer leads by losing their connection.

@@ -135,6 +135,7 @@ func (tx *Tx) Changes() (changes []Change, cleared bool) { return tx.changes, tx
 // Release ends the use of tx, so that it does not keep the clients' request buffers in memory.
 func (tx *Tx) Release() {
 	ks := tx.keyspace
+	ks.backend.EndAhead()
 	tx.Close()
 	clear(tx.changes)
 	tx.changes = tx.changes[:0]
