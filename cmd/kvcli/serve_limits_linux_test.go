@@ -28,14 +28,22 @@ func number(t *testing.T, pattern, text string) int {
 	return n
 }
 
+// peakKiB returns the most memory that a process has had.
+func peakKiB(t *testing.T, cmd *exec.Cmd) int {
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", cmd.Process.Pid))
+	require.NoError(t, err)
+	return number(t, `VmHWM:\s*(\d+) kB`, string(status))
+}
+
 func TestServeStoresTheLargestValueInUnderAGibibyte(t *testing.T) {
 	cmd, address := startServing(t, t.TempDir())
 	client := connect(t, redis.Options{Addr: address})
 	require.NoError(t, client.Set(t.Context(), "k", make([]byte, siftdb.MaxValueSize), 0).Err())
 	require.NoError(t, client.Set(t.Context(), "next", "v", 0).Err())
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", cmd.Process.Pid))
+	assert.Less(t, peakKiB(t, cmd), 1<<20)
+	value, err := client.Get(t.Context(), "k").Bytes()
 	require.NoError(t, err)
-	assert.Less(t, number(t, `VmHWM:\s*(\d+) kB`, string(status)), 1<<20)
+	assert.Equal(t, siftdb.MaxValueSize, len(value)) //nolint:testifylint // Len would print the value
 }
 
 func TestServeAdmitsOnlyTheClientsThatFitItsDescriptors(t *testing.T) {
@@ -66,4 +74,25 @@ func TestServeAdmitsOnlyTheClientsThatFitItsDescriptors(t *testing.T) {
 		require.NoError(t, client.Set(t.Context(), fmt.Sprint(i*7919%1000), strings.Repeat("v", 3000+i*2), 0).Err())
 		require.NoError(t, client.Get(t.Context(), "0").Err())
 	}
+}
+
+func TestServeKeepsClientsThatNeverReadWithinTheLimitOnMemory(t *testing.T) {
+	const limitKiB = 256 << 10
+	cmd, address := startServing(t, t.TempDir(), "--max-client-memory", fmt.Sprint(limitKiB, "KiB"))
+	good := connect(t, redis.Options{Addr: address})
+	require.NoError(t, good.Set(t.Context(), "k", make([]byte, 1<<20), 0).Err())
+	before := peakKiB(t, cmd)
+	for range 20 {
+		greedy, err := net.Dial("tcp", address)
+		require.NoError(t, err)
+		t.Cleanup(func() { greedy.Close() })
+		_, err = greedy.Write([]byte(strings.Repeat("GET k\r\n", 300)))
+		require.NoError(t, err)
+	}
+	for range 300 {
+		value, err := good.Get(t.Context(), "k").Bytes()
+		require.NoError(t, err)
+		require.Len(t, value, 1<<20)
+	}
+	assert.Less(t, peakKiB(t, cmd)-before, limitKiB)
 }
