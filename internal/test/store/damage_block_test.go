@@ -1,0 +1,227 @@
+package store
+
+import (
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"testing"
+	"testing/synctest"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/siftdb/siftdb"
+	"github.com/siftdb/siftdb/internal/base/layout"
+	"github.com/siftdb/siftdb/vfs"
+)
+
+// A damagedStore has a table of new values for every tenth key, above a table of old values for
+// all keys. One block of the upper table is damaged.
+type damagedStore struct {
+	*siftdb.DB
+	opts siftdb.Options
+	want map[string]string
+	lost siftdb.Range
+}
+
+const damagedStoreKeys = 3000
+
+func newDamagedStore(t *testing.T) *damagedStore {
+	s := &damagedStore{opts: siftdb.Options{FS: vfs.NewMem(), Compression: siftdb.NoCompression}, want: map[string]string{}}
+	s.DB = open(t, s.opts)
+	for i := range damagedStoreKeys {
+		s.put(t, key(i), value(i, 100))
+	}
+	require.NoError(t, s.Compact(t.Context(), siftdb.Range{}))
+	for i := 0; i < damagedStoreKeys; i += 10 {
+		s.put(t, key(i), value(i+damagedStoreKeys, 100))
+	}
+	require.NoError(t, errors.Join(s.Flush(), s.Close()))
+	flipBitOf(t, s.opts.FS, value(1500+damagedStoreKeys, 100))
+	s.DB = open(t, s.opts)
+	_, err := s.Get(key(1500))
+	s.lost = namedRange(t, err)
+	return s
+}
+
+func (s *damagedStore) put(t *testing.T, key, value []byte) {
+	require.NoError(t, s.Put(key, value))
+	s.want[string(key)] = string(value)
+}
+
+func (s *damagedStore) deleteRange(t *testing.T, r siftdb.Range) {
+	require.NoError(t, s.DeleteRange(r))
+	for key := range s.want {
+		if within(key, r) {
+			delete(s.want, key)
+		}
+	}
+}
+
+func (s *damagedStore) compactAndReopen(t *testing.T) {
+	require.NoError(t, errors.Join(s.Compact(t.Context(), siftdb.Range{}), s.Close()))
+	s.DB = open(t, s.opts)
+}
+
+// failingGets requires each lookup to be right or to report damage, and returns the keys of the latter.
+func (s *damagedStore) failingGets(t *testing.T) (failing []string) {
+	var readable, values [][]byte
+	for i := range damagedStoreKeys {
+		got, err := s.Get(key(i))
+		want, present := s.want[string(key(i))]
+		switch {
+		case errors.Is(err, siftdb.ErrCorrupt):
+			_, err = s.MultiGet([][]byte{key(0), key(i)})
+			require.ErrorIs(t, err, siftdb.ErrCorrupt)
+			failing = append(failing, string(key(i)))
+			continue
+		case present:
+			require.NoError(t, err)
+			require.Equal(t, want, string(got))
+		default:
+			require.ErrorIs(t, err, siftdb.ErrNotFound)
+		}
+		readable, values = append(readable, key(i)), append(values, got)
+	}
+	got, err := s.MultiGet(readable)
+	require.NoError(t, err)
+	require.Equal(t, values, got)
+	return failing
+}
+
+// requireScans requires scans of r in both directions to give its keys, and to fail just where they reach lost, unless that is nil.
+func (s *damagedStore) requireScans(t *testing.T, r siftdb.Range, lost *siftdb.Range) {
+	t.Helper()
+	for _, backward := range []bool{false, true} {
+		scan, readable := s.Scan, r
+		if backward {
+			scan = s.ScanBackward
+		}
+		if lost != nil && backward {
+			readable.Start = lost.End
+		} else if lost != nil {
+			readable.End = lost.Start
+		}
+		var want, got []string
+		for key, value := range s.want {
+			if within(key, readable) {
+				want = append(want, key+value)
+			}
+		}
+		err := scan(r, func(key, value []byte) error { got = append(got, string(key)+string(value)); return nil })
+		slices.Sort(want)
+		slices.Sort(got)
+		require.True(t, slices.Equal(want, got), "%d keys, where there should be %d", len(got), len(want))
+		if lost == nil {
+			require.NoError(t, err)
+		} else {
+			require.ErrorIs(t, err, siftdb.ErrCorrupt)
+		}
+	}
+}
+
+func TestADamagedBlockFailsTheSameFewReadsBeforeAndAfterCompaction(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := newDamagedStore(t)
+		failing, reported := s.failingGets(t), s.Err()
+		require.Less(t, len(failing), 50, "a block has under 40 keys, and its range 400")
+		require.Equal(t, s.lost, namedRange(t, reported))
+		for range 3 {
+			require.Equal(t, failing, s.failingGets(t))
+			require.EqualError(t, s.Err(), reported.Error())
+			s.requireScans(t, siftdb.Range{}, &s.lost)
+			s.requireScans(t, siftdb.Range{End: s.lost.Start}, nil)
+			s.requireScans(t, siftdb.Range{Start: s.lost.End}, nil)
+			require.ErrorIs(t, s.Verify(t.Context()), siftdb.ErrCorrupt)
+			_, err := s.Backup(t.Context(), backupDir)
+			require.ErrorIs(t, err, siftdb.ErrCorrupt)
+
+			s.compactAndReopen(t)
+			s.put(t, []byte(failing[0]), []byte("new"))
+			s.deleteRange(t, siftdb.Prefix([]byte(failing[1])))
+			require.NoError(t, s.Delete([]byte(failing[2])))
+			delete(s.want, failing[2])
+			failing = failing[3:]
+		}
+		follower := &damagedStore{DB: follow(t, s.opts.FS), want: s.want}
+		require.Equal(t, failing, follower.failingGets(t))
+		require.EqualError(t, follower.Err(), reported.Error())
+	})
+}
+
+func TestDeletingTheRangeOfADamagedBlockEndsTheDamage(t *testing.T) {
+	for _, compacted := range []bool{false, true} {
+		t.Run(fmt.Sprint("compacted=", compacted), func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				s := newDamagedStore(t)
+				if compacted {
+					s.compactAndReopen(t)
+				}
+				before := s.Snapshot()
+				s.deleteRange(t, siftdb.Range{Start: s.lost.Start, End: key(1500)})
+				require.ErrorIs(t, s.Err(), siftdb.ErrCorrupt)
+				s.deleteRange(t, siftdb.Range{Start: key(1500), End: s.lost.End})
+				s.put(t, key(1501), []byte("new"))
+				for range 3 {
+					require.NoError(t, s.Err())
+					require.Empty(t, s.failingGets(t))
+					s.requireScans(t, siftdb.Range{}, nil)
+					_, err := before.Get(key(1500))
+					require.ErrorIs(t, err, siftdb.ErrCorrupt)
+					require.NoError(t, s.Compact(t.Context(), siftdb.Range{}))
+				}
+				require.NoError(t, errors.Join(before.Close(), s.Verify(t.Context())))
+				s.compactAndReopen(t)
+				require.NotContains(t, string(filesOf(t, s.opts.FS, dir)[filepath.Join(dir, layout.Manifest)]), "checksum")
+				s.compactAndReopen(t)
+				require.Empty(t, s.failingGets(t))
+			})
+		})
+	}
+}
+
+func TestWritersAndCompactionGoOnOverADamagedBlock(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := newDamagedStore(t)
+		failing := s.failingGets(t)
+		require.NoError(t, s.Close())
+		s.opts.MemtableSize = 16 << 10
+		s.DB = open(t, s.opts)
+		for round := range 3 {
+			for _, i := range shuffled(damagedStoreKeys) {
+				if i%10 != 0 {
+					s.put(t, key(i), value(i+round, 100))
+				}
+			}
+		}
+		settle(t, s.DB)
+		require.Less(t, int(folderBytes(t, s.opts.FS)), 2*damagedStoreKeys*100)
+		require.Subset(t, failing, s.failingGets(t))
+		require.Equal(t, s.lost, namedRange(t, s.Err()))
+	})
+}
+
+func TestRepairReportsABlockThatCompactionHasGoneOnWithout(t *testing.T) {
+	s := newDamagedStore(t)
+	require.NoError(t, errors.Join(s.Compact(t.Context(), siftdb.Range{}), s.Close()))
+	report, err := siftdb.Repair(t.Context(), dir, "repaired", &s.opts)
+	require.NoError(t, err)
+	require.Equal(t, []siftdb.Range{s.lost}, report.Lost)
+	require.Len(t, report.Stale, 1)
+	require.True(t, within(string(key(1500)), report.Stale[0]))
+	require.EqualValues(t, damagedStoreKeys, report.Keys)
+	requireValue(t, openAt(t, "repaired", s.opts), string(key(1500)), string(value(1500, 100)))
+}
+
+// A scan remembers a long stretch of dead keys, and later scans skip it unread.
+func TestAScanDoesNotTakeADamagedBlockAmongDeletedKeysForEmpty(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := newDamagedStore(t)
+		for i := 1; i < damagedStoreKeys-1; i++ {
+			require.NoError(t, s.Delete(key(i))) // which says nothing of other keys that the block may have held
+		}
+		for range 2 {
+			require.ErrorIs(t, s.Scan(siftdb.Range{}, func(_, _ []byte) error { return nil }), siftdb.ErrCorrupt)
+		}
+	})
+}
