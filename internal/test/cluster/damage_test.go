@@ -78,6 +78,7 @@ func (w *world) requireMended(p *process) {
 func TestALeaderWithDamageSaysSoHandsOverAndMendsItself(t *testing.T) {
 	for finder, find := range map[string]func(w *world, leader string){
 		"a node that joins": func(w *world, leader string) { w.start(machine{name: "d", disk: vfs.NewMem(), join: leader + ":7000"}) },
+		"a read":            func(w *world, leader string) { w.dial(leader).expect("GET a0 => -ERR .*") },
 		"a compaction": func(w *world, leader string) {
 			for i := 0; i < 2000 && !w.process(leader).node.Self().Damaged; i++ {
 				w.dial(leader).do(fmt.Sprintf("SET a%d %01000d", 1+i%299, i))
