@@ -78,7 +78,7 @@ func TestAStoreIsNeverAheadOfItsSyncedLog(t *testing.T) {
 
 // The old leader's disk has a queue: its own entries, a new term, and the entries that replace its own.
 func TestQueuedWritesToTheLogTakeEffectInOrder(t *testing.T) {
-	inWorld(t, 0, func(t *testing.T, w *world) {
+	inWorld(t, 0, func(_ *testing.T, w *world) {
 		old, followers := w.bootstrap("a", "b", "c")
 		w.network.isolate([]string{old}, w.names())
 		release := w.process(old).stallLog()

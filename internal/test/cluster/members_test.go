@@ -237,7 +237,7 @@ func TestARollingRestartFailsNoWriteWithAnUnknownOutcome(t *testing.T) {
 }
 
 func TestAStoreThatTheServerRefusesDoesNotBecomeAMembers(t *testing.T) {
-	inWorld(t, 0, func(t *testing.T, w *world) {
+	inWorld(t, 0, func(t *testing.T, _ *world) {
 		disk := vfs.NewMem()
 		db, err := siftdb.Open(dir, &siftdb.Options{FS: disk})
 		require.NoError(t, err)

@@ -162,7 +162,7 @@ func (s *simulation) cutOneWay(names []string) {
 }
 
 // cutPowerInAnElection strikes a candidate or a voter whose disk is slow, soon after it has entered a new term.
-func (s *simulation) cutPowerInAnElection(names []string) {
+func (s *simulation) cutPowerInAnElection([]string) {
 	s.relent()
 	leader, followers := s.roles()
 	candidate, victim := s.process(followers[0]), s.process(followers[s.random.IntN(3)/2])
