@@ -25,8 +25,8 @@ range has "start" and "end" unless it is open on that side. The changes of one
 commit share a "position". Give that to --after to resume after the commit;
 --after 0 is the beginning.
 
-The store keeps past changes only if it was last written with --keep-changes.
-Without them a watcher can fall behind, and then ends with an error.`,
+To resume, the store must have been written with --keep-changes. Without that,
+a watcher that falls four memtables behind ends with an error too.`,
 		SuggestFor: []string{"tail", "follow", "monitor", "changes"},
 		Example: `  kvcli serve --keep-changes 1GiB
   kvcli watch --prefix user:
