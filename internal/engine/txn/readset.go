@@ -146,6 +146,11 @@ func (r *ReadSet) Validate(t *tree.Tree) error {
 			}
 		}
 	}
+	for _, loss := range v.LostEntries().Overlapping(keys.Range{}) {
+		if loss.MaxSeq > r.validSeq && r.overlap(loss.Span) { // a lost write may conflict
+			return base.ErrConflict
+		}
+	}
 	r.validSeq = present
 	return nil
 }

@@ -1,0 +1,25 @@
+package store
+
+import (
+	"errors"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/siftdb/siftdb"
+	"github.com/siftdb/siftdb/vfs"
+)
+
+func TestATransactionConflictsWithAWriteThatHasBeenLost(t *testing.T) {
+	fs := vfs.NewMem()
+	db := open(t, siftdb.Options{FS: fs, Compression: siftdb.NoCompression})
+	tx := db.Begin()
+	requireAbsent(t, tx, "a")
+	require.NoError(t, errors.Join(tx.Put([]byte("b"), nil), db.Put([]byte("a"), value(1, 100)), db.Flush()))
+	path, _, offset := fileWith(t, fs, value(1, 100))
+	file, err := fs.OpenWrite(path)
+	require.NoError(t, err)
+	_, err = file.WriteAt(make([]byte, 10), int64(offset))
+	require.NoError(t, errors.Join(err, file.Close(), db.Compact(t.Context(), siftdb.Range{})))
+	require.ErrorIs(t, tx.Commit(), siftdb.ErrConflict)
+}
