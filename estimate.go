@@ -13,12 +13,20 @@ type Estimate struct {
 }
 
 // Estimate returns about how much r holds. It works from the tables' indexes and from the memtables,
-// and reads no data. Once the store has settled, the result is within 15% for a range of more than a few
-// blocks, which are 4 KiB each. Keys that have lately been overwritten may be counted twice.
+// and reads no data. Keys may be off by a block, which is 4 KiB, at each end of r and of a deleted range in it.
+// Beyond that, it is off by under 15% of the keys in r, counting the dead ones that compaction has yet to remove.
 func (db *DB) Estimate(r Range) (e Estimate, _ error) {
-	err := db.calls.run(context.Background(), func(context.Context) (err error) {
-		e.Keys, e.Bytes, err = db.tree.Estimate(keys.Range(r))
+	err := db.calls.run(context.Background(), func(context.Context) error {
+		v, err := db.tree.Pin()
+		if err != nil {
+			return err
+		}
+		defer v.Unpin()
+		e.Keys, e.Bytes, err = v.Estimate(keys.Range(r), false)
 		return err
 	})
-	return e, err
+	if err != nil {
+		return Estimate{}, err
+	}
+	return e, nil
 }

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/siftdb/siftdb/internal/base/keys"
 	"github.com/siftdb/siftdb/internal/engine"
 	"github.com/siftdb/siftdb/internal/engine/commit"
 	"github.com/siftdb/siftdb/internal/engine/tree"
@@ -24,13 +25,10 @@ type Stats struct {
 	Deletes   uint64 `json:"deletes"` // of keys and of ranges
 	Commits   uint64 `json:"commits"`
 	Conflicts uint64 `json:"conflicts"` // attempts of transactions that had to be made again
-	Syncs     uint64 `json:"syncs"`     // of the log
+	Syncs     uint64 `json:"syncs"`     // of the log, apart from the one that starts each new log
 
-	// Keys is an estimate. A key that was overwritten counts more than once,
-	// until compaction brings its versions together. Keys that have expired, or
-	// lie in a deleted range, are estimated from a sample.
-	Keys        uint64       `json:"keys"`
-	DiskBytes   uint64       `json:"disk_bytes"`   // of all the store's files
+	Keys        uint64       `json:"keys"`         // as Estimate gives them for the whole store
+	DiskBytes   uint64       `json:"disk_bytes"`   // of the files in the store's folder, but for hidden ones
 	FilterBytes uint64       `json:"filter_bytes"` // of all tables' filters, prefix filters included
 	FilterKind  FilterKind   `json:"filter_kind"`  // for new tables
 	Levels      []LevelStats `json:"levels"`       // those that hold tables, top first
@@ -48,7 +46,7 @@ type Stats struct {
 	Flushes            uint64        `json:"flushes"`
 	Compactions        uint64        `json:"compactions"`
 	BytesAccepted      uint64        `json:"bytes_accepted"`      // of committed writes
-	BytesWritten       uint64        `json:"bytes_written"`       // to logs, tables, value files, manifests and the reserve
+	BytesWritten       uint64        `json:"bytes_written"`       // to the store's files
 	WriteAmplification float64       `json:"write_amplification"` // BytesWritten over BytesAccepted, or 0
 	Stalled            time.Duration `json:"stalled_ns"`          // the time for which writes were slowed or stopped
 }
@@ -82,7 +80,7 @@ type ValueFileStats struct {
 	GarbageBytes uint64 `json:"garbage_bytes"`
 }
 
-// MemoryStats is the bytes in use, by part.
+// MemoryStats is the bytes in use, by part. It includes what only an open iterator still holds.
 type MemoryStats struct {
 	Memtables uint64 `json:"memtables"`
 	Cache     uint64 `json:"cache"`   // all of it, if other stores share it
@@ -90,7 +88,7 @@ type MemoryStats struct {
 	Indexes   uint64 `json:"indexes"` // those loaded so far
 }
 
-// Stats returns the store's figures. After Close they are its last.
+// Stats returns the store's figures. It lists the store's folder, and reads no data. After Close they are its last.
 func (db *DB) Stats() Stats {
 	v, err := db.tree.Pin()
 	if err != nil {
@@ -102,40 +100,31 @@ func (db *DB) Stats() Stats {
 	counts := db.tree.ReadStats()
 	s := Stats{
 		Gets: counts.Gets, PrefixSkips: counts.PrefixSkips, BlockReads: counts.BlockReads, CacheHits: counts.CacheHits, ValueReads: counts.ValueReads,
-		Keys: v.EstimateKeys(db.tree.Snapshots.Clock.Peek()), DiskBytes: db.tree.ManifestBytes.Load() + db.tree.ReserveBytes(), Levels: []LevelStats{},
+		Levels:        []LevelStats{},
 		FilterKind:    filterKind(db.tree.CurrentSettings().Ribbon),
 		Memory:        MemoryStats{Cache: db.tree.Cache.Bytes()},
 		OpenIterators: int(db.iterators.Load()), OpenSnapshots: db.tree.Snapshots.Len(),
 		Flushes: db.scheduler.Flushes.Load(), Compactions: db.scheduler.Compactions.Load(), Conflicts: db.conflicts.Load(),
-		KeptChangeBytes: db.tree.KeptLogBytes(), CompactionDebt: db.scheduler.Planner.Debt(engine.Only, &v.Levels),
+		CompactionDebt: db.scheduler.Planner.Debt(engine.Only, &v.Levels),
 	}
-	if db.pipeline == nil {
-		s.KeptChangeBytes = v.FindKeptLogBytes()
-	}
+	// Close takes the last figures, and should not open tables for that. An unreadable one only makes Keys rougher.
+	s.Keys, _, _ = v.Estimate(keys.Range{}, db.calls.closed())
+	s.DiskBytes, s.KeptChangeBytes = v.DiskBytes()
+	s.Memory.Memtables, s.Memory.Filters, s.Memory.Indexes = db.tree.Memory()
 	for level, tables := range v.Levels {
 		l := LevelStats{Level: level, FilterSkips: counts.FilterSkips[level], FalsePositives: counts.FalsePositives[level]}
 		s.FilterSkips += l.FilterSkips
 		s.FalsePositives += l.FalsePositives
 		if len(tables) > 0 {
-			db.describeLevel(&l, tables, &s.Memory)
+			db.describeLevel(&l, tables)
 			s.Levels = append(s.Levels, l)
-			s.DiskBytes += l.Bytes
 			s.FilterBytes += l.FilterBytes
 		}
 	}
 	s.ValueFiles.Files = len(v.ValueFiles)
 	s.ValueFiles.Bytes, s.ValueFiles.GarbageBytes = v.ValueBytes()
-	s.DiskBytes += s.ValueFiles.Bytes + s.KeptChangeBytes + db.tree.HistoryBytes.Load()
-	for i, memtable := range v.Memtables {
-		s.Memory.Memtables += memtable.Memory(engine.Only)
-		if i < v.Sealed() || db.pipeline == nil {
-			s.DiskBytes += uint64(max(v.Logs[i].Synced, int64(memtable.Size())))
-		}
-	}
 	if p := db.pipeline; p != nil {
-		active, written := p.LogBytes()
-		s.DiskBytes += active
-		s.BytesAccepted, s.BytesWritten = p.BytesAccepted.Load(), written+db.tree.TreeBytesWritten.Load()
+		s.BytesAccepted, s.BytesWritten = p.BytesAccepted.Load(), p.LogBytesWritten()+db.tree.TreeBytesWritten.Load()
 		s.WriteAmplification = ratio(float64(s.BytesWritten), s.BytesAccepted)
 		s.Puts, s.Deletes, s.Commits = p.Puts.Load(), p.Deletes.Load(), p.Commits.Load()
 		s.Syncs, _, _ = p.Syncs.Load()
@@ -154,7 +143,7 @@ func (db *DB) SyncTimes(engine.Token) *commit.SyncTimes {
 	return &db.pipeline.Syncs
 }
 
-func (db *DB) describeLevel(l *LevelStats, tables []*tree.Table, memory *MemoryStats) {
+func (db *DB) describeLevel(l *LevelStats, tables []*tree.Table) {
 	l.Tables, l.Runs = len(tables), 1
 	if l.Level == 0 {
 		l.Runs = len(tables)
@@ -179,8 +168,6 @@ func (db *DB) describeLevel(l *LevelStats, tables []*tree.Table, memory *MemoryS
 			rate = t.PredictedRate()
 		}
 		rates, weights = rates+rate*float64(weight), weights+weight
-		filters, index := t.Reader.Memory(engine.Only)
-		memory.Filters, memory.Indexes = memory.Filters+filters, memory.Indexes+index
 	}
 	l.BitsPerKey, l.PredictedRate = ratio(bits, l.Keys), ratio(rates, weights)
 	l.ObservedRate = ratio(float64(l.FalsePositives), l.FalsePositives+l.FilterSkips)

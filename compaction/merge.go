@@ -48,6 +48,9 @@ func (m *merger) run(ctx context.Context, out *output) (err error) {
 	}()
 	out.merger, out.tombstones = m, m.liveTombstones()
 	out.options.Canceled = func() error { return context.Cause(ctx) }
+	if len(m.older) > 0 {
+		out.options.Replaces = m.replaces
+	}
 	for key, work := m.input.SeekGE(nil), checkBytes; key != nil; key = m.input.Step() {
 		if work >= checkBytes {
 			if ctx.Err() != nil {
@@ -128,6 +131,11 @@ func (m *merger) survive(err error) error {
 	}
 	*m.losses = append(*m.losses, loss)
 	return nil
+}
+
+// replaces is for sstable.WriterOptions. A key does not replace what a range tombstone has deleted.
+func (m *merger) replaces(key []byte, kind entry.Kind) bool {
+	return m.tombstones.Containing(key, 0, m.upTo) == nil && tree.Replaces(m.older, key, kind)
 }
 
 // liveTombstones returns the range tombstones that may still hide something

@@ -141,17 +141,31 @@ func TestSkipStopsAtTheFirstNewerKeyOrAtTheBound(t *testing.T) {
 	}
 }
 
-func TestTheKeyEstimateFollowsExpiriesAndRangeDeletions(t *testing.T) {
-	for count, tolerance := range map[int]float64{200: 0, 100_000: 7000} {
+// sampledKeys returns how many keys Sample says are live at the time now, and how many are deleted.
+func sampledKeys(table *Table, now int64) (live, deleted float64) {
+	table.Sample(engine.Only, func(_ []byte, newest *entry.Version, weight float64) {
+		if newest.Live(now) {
+			live += weight
+		} else if newest.Kind == entry.Tombstone {
+			deleted += weight
+		}
+	})
+	return live, deleted
+}
+
+func TestASampleStandsForTheNewestWritesOfAllKeys(t *testing.T) {
+	for count, tolerance := range map[int]float64{200: 0, 100_000: 4000} {
 		table := NewAfter(engine.Only, 0, 16<<20, entry.Size{}, nil)
 		table.Apply(engine.Only, batchOf(t, 2*count, func(i int) entry.Write {
 			return entry.Write{Kind: entry.Expiring, Expiry: int64(i - count + 1), Key: numbered(i % count)}
 		}))
-		require.Equal(t, count, table.NetKeys(engine.Only, 0))
-		require.InDelta(t, count*3/4, table.NetKeys(engine.Only, int64(count/4)), tolerance)
-		apply(t, table, entry.Write{Kind: entry.RangeTombstone, Key: numbered(count / 2)})
-		require.InDelta(t, count/4, table.NetKeys(engine.Only, int64(count/4)), tolerance)
-		require.Zero(t, table.NetKeys(engine.Only, int64(count)))
+		table.Apply(engine.Only, batchOf(t, count/10, func(i int) entry.Write {
+			return entry.Write{Kind: entry.Tombstone, Key: numbered(i)}
+		}))
+		live, deleted := sampledKeys(table, 0)
+		require.InDeltaSlice(t, []int{count * 9 / 10, count / 10}, []float64{live, deleted}, 0.01)
+		live, _ = sampledKeys(table, int64(count/4))
+		require.InDelta(t, count*3/4, live, tolerance)
 	}
 }
 

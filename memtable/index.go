@@ -56,9 +56,6 @@ func (t *Table) Apply(_ engine.Token, b entry.Batch) (deletedKeys, deletedRanges
 		r++
 		a.offsets[r] = uint32(offset)
 		offset += w.Decode(a.data[offset:end])
-		if w.Kind == entry.Expiring && !t.expires.Load() {
-			t.expires.Store(true)
-		}
 		if w.Kind == entry.RangeTombstone {
 			t.rangeTombstones.Store(t.rangeTombstones.Load().With(rangedel.Tombstone{Range: w.Range().Clone(), Seq: t.baseSeq + uint64(r)}))
 			deletedRanges++

@@ -78,8 +78,8 @@ func TestOldVersionsStayReadableAndTheNewestDecidesIfAKeyIsDead(t *testing.T) {
 	require.True(t, table.GetAt(engine.Only, a, 104, &v))
 	assert.Equal(t, entry.Version{Seq: 104, Kind: entry.Expiring, Expiry: 50, Value: d}, v)
 
-	assert.Equal(t, 0, table.NetKeys(engine.Only, 49), "one value, less one tombstone")
-	assert.Equal(t, -1, table.NetKeys(engine.Only, 50))
+	live, deleted := sampledKeys(table, 50)
+	assert.Equal(t, [2]float64{1, 1}, [2]float64{live, deleted}, "a has expired, and b is deleted")
 }
 
 func TestKeysWithTheSameSlotAndTagAreToldApart(t *testing.T) {

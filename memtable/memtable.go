@@ -58,11 +58,10 @@ type Table struct {
 
 	// The padding keeps the counters, which every write changes, off the cache
 	// line of the fields above, which every read needs.
-	_       [64]byte
-	count   atomic.Uint32 // writes applied
-	used    atomic.Uint32 // bytes of data that they take
-	counts  atomic.Uint64 // see keyCounts
-	expires atomic.Bool   // some write has an expiry
+	_      [64]byte
+	count  atomic.Uint32 // writes applied
+	used   atomic.Uint32 // bytes of data that they take
+	counts atomic.Uint64 // see keyCounts
 
 	next   atomic.Pointer[arena] // being filled to replace the arena, or nil
 	copied writeIndex            // the last write that next holds; only the writer uses it

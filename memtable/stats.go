@@ -5,8 +5,8 @@ import (
 	"github.com/siftdb/siftdb/internal/engine"
 )
 
-// sampleKeys is how many keys NetKeys looks at. Its error is then about 3% of the table's keys.
-const sampleKeys = 256
+// sampleKeys is how many keys Sample visits. The error of a count from them is under 2% of the table's keys, as a rule.
+const sampleKeys = 1024
 
 // keyCounts counts a table's distinct keys, and those among them whose newest write is a tombstone.
 type keyCounts struct{ keys, tombstones uint32 }
@@ -32,27 +32,33 @@ func (a *arena) offerToSample(r writeIndex, hash uint64, nth uint32) {
 	}
 }
 
-// NetKeys returns the number of live keys, less the number of tombstones. If the
-// table has more than sampleKeys keys, it estimates how many of its values have
-// expired or lie under a range tombstone.
+// Sample calls visit with some keys, the newest write to each, and how many keys it stands for.
+// The weights of the tombstones add up to their number, and so do those of the values.
 //
 // Only the engine can call it.
-func (t *Table) NetKeys(_ engine.Token, now int64) int {
-	counts, deleted := t.keyCounts(), t.RangeTombstones(engine.Only)
-	net := int(counts.keys) - 2*int(counts.tombstones)
-	if deleted == nil && !t.expires.Load() || counts.keys == 0 {
-		return net
+func (t *Table) Sample(_ engine.Token, visit func(key []byte, newest *entry.Version, weight float64)) {
+	counts := t.keyCounts()
+	a := t.arena.Load()
+	type sampled struct {
+		key    []byte
+		newest entry.Version
 	}
-	a, sampled, dead := t.arena.Load(), min(counts.keys, sampleKeys), uint64(0)
-	var v entry.Version
-	for i := range sampled {
-		key := a.key(a.sample[i].Load())
-		if !t.GetAt(engine.Only, key, entry.MaxSeq, &v) || v.Kind == entry.Tombstone {
-			continue
-		}
-		if !v.Live(now) || deleted.Containing(key, v.Seq, entry.MaxSeq) != nil {
-			dead++
+	var values, tombstones []sampled
+	for i := range min(counts.keys, sampleKeys) {
+		s := sampled{key: a.key(a.sample[i].Load())}
+		switch {
+		case !t.GetAt(engine.Only, s.key, entry.MaxSeq, &s.newest):
+		case s.newest.Kind == entry.Tombstone:
+			tombstones = append(tombstones, s)
+		default:
+			values = append(values, s)
 		}
 	}
-	return net - int(dead*uint64(counts.keys)/uint64(sampled))
+	visitAll := func(group []sampled, total uint32) {
+		for i := range group {
+			visit(group[i].key, &group[i].newest, float64(total)/float64(len(group)))
+		}
+	}
+	visitAll(values, counts.keys-counts.tombstones)
+	visitAll(tombstones, counts.tombstones)
 }

@@ -2,10 +2,12 @@ package sstable
 
 import (
 	"bytes"
+	"cmp"
 
 	"github.com/siftdb/siftdb/internal/base"
 	"github.com/siftdb/siftdb/internal/base/entry"
 	"github.com/siftdb/siftdb/internal/base/keys"
+	"github.com/siftdb/siftdb/internal/base/rangedel"
 	"github.com/siftdb/siftdb/internal/engine"
 )
 
@@ -44,47 +46,119 @@ func (r *Reader) readSection(kind sectionKind, name string) ([]byte, error) {
 //
 // Only the engine can use it.
 type Share struct {
-	Start            []byte
-	Keys, Tombstones float64 // the tombstones are among the keys
-	Bytes            float64 // on disk, with what the part refers to in value files
+	Keys      float64 // that no newer table's range tombstone hides
+	Live      float64 // those of the keys that have a value
+	Replacing float64 // those of the keys that older tables have too
+	Bytes     float64 // on disk, with what the part refers to in value files
 }
 
-// Whole returns the Share of the whole table.
+// Add adds other to s.
+func (s *Share) Add(other Share) {
+	*s = Share{s.Keys + other.Keys, s.Live + other.Live, s.Replacing + other.Replacing, s.Bytes + other.Bytes}
+}
+
+// part returns the given fractions of s's keys and bytes.
+func (s Share) part(keys, bytes float64) Share {
+	return Share{s.Keys * keys, s.Live * keys, s.Replacing * keys, s.Bytes * bytes}
+}
+
+func newShare(keys, tombstones uint64, l *liveness, now int64) Share {
+	live := float64(keys) - float64(tombstones) - l.dead(now)
+	return Share{Keys: float64(keys), Live: max(live, 0), Replacing: float64(l.replacing)}
+}
+
+func (r *Reader) wholeShare(l *liveness, now int64) Share {
+	s := newShare(r.properties.Keys, r.properties.Tombstones, l, now)
+	s.Bytes = float64(r.size + r.properties.ValueBytes)
+	return s
+}
+
+// AssumedShare returns the Share of the whole table at the time now, as far as its Properties tell.
 //
 // Only the engine can call it.
-func (r *Reader) Whole(engine.Token) Share {
+func (r *Reader) AssumedShare(_ engine.Token, now int64) Share {
+	return r.wholeShare(r.properties.assumedLiveness(), now)
+}
+
+// WasRead reports whether any of the file has been loaded.
+//
+// Only the engine can call it.
+func (r *Reader) WasRead(engine.Token) bool { return r.directory.Load() != nil }
+
+// Share returns the Share of the table that lies in span, at the time now and under the range tombstones
+// of newer tables. It reads no data block. After an error, it returns about that of the whole table.
+//
+// Only the engine can call it.
+func (r *Reader) Share(_ engine.Token, span keys.Range, now int64, deleted []*rangedel.Set) (sum Share, _ error) {
 	p := r.properties
-	return Share{p.Bounds.Start, float64(p.Keys), float64(p.Tombstones), float64(r.size + p.ValueBytes)}
+	isWhole := span.Covers(p.Bounds) && len(deleted) == 0
+	switch {
+	case isWhole && !p.hasLiveness():
+		return r.AssumedShare(engine.Only, now), nil
+	case p.Keys == 0:
+		return sum, nil
+	}
+	l, err := r.tableLiveness()
+	whole := r.wholeShare(l, now)
+	if isWhole || err != nil {
+		return whole, err
+	}
+	blocks, err := r.blockShares(whole, now)
+	if err != nil {
+		return whole, err
+	}
+	alphabet := alphabetOf(blocks)
+	for _, b := range blocks {
+		if inSpan := b.Intersect(span); !inSpan.Empty() {
+			fraction := func(part keys.Range) float64 { return alphabet.Fraction(part, b.Range) }
+			sum.Add(b.part(sumOutside(deleted, inSpan, fraction), fraction(inSpan)))
+		}
+	}
+	return sum, nil
 }
 
-// Shares returns, for each block that overlaps span, the Share of it that lies in span. It reads no data block.
-//
-// Only the engine can call it.
-func (r *Reader) Shares(_ engine.Token, span keys.Range) (shares []Share, _ error) {
-	if r.properties.Keys == 0 {
-		return nil, nil
+// sumOutside adds up the sizes of the parts of span that no tombstone holds.
+func sumOutside(deleted []*rangedel.Set, span keys.Range, size func(keys.Range) float64) (sum float64) {
+	for len(deleted) > 0 {
+		t := deleted[0].Overlapping(span, 0, entry.MaxSeq)
+		if t == nil {
+			deleted = deleted[1:]
+			continue
+		}
+		if bytes.Compare(span.Start, t.Start) < 0 {
+			sum += sumOutside(deleted, keys.Range{Start: span.Start, End: t.Start}, size)
+		}
+		if len(t.End) == 0 || !keys.Before(t.End, span.End) {
+			return sum
+		}
+		span.Start = t.End
 	}
-	blocks, err := r.blockShares()
+	return sum + size(span)
+}
+
+// A blockShare is the range of the keys that belong in a block, and the Share of that block.
+type blockShare struct {
+	keys.Range
+	Share
+}
+
+// blockLists holds the stored sections that describe each block. The index is among
+// them, since the loaded one keeps only as much of each separator as a search needs.
+type blockLists struct{ index, counts, liveness []byte }
+
+func (r *Reader) readBlockLists(extent) (*blockLists, error) {
+	index, indexErr := r.readSection(indexSection, "index")
+	counts, countErr := r.readSection(countSection, "list of counts")
+	liveness, livenessErr := r.readSection(blockLivenessSection, "blocks' liveness")
+	return &blockLists{index, counts, liveness}, cmp.Or(indexErr, countErr, livenessErr)
+}
+
+// blockShares spreads whole evenly over the blocks, unless the table says what each holds.
+func (r *Reader) blockShares(whole Share, now int64) ([]blockShare, error) {
+	lists, err := load(r, &r.blockLists, indexSection, r.readBlockLists)
 	if err != nil {
 		return nil, err
 	}
-	alphabet := alphabetOf(blocks)
-	for i, s := range blocks {
-		whole := keys.Range{Start: s.Start, End: r.properties.Bounds.End}
-		if i+1 < len(blocks) {
-			whole.End = blocks[i+1].Start
-		}
-		if part := whole.Intersect(span); !part.Empty() {
-			f := alphabet.Fraction(part, whole)
-			shares = append(shares, Share{part.Start, f * s.Keys, f * s.Tombstones, f * s.Bytes})
-		}
-	}
-	return shares, nil
-}
-
-// blockShares returns the Share of each block. It reads the index again, since
-// the one in memory keeps only as much of each separator as a search needs.
-func (r *Reader) blockShares() ([]Share, error) {
 	x, err := r.blockIndex()
 	if err != nil {
 		return nil, err
@@ -93,31 +167,34 @@ func (r *Reader) blockShares() ([]Share, error) {
 	if err != nil {
 		return nil, err
 	}
-	index, err := r.readSection(indexSection, "index")
-	if err != nil {
-		return nil, err
-	}
-	counted, err := r.readSection(countSection, "list of counts")
-	if err != nil {
-		return nil, err
-	}
-	whole, separators, counts := r.Whole(engine.Only), base.NewDecoder(index), base.NewDecoder(counted)
-	blocks, start := make([]Share, x.len()), whole.Start
+	p := r.properties
+	separators, counts, lives := base.NewDecoder(lists.index), base.NewDecoder(lists.counts), base.NewDecoder(lists.liveness)
+	blocks, start := make([]blockShare, x.len()), p.Bounds.Start
 	overhead := float64(r.size) / float64(x.extent(0, x.len()).length) // spreads the other sections over the blocks
 	for i := range blocks {
-		s := &blocks[i]
-		*s = Share{start, whole.Keys / float64(len(blocks)), whole.Tombstones / float64(len(blocks)), 0}
-		if counted != nil {
-			s.Keys, s.Tombstones = float64(counts.UpTo(r.properties.Keys)), float64(counts.UpTo(r.properties.Keys))
+		b := &blocks[i]
+		b.Share = whole.part(1/float64(len(blocks)), 0)
+		if lists.counts != nil {
+			keys, tombstones := counts.UpTo(p.Keys), counts.UpTo(p.Keys)
+			l := liveness{replacing: tombstones}
+			if lists.liveness != nil {
+				l = decodeLiveness(lives, p.Keys)
+			}
+			b.Share = newShare(keys, tombstones, &l, now)
+			if lists.liveness == nil {
+				b.Live *= whole.Live / float64(max(p.Keys-p.Tombstones, 1))
+			}
 		}
-		s.Bytes = overhead*float64(separators.Uint()) + float64(referred.bytes(i, i+1))
-		start = separators.Bytes()
+		b.Bytes = overhead*float64(separators.Uint()) + float64(referred.bytes(i, i+1))
+		b.Range = keys.Range{Start: start, End: separators.Bytes()}
+		start = b.End
 	}
+	blocks[len(blocks)-1].End = p.Bounds.End
 	return blocks, nil
 }
 
 // alphabetOf goes by the bytes in which neighbouring separators differ.
-func alphabetOf(blocks []Share) keys.Alphabet {
+func alphabetOf(blocks []blockShare) keys.Alphabet {
 	var sample []byte
 	for i := 2; i < len(blocks); i++ {
 		sample = append(sample, blocks[i].Start[keys.SharedPrefixLen(blocks[i-1].Start, blocks[i].Start):]...)
@@ -126,10 +203,13 @@ func alphabetOf(blocks []Share) keys.Alphabet {
 }
 
 // checkCounts compares the section that counts the keys, if the table has one, with what was found.
+// It also reads the sections on liveness, which the blocks cannot confirm.
 func (r *Reader) checkCounts(found *countCollector) error {
 	recorded, err := r.readSection(countSection, "list of counts")
 	if recorded != nil && !bytes.Equal(recorded, found.section) {
 		return r.corrupt(r.directory.Load().sections[countSection].offset, "the counts do not match the blocks")
 	}
-	return err
+	_, tableErr := r.tableLiveness()
+	_, blocksErr := r.readSection(blockLivenessSection, "blocks' liveness")
+	return cmp.Or(err, tableErr, blocksErr)
 }

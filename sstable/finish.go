@@ -19,6 +19,7 @@ func (w *Writer) Close() error {
 	if w.collector.Keys == 0 {
 		filler = make([]rangedel.Tombstone, 1)
 	}
+	w.standalone = true
 	_, _, err := w.Finish(engine.Only, filler, 0, 0)
 	return err
 }
@@ -67,6 +68,12 @@ func (w *Writer) writeSections(tombstones []rangedel.Tombstone) Properties {
 	}
 	if w.counts.blocks > 1 {
 		dir.sections[countSection] = w.addPage(w.counts.section, w.options.Compression)
+	}
+	if p.hasLiveness() && !w.standalone {
+		dir.sections[tableLivenessSection] = w.addPage(w.liveness.table.append(nil, tableExpiries), NoCompression)
+		if w.counts.blocks > 1 {
+			dir.sections[blockLivenessSection] = w.addPage(w.liveness.blocks, w.options.Compression)
+		}
 	}
 	tail := footer(w.addPage(dir.append(nil), NoCompression), p.Version())
 	w.pending = append(w.pending, tail...)

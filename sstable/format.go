@@ -46,8 +46,10 @@ const (
 	filterSection
 	prefixFilterSection
 	rangeTombstoneSection
-	referenceSection // from secondVersion on
-	countSection     // optional in every version
+	referenceSection     // from secondVersion on
+	countSection         // optional in every version
+	tableLivenessSection // optional too
+	blockLivenessSection // optional too
 	sectionKinds
 )
 

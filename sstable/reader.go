@@ -40,6 +40,8 @@ type Reader struct {
 	tombstones     atomic.Pointer[rangedel.Set]
 	references     atomic.Pointer[references]
 	fileReferences atomic.Pointer[references] // without the blocks
+	liveness       atomic.Pointer[liveness]
+	blockLists     atomic.Pointer[blockLists] // once an estimate has needed a part of the table
 	histories      histories
 
 	strict         bool // damage to any section is an error; see rebuild.go

@@ -14,7 +14,7 @@ import (
 
 // load reads a section and stores it in slot, unless another goroutine already
 // has. It does not remember a failure, since the next read of the disk may succeed.
-func load[T bloom.TableFilter | index | references | rangedel.Set](r *Reader, slot *atomic.Pointer[T], kind sectionKind, read func(extent) (*T, error)) (*T, error) {
+func load[T bloom.TableFilter | index | references | rangedel.Set | liveness | blockLists](r *Reader, slot *atomic.Pointer[T], kind sectionKind, read func(extent) (*T, error)) (*T, error) {
 	r.loadMu.Lock()
 	defer r.loadMu.Unlock()
 	if loaded := slot.Load(); loaded != nil {
@@ -158,6 +158,9 @@ func (r *Reader) Memory(engine.Token) (filters, index uint64) {
 	}
 	if s := r.references.Load(); s != nil {
 		index += 16 * uint64(len(s.files)+len(s.blocks))
+	}
+	if l := r.blockLists.Load(); l != nil {
+		index += uint64(len(l.index) + len(l.counts) + len(l.liveness))
 	}
 	return filters, index
 }

@@ -28,6 +28,8 @@ type WriterOptions struct {
 	// Canceled, unless nil, is asked while a large page is written, which can take
 	// seconds. An error from it fails the Writer.
 	Canceled func() error
+	// Replaces, unless nil, says for estimates whether a write of that kind hides an entry of an older table.
+	Replaces func(key []byte, kind entry.Kind) bool
 }
 
 // A Writer writes one table, and is for one goroutine at a time. Its memory
@@ -42,6 +44,8 @@ type Writer struct {
 	collector  propertyCollector
 	references referenceCollector
 	counts     countCollector
+	liveness   livenessCollector
+	standalone bool // the table is not a store's, so nothing makes estimates of it
 	firstKey   []byte
 	prefix     []byte // of the last key that had one
 	*writerBuffers
@@ -149,6 +153,7 @@ func (w *Writer) AddVersions(_ engine.Token, key []byte, versions []entry.Versio
 		w.block.add(key, w.scratch)
 	}
 	w.counts.add(&versions[0])
+	w.liveness.add(key, &versions[0], covered, w.options.Replaces)
 	w.collector.addKey(rawSize, versions, covered)
 	if w.options.BitsPerKey > 0 {
 		w.hashes.add(keys.Hash(key))
@@ -171,6 +176,7 @@ func (w *Writer) finishBlock(next []byte) {
 	w.index = base.AppendBytes(base.AppendUints(w.index, page.length), next)
 	w.references.finishBlock()
 	w.counts.finishBlock()
+	w.liveness.finishBlock()
 }
 
 // Size returns about how large the table is so far.

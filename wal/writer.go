@@ -33,10 +33,11 @@ var zeros [512 << 10]byte
 // the data and a second sync would not say so: every later call fails with an
 // error that matches siftdb.ErrFailed.
 type Writer struct {
-	file   vfs.File
-	syncMu sync.Mutex // held through a sync; taken before mu
-	synced atomic.Int64
-	onSync func(took time.Duration)
+	file    vfs.File
+	syncMu  sync.Mutex // held through a sync; taken before mu
+	synced  atomic.Int64
+	padding atomic.Int64 // see Padding
+	onSync  func(took time.Duration)
 
 	mu         sync.Mutex // guards the fields below
 	framer     framer
@@ -188,6 +189,11 @@ func (w *Writer) SyncWritten(engine.Token) error {
 // Only the engine can call it.
 func (w *Writer) OnSync(_ engine.Token, fn func(took time.Duration)) { w.onSync = fn }
 
+// Padding returns how many zeros have been written ahead of the records.
+//
+// Only the engine can call it.
+func (w *Writer) Padding(engine.Token) int64 { return w.padding.Load() }
+
 func (w *Writer) prepareSync() (target int64, err error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -201,7 +207,8 @@ func (w *Writer) prepareSync() (target int64, err error) {
 		if w.smallSyncs++; w.smallSyncs > padAfterSyncs && w.written >= w.padded && w.writeErr == nil {
 			pad := zeros[:min(w.written, int64(len(zeros)))]
 			w.padded = w.written + int64(len(pad))
-			_, _ = w.file.WriteAt(pad, w.written) // the padding is only for speed
+			n, _ := w.file.WriteAt(pad, w.written) // the padding is only for speed
+			w.padding.Add(int64(n))
 		}
 	}
 	return w.written, nil

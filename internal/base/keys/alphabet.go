@@ -1,11 +1,14 @@
 package keys
 
-import "slices"
+import (
+	"math/bits"
+	"slices"
+)
 
 // An Alphabet is the bytes that some keys are made of. It lets them be read as numbers in
 // its base, so that keys of decimal digits lie as evenly between two bounds as binary ones do.
 // The zero Alphabet is empty.
-type Alphabet struct{ has [256]bool }
+type Alphabet struct{ set [4]uint64 }
 
 // AlphabetOf returns the alphabet of the keys from which these bytes are a sample.
 //
@@ -24,7 +27,7 @@ func AlphabetOf(sample []byte) (a Alphabet) {
 	}
 	if a.add(sample); once > len(sample)/10 {
 		for b, last := int(slices.Min(sample)), int(slices.Max(sample)); b < last; b++ {
-			a.has[b] = true
+			a.add([]byte{byte(b)})
 		}
 	}
 	return a
@@ -32,8 +35,16 @@ func AlphabetOf(sample []byte) (a Alphabet) {
 
 func (a *Alphabet) add(text []byte) {
 	for _, b := range text {
-		a.has[b] = true
+		a.set[b/64] |= 1 << (b % 64)
 	}
+}
+
+// below returns how many bytes of the alphabet are less than limit, which may be 256.
+func (a *Alphabet) below(limit int) (count int) {
+	for i, word := range a.set {
+		count += bits.OnesCount64(word & (1<<max(limit-64*i, 0) - 1))
+	}
+	return count
 }
 
 // Fraction returns about what share of the keys in whole lie in part, which whole must cover.
@@ -63,16 +74,11 @@ func (a *Alphabet) Fraction(part, whole Range) float64 {
 // It never gives a greater key a smaller number.
 func (a *Alphabet) number(text []byte) (n float64) {
 	const precision = 12
-	var below [257]float64 // how many bytes of the alphabet are less than each byte
-	for b, has := range a.has {
-		if below[b+1] = below[b]; has {
-			below[b+1]++
-		}
-	}
-	unit := 1.0
+	unit, radix := 1.0, float64(max(a.below(256), 1))
 	for _, b := range text[:min(len(text), precision)] {
-		unit /= max(below[256], 1)
-		if n += unit * below[b]; !a.has[b] {
+		unit /= radix
+		n += unit * float64(a.below(int(b)))
+		if a.set[b/64]&(1<<(b%64)) == 0 {
 			break
 		}
 	}

@@ -123,7 +123,7 @@ func (l *logWriter) syncWritten() error {
 
 func (l *logWriter) err() error { return l.onActive((*wal.Writer).Err) }
 
-func (l *logWriter) bytes() (active, written uint64) {
-	size := l.writer.Load().Size()
-	return uint64(size), uint64(max(l.closedBytes.Load()+size, 0))
+func (l *logWriter) bytesWritten() uint64 {
+	w := l.writer.Load()
+	return uint64(max(l.closedBytes.Load()+w.Size()+w.Padding(engine.Only), 0))
 }

@@ -242,5 +242,5 @@ func (p *Pipeline) Err() error {
 	return cmp.Or(p.tree.Err(), p.check(), p.tree.SyncManifest(), p.log.err(), p.scheduler.Err())
 }
 
-// LogBytes returns the size of the active log, and of all logs written.
-func (p *Pipeline) LogBytes() (active, written uint64) { return p.log.bytes() }
+// LogBytesWritten returns how much has been written to all logs.
+func (p *Pipeline) LogBytesWritten() uint64 { return p.log.bytesWritten() }

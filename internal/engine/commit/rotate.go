@@ -124,7 +124,7 @@ func (p *Pipeline) rotate(need entry.Size) error {
 	p.log.file = file
 	w.OnSync(engine.Only, p.Syncs.add)
 	if p.log.writer.Store(w); old != nil {
-		p.log.closedBytes.Add(edit.LogSynced)
+		p.log.closedBytes.Add(edit.LogSynced + old.Padding(engine.Only))
 		p.log.unsynced = 0
 		if err := old.Close(); err != nil { // all of it is synced
 			p.tree.Logger.Warn("cannot close a sealed log", "error", err)

@@ -1,6 +1,7 @@
 package tree
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/siftdb/siftdb/internal/base/entry"
@@ -11,136 +12,155 @@ import (
 	"github.com/siftdb/siftdb/sstable"
 )
 
-// An estimator sums up a range from the oldest run to the newest memtable.
+// An estimator sums up a range from the oldest run to the newest memtable. Each adds its own live
+// keys, and takes away those that it replaces, which are as likely to be live as any older key.
 type estimator struct {
 	version *Version
 	span    keys.Range
-	seq     uint64
 	now     int64
-	deleted *rangedel.Set // the range tombstones that overlap span
+	// openOnly makes it go by the manifest for the tables that nothing has read yet.
+	openOnly bool
 
-	live    float64 // keys
-	entries float64 // in tables, whether or not they are live
-	bytes   float64
+	live, distinct, bytes float64
+	err                   error // the first
 }
 
-// Estimate returns about how many live keys span holds, and how many bytes it takes on disk.
-// It reads indexes, filters and range tombstones, but no data block.
-func (t *Tree) Estimate(span keys.Range) (liveKeys, bytes uint64, err error) {
-	v, err := t.Pin()
-	if err != nil {
-		return 0, 0, err
-	}
-	defer v.Unpin()
+// Estimate returns about how many live keys span holds, and how many bytes it takes on disk. It reads
+// no data block and, with openOnly, no table that is unread so far. After an error, the figures are rougher.
+func (v *Version) Estimate(span keys.Range, openOnly bool) (liveKeys, bytes uint64, _ error) {
 	if span.Empty() {
 		return 0, 0, nil
 	}
-	e := estimator{version: v, span: span, seq: v.Seq(), now: t.Snapshots.Clock.Peek()}
-	if err := e.findRangeTombstones(); err != nil {
-		return 0, 0, err
+	e := estimator{version: v, span: span, now: v.tree.Snapshots.Clock.Peek(), openOnly: openOnly}
+	for i := range slices.Backward(v.Runs) {
+		e.add(e.runShare(i))
 	}
-	for _, run := range slices.Backward(v.Runs) {
-		bytesPerEntry := e.bytes / max(e.entries, 1)
-		for _, table := range run.Overlapping(span) {
-			if err := e.addTable(table, bytesPerEntry); err != nil {
-				return 0, 0, err
-			}
-		}
+	for i := range v.Memtables {
+		e.add(e.memtableShare(i))
 	}
-	if err := e.addMemtables(); err != nil {
-		return 0, 0, err
-	}
-	return uint64(max(e.live, 0) + 0.5), uint64(e.bytes + 0.5), nil
+	return uint64(e.live + 0.5), uint64(e.bytes + 0.5), e.err
 }
 
-func (e *estimator) findRangeTombstones() error {
-	var found []rangedel.Tombstone
-	add := func(set *rangedel.Set) {
-		for tombstone := range set.All() {
-			if tombstone.Seq <= e.seq && tombstone.Overlaps(e.span) {
-				found = append(found, tombstone)
-			}
-		}
+func (e *estimator) add(s sstable.Share) {
+	if replaced := min(s.Replacing, e.distinct); replaced > 0 {
+		e.live -= e.live * replaced / e.distinct
+		e.distinct -= replaced
 	}
+	e.live += s.Live
+	e.distinct += s.Keys
+	e.bytes += s.Bytes
+}
+
+func (e *estimator) mayRead(t *Table) bool { return !e.openOnly || t.Reader.WasRead(engine.Only) }
+
+func (e *estimator) runShare(run int) (sum sstable.Share) {
+	for _, t := range e.version.Runs[run].Overlapping(e.span) {
+		share := t.Reader.AssumedShare(engine.Only, e.now)
+		deleted := e.deletedAbove(run, t.Bounds.Intersect(e.span))
+		coversTable := func(s *rangedel.Set) bool { return s.Covering(t.Bounds, 0, entry.MaxSeq) != nil }
+		if e.span.Covers(t.Bounds) && slices.ContainsFunc(deleted, coversTable) {
+			share = sstable.Share{Bytes: share.Bytes}
+		} else if e.mayRead(t) {
+			var err error
+			share, err = t.Reader.Share(engine.Only, e.span, e.now, deleted)
+			e.err = cmp.Or(e.err, err)
+		}
+		sum.Add(share)
+	}
+	return sum
+}
+
+// deletedAbove returns the sets of range tombstones that are newer than a run, and hold a part of span.
+func (e *estimator) deletedAbove(run int, span keys.Range) (sets []*rangedel.Set) {
 	for _, mem := range e.version.Memtables {
-		add(mem.RangeTombstones(engine.Only))
+		sets = append(sets, mem.RangeTombstones(engine.Only))
 	}
-	for _, run := range e.version.Runs {
-		for _, table := range run.Overlapping(e.span) {
-			set, err := table.Reader.RangeTombstones(engine.Only)
-			if err != nil {
-				return err
+	for i := 0; i < run && e.version.rangeDeletes; i++ {
+		for _, t := range e.version.Runs[i].Overlapping(span) {
+			if e.mayRead(t) {
+				set, err := t.Reader.RangeTombstones(engine.Only)
+				sets, e.err = append(sets, set), cmp.Or(e.err, err)
 			}
-			add(set)
 		}
 	}
-	e.deleted = e.deleted.With(found...)
-	return nil
+	return slices.DeleteFunc(sets, func(s *rangedel.Set) bool { return s.Overlapping(span, 0, entry.MaxSeq) == nil })
 }
 
-// addTable adds what t has in the span. The older runs have entries of olderBytesPerEntry there, or 0 for none.
-func (e *estimator) addTable(t *Table, olderBytesPerEntry float64) (err error) {
-	shares := []sstable.Share{t.Reader.Whole(engine.Only)}
-	if !e.span.Covers(t.Bounds) || e.deleted.Overlapping(t.Bounds, t.MaxSeq, e.seq) != nil {
-		if shares, err = t.Reader.Shares(engine.Only, e.span); err != nil {
-			return err
+// memtableShare visits each of a memtable's keys in the span or, for the whole store, a sample of them.
+func (e *estimator) memtableShare(index int) (sum sstable.Share) {
+	mem := e.version.Memtables[index]
+	add := func(key []byte, newest *entry.Version, weight float64) {
+		for _, newer := range e.version.Memtables[index:] {
+			if newer.RangeTombstones(engine.Only).Containing(key, newest.Seq, entry.MaxSeq) != nil {
+				return
+			}
+		}
+		sum.Keys += weight
+		if newest.Live(e.now) {
+			sum.Live += weight
+		}
+		if e.replaces(index, key, newest.Kind) {
+			sum.Replacing += weight
 		}
 	}
-	// Only the whole table says what share of its values have expired, or replace older ones.
-	values := float64(max(t.Keys-t.Tombstones, 1))
-	expired, replacing := t.Expired(e.now)*float64(t.ExpiringKeys)/values, 0.0
-	if olderBytesPerEntry > 0 {
-		replacing = min(max(float64(t.ReplacedBytes)/olderBytesPerEntry-float64(t.Tombstones), 0)/values, 1)
+	if e.span.Covers(keys.Range{}) {
+		mem.Sample(engine.Only, add)
+		sum.Bytes = float64(mem.Size())
+		return sum
 	}
-	for _, s := range shares {
-		if e.bytes += s.Bytes; e.deleted.Containing(s.Start, t.MaxSeq, e.seq) == nil {
-			e.live += (s.Keys-s.Tombstones)*(1-expired-replacing) - s.Tombstones
-		}
-		e.entries += s.Keys
-	}
-	return nil
-}
-
-// addMemtables visits each of the memtables' keys in the span.
-func (e *estimator) addMemtables() error {
-	var sources []iterator.Source
-	for _, mem := range slices.Backward(e.version.Memtables) {
-		sources = mem.AppendSources(engine.Only, e.seq, sources)
-	}
-	var merged iterator.Merging
-	merged.Init(sources)
-	defer merged.Close()
-	e.live = max(e.live, 0)
+	seq := e.version.Seq()
+	var sorted iterator.Merging
+	sorted.Init(mem.AppendSources(engine.Only, seq, nil))
+	defer sorted.Close()
 	var newest entry.Version
-	for key := merged.SeekGE(e.span.Start); key != nil && keys.Before(key, e.span.End); key = merged.Step() {
-		if found, _ := merged.At(e.seq, &newest); !found { // only a file can fail to be read
-			continue
-		}
-		e.bytes += float64(len(key) + len(newest.Value))
-		if newest.Live(e.now) && e.deleted.Containing(key, newest.Seq, e.seq) == nil {
-			e.live++
-		}
-		if replaces, err := e.replacesAValue(key, &newest); err != nil {
-			return err
-		} else if replaces {
-			e.live--
+	for key := sorted.SeekGE(e.span.Start); key != nil && keys.Before(key, e.span.End); key = sorted.Step() {
+		if found, _ := sorted.At(seq, &newest); found { // only a file can fail to be read
+			add(key, &newest, 1)
+			sum.Bytes += float64(len(key) + len(newest.Value))
 		}
 	}
-	return nil
+	return sum
 }
 
-// replacesAValue reports whether the tables seem to have a value for key, whose version in a
-// memtable is newest. Without a filter to ask, it assumes that only a tombstone replaces one.
-func (e *estimator) replacesAValue(key []byte, newest *entry.Version) (bool, error) {
-	hash := keys.Hash(key)
-	for i := range e.version.Runs {
-		t := e.version.Runs[i].Find(key)
-		if t == nil || t.Filter.Lines == 0 && newest.Kind != entry.Tombstone {
-			continue
+// replaces is Replaces for a write in one of the memtables.
+func (e *estimator) replaces(index int, key []byte, kind entry.Kind) bool {
+	var older entry.Version
+	for i, mem := range slices.Backward(e.version.Memtables[:index+1]) {
+		if mem.RangeTombstones(engine.Only).Containing(key, 0, entry.MaxSeq) != nil {
+			return false
 		}
-		if maybe, err := t.Reader.MayContain(engine.Only, hash); maybe || err != nil {
-			return e.deleted.Containing(key, t.MaxSeq, e.seq) == nil, err
+		if i < index && mem.GetAt(engine.Only, key, entry.MaxSeq, &older) {
+			return true
 		}
 	}
-	return false, nil
+	return replaces(e.version.Runs, key, kind, e.mayRead)
+}
+
+// Replaces reports whether the older runs seem to have an entry for key that no range tombstone hides.
+// Where there is no filter to ask, it assumes that they do if the new write is of the kind Tombstone.
+func Replaces(older []Run, key []byte, kind entry.Kind) bool {
+	return replaces(older, key, kind, func(*Table) bool { return true })
+}
+
+func replaces(older []Run, key []byte, kind entry.Kind, mayRead func(*Table) bool) bool {
+	hash := keys.Hash(key)
+	for i := range older {
+		t := older[i].Find(key)
+		if t == nil {
+			continue
+		}
+		found := kind == entry.Tombstone && t.Keys > 0
+		if t.Filter.Lines > 0 && mayRead(t) {
+			found, _ = t.Reader.MayContain(engine.Only, hash) // an estimate can do without a table that cannot be read
+		}
+		if found {
+			return true
+		}
+		if t.RangeTombstones > 0 && mayRead(t) {
+			if deleted, _ := t.Reader.RangeTombstones(engine.Only); deleted.Containing(key, 0, entry.MaxSeq) != nil {
+				return false
+			}
+		}
+	}
+	return false
 }

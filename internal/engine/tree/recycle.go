@@ -1,6 +1,8 @@
 package tree
 
 import (
+	"maps"
+	"slices"
 	"sync"
 
 	"github.com/siftdb/siftdb/internal/base/entry"
@@ -36,6 +38,12 @@ func (s *memtableRefs) release(memtables []*memtable.Table) (unheld []*memtable.
 		}
 	}
 	return unheld
+}
+
+func (s *memtableRefs) held() []*memtable.Table {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.Collect(maps.Keys(s.counts))
 }
 
 // recycle returns to the pool the arena of a memtable that no pinned version

@@ -53,6 +53,7 @@ type Tree struct {
 	failure      atomic.Pointer[error]
 	Snapshots    SnapshotList
 	memtableRefs memtableRefs
+	heldTables   sync.Map // has each *Table of a pinned version as a key
 	arenas       memtable.ArenaPool
 	counters     [cpu.Stripes]counters
 

@@ -1,7 +1,6 @@
 package tree
 
 import (
-	"slices"
 	"sort"
 	"sync/atomic"
 
@@ -141,7 +140,9 @@ func (v *Version) init() {
 	v.history, v.committed, v.dead = &v.tree.history, &v.tree.Snapshots.Committed, &v.tree.Snapshots.dead
 	for level, tables := range v.Levels {
 		for i, t := range tables {
-			t.refs.Add(1)
+			if t.refs.Add(1) == 1 {
+				v.tree.heldTables.Store(t, nil)
+			}
 			v.tableBytes += t.Size
 			v.rangeDeletes = v.rangeDeletes || t.RangeTombstones > 0
 			if level == 0 {
@@ -181,6 +182,7 @@ func (v *Version) Unpin() {
 	for _, tables := range v.Levels {
 		for _, t := range tables {
 			if t.refs.Add(-1) == 0 {
+				v.tree.heldTables.Delete(t)
 				v.tree.removeTable(t)
 			}
 		}
@@ -224,38 +226,4 @@ func (v *Version) DataBytesIn(span keys.Range) uint64 {
 		}
 	}
 	return bytes
-}
-
-// stillCovered returns t's CoveredBytes, or what it overlaps of the older runs if that
-// is less, as it is once the tables that it covered whole have been removed.
-func (t *Table) stillCovered(older []Run) (bytes uint64) {
-	for i := 0; i < len(older) && bytes < t.CoveredBytes; i++ {
-		for _, other := range older[i].Overlapping(t.Bounds) {
-			bytes += other.Weight()
-		}
-	}
-	return min(bytes, t.CoveredBytes)
-}
-
-// EstimateKeys returns about how many keys are live at the time now. It assumes
-// that each tombstone hides one older value, and that no value hides another.
-func (v *Version) EstimateKeys(now int64) uint64 {
-	var live, older, olderBytes float64 // older counts the keys of the runs visited so far
-	for i, run := range slices.Backward(v.Runs) {
-		keysPerByte := older / max(olderBytes, 1)
-		for _, t := range run.Tables {
-			if slices.ContainsFunc(v.Memtables, func(m *memtable.Table) bool {
-				return m.RangeTombstones(engine.Only).Covering(t.Bounds, 0, entry.MaxSeq) != nil
-			}) {
-				continue
-			}
-			values := float64(t.Keys-t.Tombstones) - t.Expired(now)*float64(t.ExpiringKeys)
-			live += values - float64(t.Tombstones) - keysPerByte*float64(t.stillCovered(v.Runs[i+1:]))
-			older, olderBytes = older+float64(t.Keys), olderBytes+float64(t.Weight())
-		}
-	}
-	for _, mem := range v.Memtables {
-		live += float64(mem.NetKeys(engine.Only, now))
-	}
-	return uint64(max(live, 0))
 }

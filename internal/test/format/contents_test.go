@@ -24,7 +24,7 @@ func contentsOf(name string) contents {
 	if strings.HasPrefix(name, "v1-") {
 		return letterContents()
 	}
-	if name == version2Store {
+	if strings.HasPrefix(name, "v2-") {
 		return version2Contents()
 	}
 	return fruitContents()

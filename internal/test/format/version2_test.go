@@ -11,8 +11,8 @@ import (
 	"github.com/siftdb/siftdb"
 )
 
-// version2Store is the golden store of version 2 of the manifest and the table. It has Ribbon filters and a value file.
-const version2Store = "v2-closed"
+// version2Store is the newest of the golden stores whose names start with "v2-". They have a table of version 2, with Ribbon filters and a value file.
+const version2Store = "v2-liveness"
 
 func version2Contents() contents {
 	c := contents{pairs: map[string]pair{}}
