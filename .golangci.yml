@@ -67,6 +67,7 @@ linters:
             - "${config-path}/compaction/**"
             - "${config-path}/internal/engine/tree/**"
             - "${config-path}/internal/engine/manifest/**"
+            - "${config-path}/internal/engine/mark/**"
             - "${config-path}/internal/engine/filecache/**"
             - "${config-path}/internal/engine/folder/**"
             - "${config-path}/internal/engine/history/**"

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"path/filepath"
 
+	"github.com/siftdb/siftdb/internal/base/entry"
 	"github.com/siftdb/siftdb/internal/base/layout"
 	"github.com/siftdb/siftdb/internal/engine"
 	"github.com/siftdb/siftdb/internal/engine/checkpoint"
@@ -19,7 +20,8 @@ import (
 // The folder must not exist, or be one that [Open] takes as empty. The copy is built in a folder whose
 // name ends in ".partial", and dir opens as the copy only when that is whole and synced.
 func (db *DB) Checkpoint(ctx context.Context, dir string) error {
-	return db.copyTo(ctx, dir, func(ctx context.Context, c *checkpoint.Copy, to layout.Folder) error { return c.Link(ctx, to) })
+	newest := func(context.Context) (uint64, error) { return entry.MaxSeq, nil }
+	return db.copyTo(ctx, dir, newest, func(ctx context.Context, c *checkpoint.Copy, to layout.Folder) error { return c.Link(ctx, to) })
 }
 
 // A BackupReport says what Backup did.
@@ -44,12 +46,8 @@ func (db *DB) Backup(ctx context.Context, dir string) (BackupReport, error) {
 //
 // Only the engine can call it.
 func (db *DB) BackupWithProgress(_ engine.Token, ctx context.Context, dir string, progress *checkpoint.Progress) (report BackupReport, _ error) {
-	err := db.copyTo(ctx, dir, func(ctx context.Context, c *checkpoint.Copy, to layout.Folder) error {
-		// A backup must hold no commit that the store could still lose, or its next update would be refused.
-		err := db.syncUpTo(c)
-		if err == nil {
-			err = c.Backup(ctx, to, progress)
-		}
+	err := db.copyTo(ctx, dir, db.syncForBackup, func(ctx context.Context, c *checkpoint.Copy, to layout.Folder) error {
+		err := c.Backup(ctx, to, progress)
 		if err == nil {
 			copied := progress.Copied.Load()
 			report = BackupReport{copied, c.Bytes() - min(copied, c.Bytes()), Position{c.Position()}}
@@ -59,16 +57,19 @@ func (db *DB) BackupWithProgress(_ engine.Token, ctx context.Context, dir string
 	return report, err
 }
 
-func (db *DB) syncUpTo(c *checkpoint.Copy) error {
+// syncForBackup returns the last write for a backup. That must hold no commit
+// which the store could still lose, or its next update would be refused.
+func (db *DB) syncForBackup(ctx context.Context) (uint64, error) {
 	if db.pipeline == nil {
-		return c.Version.SyncLoaded()
+		return db.readOnly.Settle(ctx)
 	}
+	last := db.tree.Current().Seq()
 	_ = db.pipeline.Sync() // a store that cannot sync needs its backup all the more
-	return nil
+	return last, nil
 }
 
-// copyTo pins the store's present state, and calls write with it and the folder that dir names.
-func (db *DB) copyTo(ctx context.Context, dir string, write func(context.Context, *checkpoint.Copy, layout.Folder) error) error {
+// copyTo pins the store's state after the write that last returns, and calls write with it and the folder that dir names.
+func (db *DB) copyTo(ctx context.Context, dir string, last func(context.Context) (uint64, error), write func(context.Context, *checkpoint.Copy, layout.Folder) error) error {
 	if dir == "" {
 		return errors.New("siftdb: the name of the copy's folder is empty")
 	}
@@ -82,7 +83,11 @@ func (db *DB) copyTo(ctx context.Context, dir string, write func(context.Context
 		if err := db.Refresh(ctx); err != nil {
 			return err
 		}
-		c, err := checkpoint.Pin(db.scheduler.Runner, db.folder)
+		seq, err := last(ctx)
+		if err != nil {
+			return err
+		}
+		c, err := checkpoint.Pin(db.scheduler.Runner, db.folder, seq)
 		if err != nil {
 			return err
 		}

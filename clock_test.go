@@ -2,12 +2,14 @@ package siftdb
 
 import (
 	"errors"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/siftdb/siftdb/internal/engine"
 	"github.com/siftdb/siftdb/vfs"
 )
 
@@ -25,6 +27,18 @@ func withSteppedStore(t *testing.T, test func(steppedStore)) {
 		defer db.Close()
 		test(steppedStore{db, t})
 	})
+}
+
+// reopenOn opens the store that a disk holds, with the clock stepped.
+func (s steppedStore) reopenOn(disk vfs.FS, dir string, opts Options, step time.Duration) steppedStore {
+	var now atomic.Int64
+	now.Store(time.Now().Add(step).UnixMilli())
+	opts.FS = disk
+	db, err := OpenWithClock(engine.Only, dir, &opts, &now)
+	require.NoError(s.t, err)
+	s.t.Cleanup(func() { _ = db.Close() })
+	db.tree.Snapshots.Clock.Skew.Store(step.Milliseconds()) // for put
+	return steppedStore{db, s.t}
 }
 
 func (s steppedStore) step(by time.Duration) { s.tree.Snapshots.Clock.Skew.Add(by.Milliseconds()) }
@@ -103,5 +117,96 @@ func TestATimeThatWasCorrectedCausesNoConflicts(t *testing.T) {
 		tx := s.Begin()
 		s.requireLive(&tx.reader, "a")
 		require.NoError(s.t, errors.Join(tx.Put([]byte("b"), nil), tx.Commit()))
+	})
+}
+
+func TestAValueThatWasSeenToExpireStaysExpiredAfterAReopeningWithTheClockBack(t *testing.T) {
+	ends := map[string]func(steppedStore, *vfs.Mem) *vfs.Mem{
+		"close": func(s steppedStore, disk *vfs.Mem) *vfs.Mem {
+			require.NoError(s.t, s.Close())
+			return disk.AfterPowerCut(1)
+		},
+		"power cut": func(_ steppedStore, disk *vfs.Mem) *vfs.Mem {
+			time.Sleep(time.Second)
+			return disk.AfterPowerCut(1)
+		},
+	}
+	for name, end := range ends {
+		t.Run(name, func(t *testing.T) {
+			withSteppedStore(t, func(s steppedStore) {
+				s.put("a", time.Minute)
+				s.put("b", 24*time.Hour)
+				require.NoError(s.t, s.Flush())
+				s.put("c", time.Minute)
+				time.Sleep(2 * time.Minute)
+				s.requireLive(&s.reader, "b")
+				disk := end(s, s.fs.(*vfs.Mem))
+
+				for _, opts := range []Options{{Follow: true}, {ReadOnly: true}, {}, {}} {
+					again := s.reopenOn(disk, "store", opts, -time.Hour)
+					again.requireLive(&again.reader, "b")
+					_, err := again.Backup(s.t.Context(), "backup")
+					require.NoError(s.t, errors.Join(err, again.Close()))
+					backup := s.reopenOn(disk, "backup", Options{ReadOnly: true}, -time.Hour)
+					backup.requireLive(&backup.reader, "b")
+					require.NoError(s.t, backup.Close())
+				}
+			})
+		})
+	}
+}
+
+func TestAClockThatWasFarAheadDoesNotShortenTheTTLsOfALaterOpening(t *testing.T) {
+	withSteppedStore(t, func(s steppedStore) {
+		s.put("a", time.Minute)
+		s.step(1000 * time.Hour)
+		s.requireLive(&s.reader, "")
+		time.Sleep(time.Second)
+		disk := s.fs.(*vfs.Mem).AfterKill()
+		for _, name := range []string{"b", "c"} {
+			again := s.reopenOn(disk, "store", Options{}, 0)
+			again.put(name, time.Minute)
+			require.NoError(s.t, again.Close())
+		}
+		again := s.reopenOn(disk, "store", Options{}, 0)
+		again.requireLive(&again.reader, "bc")
+	})
+}
+
+func TestAReadingDoesNotApplyToWritesThatTakeTheNumbersOfLostOnes(t *testing.T) {
+	withSteppedStore(t, func(s steppedStore) {
+		disk := vfs.NewMem()
+		ahead := s.reopenOn(disk, "store", Options{Durability: Written}, 1000*time.Hour)
+		ahead.put("a", -time.Minute)
+		ahead.requireLive(&ahead.reader, "")
+		time.Sleep(time.Second)
+		lost := 0
+		for seed := range uint64(10) {
+			again := s.reopenOn(disk.AfterPowerCut(seed), "store", Options{}, 0)
+			if again.Position() == (Position{}) {
+				lost++
+			}
+			again.put("b", time.Minute)
+			again.requireLive(&again.reader, "b")
+		}
+		require.Positive(s.t, lost)
+	})
+}
+
+func TestRepairDoesNotReviveAValueThatWasSeenToExpire(t *testing.T) {
+	withSteppedStore(t, func(s steppedStore) {
+		s.put("a", time.Minute)
+		s.put("b", 24*time.Hour)
+		s.step(time.Hour)
+		s.requireLive(&s.reader, "b")
+		time.Sleep(time.Second)
+		killed := s.fs.(*vfs.Mem).AfterKill()
+		require.NoError(s.t, s.Close())
+		for _, disk := range []vfs.FS{killed, s.fs} {
+			_, err := Repair(s.t.Context(), "store", "repaired", &Options{FS: disk})
+			require.NoError(s.t, err)
+			repaired := s.reopenOn(disk, "repaired", Options{}, 0)
+			repaired.requireLive(&repaired.reader, "b")
+		}
 	})
 }

@@ -25,7 +25,8 @@ type DB struct {
 	tree       *tree.Tree           // memtables and tables
 	pipeline   *commit.Pipeline     // the write path; nil if the store is read-only
 	follower   *follower.Follower   // nil without Options.Follow
-	durable    feed.Source          // for Watch
+	feed       *feed.Feed           // for Watch
+	readOnly   *feed.ReadOnly       // says which commits count, if there is no pipeline
 	scheduler  *scheduler.Scheduler // flushes and compactions
 	updates    txn.Queue            // keeps contending Updates from starving
 	folder     *folder.Handle       // open and, except in a follower, locked
@@ -74,6 +75,9 @@ func (db *DB) flush(ctx context.Context) error {
 func (db *DB) Compact(ctx context.Context, r Range) error {
 	return db.maintain(ctx, func(ctx context.Context) error {
 		if err := db.flush(ctx); err != nil {
+			return err
+		}
+		if err := db.tree.DropHeldLogs(ctx); err != nil {
 			return err
 		}
 		return db.scheduler.CompactRange(ctx, keys.Range(r))

@@ -71,7 +71,7 @@ func (o *Options) folder(dir string) (layout.Folder, error) {
 	if o.FS != vfs.OS() {
 		return layout.Folder{FS: o.FS, Dir: filepath.Clean(dir)}, nil
 	}
-	dir, err := folder.Find(dir, o.Logger)
+	dir, err := folder.Abs(dir)
 	return layout.Folder{FS: o.FS, Dir: dir}, err
 }
 
@@ -96,6 +96,7 @@ func (db *DB) load(o *Options) error {
 	if o.Durability == Buffered {
 		db.tree.LogBufferBytes.Store(base.LogBufferBytes)
 	}
+	db.tree.Snapshots.Clock.Restore(loaded.Mark.Clock, loaded.LastSeq())
 	db.tree.SetFileSizes(loaded.ManifestBytes, loaded.ReserveBytes)
 	if !loaded.Clean {
 		o.Logger.Info("recovery", "logs", len(loaded.Memtables), "writes", db.tree.Snapshots.Committed.Load()-loaded.State.FlushedSeq)
@@ -109,14 +110,15 @@ func (db *DB) load(o *Options) error {
 func (o *Options) treeConfig(h *folder.Handle, state *manifest.State) tree.Config {
 	return tree.Config{
 		Folder: h.Folder, Settings: o.settings(state.Settings), NoFilters: o.filtersOff(),
-		Cache: o.Cache.blocks, MaxOpenFiles: o.MaxOpenFiles, Logger: o.Logger,
+		Cache: o.Cache.blocks, MaxOpenFiles: o.MaxOpenFiles, Logger: o.Logger, SharesLocks: h.SharesLocks(),
 	}
 }
 
 // setTree gives db its tree, and the parts that even a read-only store has.
 func (db *DB) setTree(t *tree.Tree, o *Options) {
 	t.Snapshots.Clock.Source = db.clock
-	db.tree, db.durable = t, &feed.ReadOnly{Tree: t, Refresh: db.Refresh}
+	db.tree, db.readOnly = t, &feed.ReadOnly{Tree: t, Refresh: db.Refresh}
+	db.feed = feed.New(t, db.readOnly, db.Err)
 	db.scheduler = scheduler.New(compaction.NewRunner(engine.Only, t, uint64(o.MemtableSize)))
 }
 
@@ -137,7 +139,7 @@ func (db *DB) startWriting(loaded *recovery.Loaded) (err error) {
 	if db.pipeline, err = commit.Start(ctx, db.scheduler, loaded.LogBytes); err != nil {
 		return err
 	}
-	db.durable = db.pipeline
+	db.feed = feed.New(db.tree, db.pipeline, db.tree.Err)
 	db.scheduler.Start(ctx, db.pipeline)
 	return nil
 }
@@ -153,6 +155,7 @@ func (db *DB) Close() (err error) {
 	}
 	start := time.Now()
 	db.calls.close()
+	db.feed.Close()
 	if db.pipeline != nil {
 		db.scheduler.Wait()
 		err = db.pipeline.Close(start)

@@ -4,10 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"slices"
-	"time"
 
-	"github.com/siftdb/siftdb/internal/base/entry"
 	"github.com/siftdb/siftdb/internal/base/keys"
 	"github.com/siftdb/siftdb/internal/engine/feed"
 	"github.com/siftdb/siftdb/internal/engine/history"
@@ -51,9 +48,6 @@ func (db *DB) Position() Position {
 // A copy of the snapshot, and then a Watch from here, miss nothing.
 func (s *Snapshot) Position() Position { return Position{s.held.Position()} }
 
-// quietInterval is how often Watch reports the position while no commit touches its range.
-const quietInterval = 100 * time.Millisecond
-
 // Watch calls fn with each commit after a position that touches r, cut down to r, in order and
 // once. Then it waits for more, until ctx ends, fn fails or the store is closed. To resume, pass
 // the last position that fn was given. Now and then the batch is empty, only to move that position on.
@@ -62,49 +56,32 @@ const quietInterval = 100 * time.Millisecond
 // it would survive a power cut; a waiting Watch causes that sync within 100 ms. An expiry is no commit.
 //
 // No writer waits for a watcher. Watch fails with ErrChangesGone if the store no longer has the next commit:
-// see Options.KeepChanges. In the writer's own process, that never happens to a watcher that keeps up.
+// see Options.KeepChanges. That never happens to a watcher that keeps up, in the writer's process or in a follower.
 func (db *DB) Watch(ctx context.Context, after Position, r Range, fn func(at Position, commit *Batch) error) error {
 	ctx, stop := db.calls.untilClose(ctx)
 	defer stop()
-	var commits *feed.Feed
+	var watcher *feed.Watcher
 	err := db.calls.run(ctx, func(ctx context.Context) (err error) {
 		if err = db.Refresh(ctx); err == nil { // the position may come from a process that is further on
-			commits, err = feed.Open(db.tree, db.durable, after.at)
+			watcher, err = db.feed.Watch(after.at, keys.Range(r).Clone())
 		}
 		return err
 	})
 	if err != nil {
 		return cmp.Or(context.Cause(ctx), err)
 	}
-	defer commits.Close()
-	span, reported, reportedAt := keys.Range(r).Clone(), after.at, time.Now()
-	var lent Batch
-	var scratch entry.Batch
+	defer watcher.Close()
 	for {
 		// Close does not wait for fn, which may be slow, or may call it.
 		if ctx.Err() != nil || !db.calls.enter() {
 			return cmp.Or(context.Cause(ctx), ErrClosed)
 		}
-		commit, err := commits.Next(ctx)
-		if db.calls.leave(); err != nil {
+		at, commit, err := watcher.Next(ctx)
+		db.calls.leave()
+		if err != nil {
 			return cmp.Or(context.Cause(ctx), err)
 		}
-		if len(span.Start)+len(span.End) > 0 {
-			scratch = scratch.Emptied()
-			if err := scratch.AddWithin(commit, span); err != nil {
-				return err
-			}
-			commit = scratch
-			commit.Data = slices.Clip(commit.Data) // what fn adds could make a store keep this memory
-		}
-		if commit.Count == 0 {
-			if commits.Position() == reported || time.Since(reportedAt) < quietInterval {
-				continue
-			}
-			reportedAt = time.Now()
-		}
-		lent, reported = Batch{writes: commit}, commits.Position()
-		if err := fn(Position{reported}, &lent); err != nil {
+		if err := fn(Position{at}, &Batch{writes: commit}); err != nil {
 			return err
 		}
 	}

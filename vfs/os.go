@@ -48,9 +48,17 @@ func (osFS) Open(name string) (File, error) {
 func (osFS) OpenWrite(name string) (File, error)   { return openOS(name, os.O_RDWR) }
 func (osFS) Remove(name string) error              { return os.Remove(name) }
 func (osFS) Rename(from, to string) error          { return asPathError("rename", from, os.Rename(from, to)) }
-func (osFS) Link(from, to string) error            { return asPathError("link", from, os.Link(from, to)) }
 func (osFS) Mkdir(name string) error               { return os.Mkdir(name, folderMode) }
 func (osFS) Stat(name string) (fs.FileInfo, error) { return os.Stat(name) }
+
+// Link links the file that a symbolic link names. The link itself might lead nowhere from another folder.
+func (osFS) Link(from, to string) error {
+	resolved, err := filepath.EvalSymlinks(from)
+	if err == nil {
+		err = os.Link(resolved, to)
+	}
+	return asPathError("link", from, err)
+}
 
 func (osFS) List(dir string) ([]string, error) {
 	f, err := os.Open(dir)

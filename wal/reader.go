@@ -47,6 +47,18 @@ func NewReader(_ engine.Token, path string, c Config) (*Reader, error) {
 	return &Reader{file: file, path: path, framer: framer{number: c.Number, start: fileHeaderBytes}}, nil
 }
 
+// At returns a second reader of the file, which starts with the record at offset. It must not be
+// closed. Any number of goroutines may call At, and each may use its result, while r is left alone.
+func (r *Reader) At(offset int64) *Reader {
+	return &Reader{file: r.file, path: r.path, framer: framer{number: r.framer.number, start: offset}}
+}
+
+// HasMore reports whether any bytes follow the last record that Next returned.
+func (r *Reader) HasMore() (bool, error) {
+	size, err := r.file.Size()
+	return size > r.Offset(), err
+}
+
 // Offset returns where the last record that Next returned ends.
 func (r *Reader) Offset() int64 { return r.framer.start }
 
@@ -128,7 +140,7 @@ func (r *Reader) CheckEnd() error {
 		return err
 	}
 	length, _, _ := r.framer.header(r.window, 0)
-	rest := Reader{file: r.file, framer: framer{number: r.framer.number, start: r.Offset() + int64(length)}}
+	rest := r.At(r.Offset() + int64(length))
 	if err := rest.read(int(min(max(size-rest.Offset(), 0), MaxRecordSize))); err != nil {
 		return err
 	}

@@ -184,6 +184,13 @@ func (w *Writer) SyncWritten(engine.Token) error {
 	return w.fatalErr
 }
 
+// Synced returns the log's number, and its length at the last sync that has succeeded. It never waits.
+//
+// Only the engine can call it.
+func (w *Writer) Synced(engine.Token) (number uint64, length int64) {
+	return w.framer.number, w.synced.Load()
+}
+
 // OnSync has fn called with the duration of each sync. It must be called before any other method.
 //
 // Only the engine can call it.

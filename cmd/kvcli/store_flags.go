@@ -97,7 +97,7 @@ func (s *storeFlags) memoryForData(memory memlimit.Limit) int64 {
 // but each flag should change only its own.
 func (s *storeFlags) filterFor(dir string) *siftdb.FilterOptions {
 	filter := s.filter
-	if found, err := folder.Find(dir, slog.New(slog.DiscardHandler)); err == nil {
+	if found, err := folder.Abs(dir); err == nil {
 		dir = found
 	}
 	state, _, err := manifest.Load(layout.Folder{FS: vfs.OS(), Dir: dir})

@@ -182,20 +182,3 @@ type Size struct{ Bytes, Writes int }
 
 // Add adds the size of b.
 func (s *Size) Add(b Batch) { s.Bytes, s.Writes = s.Bytes+len(b.Data), s.Writes+b.Count }
-
-// AddWithin adds the writes of from that touch span, with each range deletion cut down to it.
-func (b *Batch) AddWithin(from Batch, span keys.Range) (err error) {
-	for w := range Writes(from.Data) {
-		if w.Kind != RangeTombstone {
-			if span.Contains(w.Key) {
-				err = b.Add(w)
-			}
-		} else if part := w.Range().Intersect(span); !part.Empty() {
-			err = b.Add(&Write{Kind: RangeTombstone, Key: part.Start, Value: part.End})
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}

@@ -19,6 +19,7 @@ const (
 	Manifest     = "MANIFEST"
 	NextManifest = Manifest + Temporary
 	History      = "HISTORY"
+	Mark         = "MARK"
 	Reserve      = "RESERVE"
 )
 

@@ -28,13 +28,14 @@ type Copy struct {
 	state   *manifest.State // of the copy
 }
 
-// Pin returns the present state of the runner's tree, whose folder is from. The caller must unpin its Version.
-func Pin(r compaction.Runner, from *folder.Handle) (*Copy, error) {
+// Pin returns the present state of the runner's tree, whose folder is from. It leaves out the commits
+// of the active log that follow the write last. The caller must unpin its Version.
+func Pin(r compaction.Runner, from *folder.Handle, last uint64) (*Copy, error) {
 	v, err := r.Tree.Pin()
 	if err != nil {
 		return nil, err
 	}
-	c := &Copy{v, r, from, v.Seq(), v.State()}
+	c := &Copy{v, r, from, min(max(last, v.ActiveBaseSeq()), v.Seq()), v.State()}
 	c.state.Logs, c.state.FlushedSeq = nil, c.seq
 	c.state.NextNumber += numberGap
 	return c, nil

@@ -10,16 +10,16 @@ import (
 )
 
 // Close syncs the log and records its length in the manifest, so that the next
-// Open knows that a shorter log is damaged. Background work must have ended. The
-// store began to close at the time start.
-func (p *Pipeline) Close(start time.Time) error {
+// Open knows that a shorter log is damaged. It records the clock too, if a value has been seen to expire.
+// Background work must have ended. The store began to close at the time start.
+func (p *Pipeline) Close(start time.Time) (err error) {
+	defer func() { p.marker.close(err == nil) }()
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	_ = p.awaitAll() // the log remembers a failure, and closing it returns that
 	p.log.goroutines.Wait()
 	defer p.checkExpiry.Stop()
 	p.stopShrinking()
-	p.tree.DismissWatchers()
 	ctx := context.WithoutCancel(p.closing)
 	var checkErr error
 	if p.tree.Err() == nil {
@@ -32,10 +32,10 @@ func (p *Pipeline) Close(start time.Time) error {
 	}
 	w, logs := p.log.writer.Load(), p.tree.Current().Logs
 	_ = p.tree.RetryWithReserve(w.Flush) // Close tries again, and returns the error
-	if err := cmp.Or(w.Close(), checkErr); err != nil {
+	if err := cmp.Or(p.tree.RecordFailure(w.Close()), checkErr); err != nil {
 		return err
 	}
-	if w.Size() != logs[len(logs)-1].Synced {
+	if w.Size() != logs[len(logs)-1].Synced || p.tree.Snapshots.Clock.NewExpiries() > 0 {
 		if err := p.tree.RetryWithReserve(func() error { return p.tree.Apply(tree.Edit{LogSynced: w.Size()}) }); err != nil {
 			return err
 		}
@@ -43,7 +43,7 @@ func (p *Pipeline) Close(start time.Time) error {
 	if p.tree.Err() == nil {
 		_ = p.scheduler.CompactOnClose(ctx, start) // the scheduler logs a failure, and the next Open tries again
 	}
-	err := cmp.Or(p.tree.Err(), p.tree.SyncManifest())
+	err = cmp.Or(p.tree.Err(), p.tree.SyncManifest())
 	_ = p.tree.RemoveObsolete() // the next Open removes what is left
 	return err
 }

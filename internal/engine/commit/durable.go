@@ -2,63 +2,45 @@ package commit
 
 import (
 	"context"
-	"sync"
+	"sync/atomic"
 	"time"
+
+	"github.com/siftdb/siftdb/internal/engine/tree"
 )
 
 // watcherSyncDelay is how long a watcher waits for a sync before it makes one.
 const watcherSyncDelay = 40 * time.Millisecond
 
-// A durableMark is the last visible write that is known to be synced. The zero durableMark is at 0.
-type durableMark struct {
-	mu       sync.Mutex
-	seq      uint64
-	advanced chan struct{} // nil unless someone waits
+// A durableSeq is the last visible write that is known to be synced.
+type durableSeq struct {
+	seq      atomic.Uint64
+	advanced tree.Signal
 }
 
-func (m *durableMark) advance(seq uint64) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if seq <= m.seq {
-		return
-	}
-	if m.seq = seq; m.advanced != nil {
-		close(m.advanced)
-		m.advanced = nil
+func (d *durableSeq) load() uint64 { return d.seq.Load() }
+
+func (d *durableSeq) advance(seq uint64) {
+	for old := d.load(); old < seq; old = d.load() {
+		if d.seq.CompareAndSwap(old, seq) {
+			d.advanced.Notify()
+		}
 	}
 }
 
-// load returns the mark. Unless that is past after, it also returns a channel that is closed when the mark moves.
-func (m *durableMark) load(after uint64) (uint64, <-chan struct{}) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if m.seq > after {
-		return m.seq, nil
-	}
-	if m.advanced == nil {
-		m.advanced = make(chan struct{})
-	}
-	return m.seq, m.advanced
-}
-
-// AwaitDurable implements feed.Source.
+// AwaitDurable implements feed.Source. Only one call may run at a time.
 func (p *Pipeline) AwaitDurable(ctx context.Context, after uint64) (uint64, error) {
-	seq, advanced := p.publisher.durable.load(after)
-	if advanced == nil {
-		return seq, nil
-	}
-	select {
-	case <-advanced:
-	case <-ctx.Done():
-		return 0, context.Cause(ctx)
-	case <-time.After(watcherSyncDelay):
-		if p.tree.Snapshots.Committed.Load() > seq {
-			_ = p.Sync() // on a full disk the next call tries again; any other failure is the tree's
-		}
-		if seq, _ = p.publisher.durable.load(after); seq <= after {
-			return seq, p.tree.Err()
+	durable := &p.publisher.durable
+	for syncDue := time.After(watcherSyncDelay); durable.load() <= after; {
+		select {
+		case <-durable.advanced:
+		case <-ctx.Done():
+			return 0, context.Cause(ctx)
+		case <-syncDue:
+			if p.Sync() != nil { // on a full disk the next call tries again; any other failure is the tree's
+				return durable.load(), p.tree.Err()
+			}
+			return durable.load(), nil
 		}
 	}
-	seq, _ = p.publisher.durable.load(after)
-	return seq, nil
+	return durable.load(), nil
 }

@@ -34,14 +34,14 @@ type logWriter struct {
 	closedBytes atomic.Int64
 
 	unflushed  atomic.Bool // flushDue has been signalled, and the flush has not started
-	flushDue   chan struct{}
-	syncDue    chan struct{}
+	flushDue   tree.Signal
+	syncDue    tree.Signal
 	unsynced   int // bytes since a sync was last asked for; guarded by Pipeline.mu
 	goroutines sync.WaitGroup
 }
 
 func (l *logWriter) start(ctx context.Context, t *tree.Tree) {
-	l.flushDue, l.syncDue = make(chan struct{}, 1), make(chan struct{}, 1)
+	l.flushDue, l.syncDue = tree.NewSignal(), tree.NewSignal()
 	l.goroutines.Go(func() {
 		for await(ctx, l.flushDue) && await(ctx, time.After(bufferedWriteDelay)) {
 			l.unflushed.Store(false)
@@ -59,6 +59,7 @@ func (l *logWriter) start(ctx context.Context, t *tree.Tree) {
 	l.goroutines.Go(func() {
 		for await(ctx, l.syncDue) {
 			_ = t.RecordFailure(l.sync()) // the log remembers a failure, and the next write returns it
+			t.MarkDue.Notify()
 		}
 	})
 }
@@ -72,13 +73,6 @@ func await[T struct{} | time.Time](ctx context.Context, c <-chan T) bool {
 	}
 }
 
-func signal(c chan struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
-	}
-}
-
 // append adds a record, which reaches the operating system at once unless mode is Buffered.
 func (l *logWriter) append(record []byte, mode Mode) (err error) {
 	w := l.writer.Load()
@@ -89,7 +83,7 @@ func (l *logWriter) append(record []byte, mode Mode) (err error) {
 	}
 	if (mode == Buffered || err != nil) && !l.unflushed.Load() {
 		l.unflushed.Store(true)
-		signal(l.flushDue)
+		l.flushDue.Notify()
 	}
 	switch {
 	case err != nil:
@@ -98,7 +92,7 @@ func (l *logWriter) append(record []byte, mode Mode) (err error) {
 		l.unsynced = 0
 	case l.unsynced+len(record) >= syncAheadBytes:
 		l.unsynced = 0
-		signal(l.syncDue)
+		l.syncDue.Notify()
 	default:
 		l.unsynced += len(record)
 	}

@@ -6,6 +6,7 @@ package commit
 import (
 	"cmp"
 	"context"
+	"errors"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -39,10 +40,18 @@ type Request struct {
 	Reads *txn.ReadSet
 
 	// Order sets these, for Finish.
-	lastSeq      uint64
-	deletedRange bool
-	resumeClock  func() // may be nil
-	delay        time.Duration
+	lastSeq        uint64
+	deletedRange   bool
+	releaseReaders func() // may be nil
+	delay          time.Duration
+}
+
+// endExpiryCheck lets the readers go on that wait to see whether a transaction commits before an expiry.
+func (r *Request) endExpiryCheck() {
+	if r.releaseReaders != nil {
+		r.releaseReaders()
+		r.releaseReaders = nil
+	}
 }
 
 // A Pipeline commits batches. It is safe for concurrent use.
@@ -54,6 +63,7 @@ type Pipeline struct {
 	scheduler *scheduler.Scheduler
 	log       logWriter
 	publisher publisher
+	marker    marker
 
 	checked     atomic.Bool // the store's files have been checked within checkInterval
 	checkExpiry *time.Timer // clears checked
@@ -67,8 +77,8 @@ type Pipeline struct {
 	lostLog      uint64        // the number of the newest log that was found deleted or overwritten
 	lastFailure  failedAttempt
 	// takenBack says that a refused record may have been whole in the log. A follower may then have
-	// given out its position, which the next write must not share.
-	takenBack bool
+	// given out its position, which the next write must not share. It may be read without mu.
+	takenBack atomic.Bool
 }
 
 // Start resumes the tree's last log, whose records end at logBytes, or creates a log
@@ -79,6 +89,9 @@ func Start(closing context.Context, s *scheduler.Scheduler, logBytes int64) (*Pi
 	p.publisher.init(&p.tree.Snapshots, func() error { return p.tree.RecordFailure(p.log.syncWritten()) })
 	if err := p.tree.RetryWithReserve(func() error { return p.openLog(logBytes) }); err != nil {
 		return nil, err
+	}
+	if err := p.marker.start(p); err != nil {
+		return nil, errors.Join(err, p.log.writer.Load().Close())
 	}
 	p.checkExpiry = time.AfterFunc(checkInterval, func() { p.checked.Store(false) })
 	p.log.start(closing, p.tree)
@@ -116,9 +129,9 @@ func (p *Pipeline) Order(r *Request) error {
 // Finish is the second half of Commit. It waits until the batch is visible.
 func (p *Pipeline) Finish(r *Request) error {
 	err := p.publisher.await(r.lastSeq)
-	if r.resumeClock != nil {
-		r.resumeClock()
-	}
+	r.endExpiryCheck()
+	p.tree.Changed.Notify()
+	p.tree.MarkDue.Notify()
 	if r.delay > 0 {
 		p.stall(func() { time.Sleep(r.delay) })
 	}
@@ -142,13 +155,14 @@ func (p *Pipeline) write(r *Request, beforeRotation func() error) (err error) {
 	if rotated {
 		defer p.scheduler.Wake()
 	}
+	if err == nil && r.Reads != nil { // last, since readers may wait from here until the writes are visible
+		r.releaseReaders, err = r.Reads.ValidateExpiry(&p.tree.Snapshots.Clock)
+	}
 	if err == nil {
 		err = p.appendToLog(r)
 	}
 	if err != nil {
-		if r.resumeClock != nil {
-			r.resumeClock()
-		}
+		r.endExpiryCheck()
 		return err
 	}
 	v := p.tree.Current()
@@ -156,6 +170,7 @@ func (p *Pipeline) write(r *Request, beforeRotation func() error) (err error) {
 	deletedKeys, deletedRanges := v.Active().Apply(engine.Only, r.Batch)
 	r.lastSeq, r.deletedRange = before+uint64(r.Batch.Count), deletedRanges > 0
 	p.publisher.add(before, r.lastSeq, r.Mode)
+	p.tree.MarkDue.Notify()
 
 	p.countCommit(need, deletedKeys+deletedRanges)
 	p.pendingDelay += p.scheduler.WriteDelay(v, need)
@@ -170,7 +185,7 @@ func (p *Pipeline) appendToLog(r *Request) error {
 	if err := p.tree.SyncManifest(); err != nil {
 		return err
 	}
-	if p.takenBack {
+	if p.takenBack.Load() {
 		if err := p.tree.StartEpoch(); err != nil {
 			return err
 		}
@@ -180,21 +195,20 @@ func (p *Pipeline) appendToLog(r *Request) error {
 	}
 	p.tree.Current().Active().Prefetch(engine.Only, r.Batch.Data) // the memory loads while the log is written
 	err := p.log.append(r.Batch.Data, r.Mode)
-	p.takenBack = err != nil && !base.IsNoSpace(err) // a full disk cuts the record short
+	if takenBack := err != nil && !base.IsNoSpace(err); takenBack != p.takenBack.Load() { // a full disk cuts the record short
+		p.takenBack.Store(takenBack)
+		p.tree.MarkDue.Notify()
+	}
 	return p.tree.RecordFailure(err)
 }
 
 // validate returns an error if the store takes no writes, or if r is a transaction
 // that conflicts with an earlier write.
-func (p *Pipeline) validate(r *Request) (err error) {
+func (p *Pipeline) validate(r *Request) error {
 	if err := p.checkOpen(); err != nil || r.Reads == nil {
 		return err
 	}
-	if err := r.Reads.Validate(p.tree); err != nil {
-		return err
-	}
-	r.resumeClock, err = r.Reads.ValidateExpiry(&p.tree.Snapshots.Clock)
-	return err
+	return r.Reads.Validate(p.tree)
 }
 
 func (p *Pipeline) checkOpen() error {
@@ -233,6 +247,7 @@ func (p *Pipeline) Sync() error {
 	err := p.tree.RecordFailure(p.log.sync())
 	if err == nil {
 		p.publisher.durable.advance(committed)
+		p.tree.MarkDue.Notify()
 	}
 	return err
 }

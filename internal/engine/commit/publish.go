@@ -13,7 +13,7 @@ import (
 type publisher struct {
 	snapshots *tree.SnapshotList
 	syncLog   func() error // any error is final
-	durable   durableMark
+	durable   durableSeq
 
 	mu         sync.Mutex // guards the fields below
 	syncEnded  sync.Cond
@@ -26,6 +26,7 @@ type publisher struct {
 
 func (p *publisher) init(snapshots *tree.SnapshotList, syncLog func() error) {
 	p.snapshots, p.syncLog, p.syncEnded.L = snapshots, syncLog, &p.mu
+	p.durable.advanced = tree.NewSignal()
 	p.durable.advance(snapshots.Committed.Load()) // Open has made it so
 }
 

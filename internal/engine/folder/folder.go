@@ -75,14 +75,15 @@ func (h *Handle) LockFolder(mode vfs.LockMode) error {
 	return nil
 }
 
-// lockFolder asks only a file system that is backed by package os or by a vfs.Mem.
-// Another may not expect a folder's name, or a second lock.
+// SharesLocks reports whether the file system is backed by package os or by a vfs.Mem, and
+// so can lock more than LOCK. Another may not expect a folder's name, or a second lock.
+func (h *Handle) SharesLocks() bool {
+	_, known := sameFile(h.opened, h.opened)
+	return known
+}
+
 func (h *Handle) lockFolder(mode vfs.LockMode) error {
-	info, err := h.FS.Stat(h.Dir)
-	if err != nil {
-		return err
-	}
-	if _, known := sameFile(info, info); !known {
+	if !h.SharesLocks() {
 		return nil
 	}
 	lock, err := h.FS.Lock(h.Dir, mode)

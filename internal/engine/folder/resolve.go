@@ -1,7 +1,6 @@
 package folder
 
 import (
-	"log/slog"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -33,23 +32,4 @@ func Abs(dir string) (string, error) {
 		return filepath.Abs(dir)
 	}
 	return filepath.Join(resolved, rest), err
-}
-
-// Find is Abs for a folder that may hold a store. The first release went by
-// filepath.Abs, so if that path has a store, Find returns it. Otherwise an upgrade
-// would move a program to other data.
-func Find(dir string, logger *slog.Logger) (string, error) {
-	path, err := Abs(dir)
-	lexical, lexicalErr := filepath.Abs(dir)
-	if lexicalErr != nil || lexical == path {
-		return path, err
-	}
-	released, releasedErr := os.Stat(filepath.Join(lexical, layout.Manifest))
-	if releasedErr != nil {
-		return path, err
-	}
-	if own, ownErr := os.Stat(filepath.Join(path, layout.Manifest)); ownErr != nil || !os.SameFile(own, released) {
-		logger.Warn("opening the store that an earlier release made for this path", "path", dir, "folder", lexical, "instead_of", path)
-	}
-	return lexical, nil
 }

@@ -2,7 +2,7 @@
 //
 // It reads the manifest, opens every file that is listed there, and reads the logs as they
 // grow. An open file stays readable after the writer has removed it. So a follower
-// takes no lock, needs only read permission, and is unknown to the writer.
+// needs only read permission, and never holds the writer up.
 package follower
 
 import (
@@ -20,6 +20,7 @@ import (
 	"github.com/siftdb/siftdb/internal/engine/folder"
 	"github.com/siftdb/siftdb/internal/engine/history"
 	"github.com/siftdb/siftdb/internal/engine/manifest"
+	"github.com/siftdb/siftdb/internal/engine/mark"
 	"github.com/siftdb/siftdb/internal/engine/recovery"
 	"github.com/siftdb/siftdb/internal/engine/tree"
 	"github.com/siftdb/siftdb/memtable"
@@ -82,6 +83,9 @@ func (f *Follower) Refresh(ctx context.Context) error {
 			f.tree.Logger.Warn("cannot follow the store", "error", err)
 		}
 		f.lastErr.Store(&err)
+		if err != nil {
+			f.tree.Changed.Notify()
+		}
 	}
 	return err
 }
@@ -122,6 +126,10 @@ func (f *Follower) attempt(ctx context.Context, now stamps) (err error) {
 			return err
 		}
 	}
+	found, err := mark.Load(f.folder.Folder) // before the logs, so that it vouches for nothing that they lacked when read
+	if err != nil && !errors.Is(err, base.ErrCorrupt) {
+		return err
+	}
 	// Every file is opened before any is read, since the writer may remove it soon.
 	if err := f.openLogs(state); err != nil {
 		return err
@@ -136,12 +144,21 @@ func (f *Follower) attempt(ctx context.Context, now stamps) (err error) {
 		return err
 	}
 	v := f.tree.Current()
-	if changed = changed || !slices.Equal(memtables, v.Memtables); !changed && seq == v.Seq() {
-		return nil
+	h := v.History()
+	changed = changed || !slices.Equal(memtables, v.Memtables)
+	if changed || seq != v.Seq() {
+		if h, err = f.historyAfter(state, now); err != nil {
+			return err
+		}
 	}
-	h, err := f.historyAfter(state, now)
-	if err != nil {
-		return err
+	m := found.In(h)
+	if l := f.logs[m.Log.Number]; l != nil && l.Offset() < m.Log.Synced {
+		return l.Missing()
+	}
+	f.tree.Snapshots.Clock.Restore(state.Clock, seq)
+	f.tree.Snapshots.Clock.Restore(m.Clock, seq)
+	if !changed && seq == v.Seq() {
+		return nil
 	}
 	if !f.continues(state, h, seq) {
 		return otherStoreError{f.folder.Dir}
@@ -150,9 +167,6 @@ func (f *Follower) attempt(ctx context.Context, now stamps) (err error) {
 		f.tree.Replace(state, memtables, h, uint64(now.manifest.size))
 	} else {
 		v.Advance(seq)
-	}
-	if h == nil { // the first release writes many commits at once, and so may take many back
-		settled = state.FlushedSeq
 	}
 	f.state, f.stamps, f.settled = state, now, h.At(max(settled, f.settled.Seq))
 	return nil

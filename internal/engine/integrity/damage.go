@@ -2,7 +2,6 @@ package integrity
 
 import (
 	"context"
-	"log/slog"
 
 	"github.com/siftdb/siftdb/internal/base/layout"
 	"github.com/siftdb/siftdb/internal/engine/folder"
@@ -12,7 +11,7 @@ import (
 
 // Damage lists every flaw of the store in dir, for when it does not open.
 func Damage(ctx context.Context, dir string) ([]error, error) {
-	dir, err := folder.Find(dir, slog.New(slog.DiscardHandler))
+	dir, err := folder.Abs(dir)
 	if err != nil {
 		return nil, err
 	}

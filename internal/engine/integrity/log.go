@@ -11,7 +11,9 @@ import (
 	"github.com/siftdb/siftdb/internal/base/entry"
 	"github.com/siftdb/siftdb/internal/base/layout"
 	"github.com/siftdb/siftdb/internal/base/rangedel"
+	"github.com/siftdb/siftdb/internal/engine/history"
 	"github.com/siftdb/siftdb/internal/engine/manifest"
+	"github.com/siftdb/siftdb/internal/engine/mark"
 	"github.com/siftdb/siftdb/wal"
 )
 
@@ -22,6 +24,13 @@ type logContent struct {
 	batches []entry.Batch
 	damage  []error
 	lost    bool // some records are unreadable, and they may have written any key
+}
+
+// loadHistoryAndMark returns the history or nil, the mark or the zero Mark, and why either cannot be read.
+func loadHistoryAndMark(folder layout.Folder) (*history.History, *mark.Mark, []error) {
+	h, historyErr := history.Load(folder)
+	m, markErr := mark.Load(folder)
+	return h, m.In(h), slices.DeleteFunc([]error{historyErr, markErr}, func(err error) bool { return err == nil })
 }
 
 func readLog(folder layout.Folder, log manifest.Log, sealed bool) *logContent {

@@ -9,7 +9,6 @@ import (
 	"maps"
 	"math"
 	"slices"
-	"time"
 
 	"github.com/siftdb/siftdb/internal/base"
 	"github.com/siftdb/siftdb/internal/base/entry"
@@ -18,8 +17,9 @@ import (
 	"github.com/siftdb/siftdb/internal/base/rangedel"
 	"github.com/siftdb/siftdb/internal/engine"
 	"github.com/siftdb/siftdb/internal/engine/filecache"
-	"github.com/siftdb/siftdb/internal/engine/history"
 	"github.com/siftdb/siftdb/internal/engine/manifest"
+	"github.com/siftdb/siftdb/internal/engine/mark"
+	"github.com/siftdb/siftdb/internal/engine/tree"
 	"github.com/siftdb/siftdb/sstable"
 )
 
@@ -34,6 +34,8 @@ type Repairer struct {
 	Damage []error
 
 	folder     layout.Folder
+	mark       *mark.Mark
+	clock      tree.Clock // has the readings of the manifest and the mark
 	files      *filecache.Cache
 	sources    []source
 	valueFiles map[uint64]*scannedValueFile
@@ -49,15 +51,17 @@ type Repairer struct {
 // Scan reads all of a folder, and changes nothing. The caller must close the result.
 func Scan(ctx context.Context, folder layout.Folder, maxOpenFiles int) (*Repairer, error) {
 	r := &Repairer{folder: folder, files: filecache.New(folder.FS, maxOpenFiles), valueFiles: map[uint64]*scannedValueFile{}}
+	h, m, unreadable := loadHistoryAndMark(folder)
+	r.mark = m
+	r.clock.Restore(m.Clock, entry.MaxSeq)
 	state, _, err := manifest.Load(folder)
 	if err == nil {
 		err = r.addNamed(ctx, state)
 	} else {
 		err = r.addAll(ctx, err)
 	}
-	if h, err := history.Load(folder); err != nil {
-		r.Damage = append(r.Damage, err)
-	} else if h != nil {
+	r.Damage = append(r.Damage, unreadable...)
+	if h != nil {
 		r.KeepBytes = h.KeepBytes
 	}
 	if i := slices.IndexFunc(r.Damage, isNoDamage); err == nil && i >= 0 {
@@ -82,6 +86,7 @@ func (r *Repairer) Close() { r.files.Close() }
 // addNamed adds the files that the manifest names. Any others are obsolete.
 func (r *Repairer) addNamed(ctx context.Context, state *manifest.State) error {
 	r.Settings, r.lastSeq = state.Settings, state.FlushedSeq
+	r.clock.Restore(state.Clock, entry.MaxSeq)
 	for _, t := range slices.Concat(state.Tables[:]...) {
 		if err := r.addTable(ctx, t.Number, t); err != nil {
 			return err
@@ -91,7 +96,7 @@ func (r *Repairer) addNamed(ctx context.Context, state *manifest.State) error {
 		r.addValueFile(ctx, f.Number, &f.Size)
 	}
 	for i, log := range state.Logs {
-		r.addLog(readLog(r.folder, log, i < len(state.Logs)-1))
+		r.addLog(readLog(r.folder, r.mark.Extend(log), i < len(state.Logs)-1))
 	}
 	for _, loss := range state.Losses {
 		if !loss.OnlyValue && r.tombstones.Covering(loss.Span, loss.MaxSeq, entry.MaxSeq) == nil {
@@ -138,7 +143,7 @@ func (r *Repairer) addAll(ctx context.Context, manifestErr error) error {
 	flushed := r.lastSeq
 	var unflushed []*logContent
 	for _, number := range slices.Backward(numbers[layout.Log]) {
-		content := readLog(r.folder, manifest.Log{Number: number}, false)
+		content := readLog(r.folder, r.mark.Extend(manifest.Log{Number: number}), false)
 		if !content.endsBy(flushed) {
 			unflushed = append(unflushed, content)
 		}
@@ -211,12 +216,12 @@ func (r *Repairer) Lost() []keys.Range { return union(r.lost) }
 // Salvage calls save with the newest readable version of each live key, in
 // order. It returns the ranges in which those may be out of date, or deleted.
 func (r *Repairer) Salvage(ctx context.Context, save func(key []byte, v *entry.Version) error) (stale []keys.Range, err error) {
-	now, doubted := time.Now().UnixMilli(), map[*rangedel.Tombstone]keys.Range{}
+	now, doubted := r.clock.Tentative(), map[*rangedel.Tombstone]keys.Range{}
 	var unread uint64 // the Seq of the current key's newest version, if its value could not be read
 	err = merge(ctx, r.sources, func(h *heapItem, newest bool) (err error) {
 		// Without a manifest, another table may have the same version, and a handle that still leads to its value.
 		retry := !newest && h.version.Seq == unread
-		if unread = 0; !newest && !retry || !h.version.Live(now) || r.tombstones.Containing(h.key, h.version.Seq, math.MaxUint64) != nil {
+		if unread = 0; !newest && !retry || !now.Live(h.version) || r.tombstones.Containing(h.key, h.version.Seq, math.MaxUint64) != nil {
 			return nil
 		}
 		v := h.version

@@ -9,8 +9,8 @@ import (
 	"github.com/siftdb/siftdb/internal/base"
 	"github.com/siftdb/siftdb/internal/base/layout"
 	"github.com/siftdb/siftdb/internal/engine/filecache"
-	"github.com/siftdb/siftdb/internal/engine/history"
 	"github.com/siftdb/siftdb/internal/engine/manifest"
+	"github.com/siftdb/siftdb/internal/engine/mark"
 	"github.com/siftdb/siftdb/internal/engine/tree"
 )
 
@@ -22,10 +22,8 @@ func Verify(ctx context.Context, t *tree.Tree, active *manifest.Log, known ...er
 		return err
 	}
 	defer v.Unpin()
-	damage := slices.Concat(known, verifyLogs(t, v.Logs, active))
-	if _, err := history.Load(t.Folder); err != nil {
-		damage = append(damage, err)
-	}
+	_, m, unreadable := loadHistoryAndMark(t.Folder)
+	damage := slices.Concat(known, verifyLogs(t, v.Logs, m, active), unreadable)
 	more, err := VerifyFiles(ctx, t, v)
 	if err != nil {
 		return err
@@ -34,9 +32,10 @@ func Verify(ctx context.Context, t *tree.Tree, active *manifest.Log, known ...er
 }
 
 // verifyLogs checks the logs and the manifest.
-func verifyLogs(t *tree.Tree, logs []manifest.Log, active *manifest.Log) []error {
+func verifyLogs(t *tree.Tree, logs []manifest.Log, m *mark.Mark, active *manifest.Log) []error {
 	found := make([][]error, len(logs))
 	for i, log := range logs {
+		log = m.Extend(log)
 		if active != nil && active.Number == log.Number {
 			log = *active
 		}

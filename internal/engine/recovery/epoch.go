@@ -7,6 +7,7 @@ import (
 	"github.com/siftdb/siftdb/internal/base"
 	"github.com/siftdb/siftdb/internal/base/layout"
 	"github.com/siftdb/siftdb/internal/engine/history"
+	"github.com/siftdb/siftdb/internal/engine/mark"
 	"github.com/siftdb/siftdb/internal/engine/tree"
 )
 
@@ -34,13 +35,16 @@ func (l *Loaded) firstLog() uint64 {
 	return l.State.Logs[0].Number
 }
 
-// BeginWriting prepares the folder for the writer whose tree is t. It saves the history and the
-// manifest, since after a crash the manifest may have come from the page cache alone. Then it removes the orphans.
+// BeginWriting prepares the folder for the writer whose tree is t. It saves the history, a mark and
+// the manifest, since after a crash the manifest may have come from the page cache alone. Then it removes the orphans.
 func (l *Loaded) BeginWriting(t *tree.Tree) error {
 	err := t.RetryWithReserve(func() error {
 		err := t.SaveHistory(t.History)
 		if err == nil && l.History == nil { // a manifest must never vouch for an outdated history
 			err = t.Folder.Sync()
+		}
+		if err == nil {
+			err = mark.Create(t.Folder, mark.Mark{Epoch: t.Epoch(), Log: l.Mark.Log, Clock: t.Snapshots.Clock.Readings()})
 		}
 		if err != nil {
 			return err
@@ -59,11 +63,11 @@ func (l *Loaded) BeginWriting(t *tree.Tree) error {
 	return l.removeOrphans(t)
 }
 
-// removeOrphans removes the files that the manifest does not list, except the flushed logs that are kept for watchers.
+// removeOrphans removes the files that the manifest does not list, except the flushed logs that are kept or held for watchers.
 func (l *Loaded) removeOrphans(t *tree.Tree) error {
 	var flushed []uint64
 	for _, name := range l.Orphans {
-		if kind, number, _ := layout.Parse(name); kind == layout.Log && t.History.KeepBytes > 0 && t.History.FirstLog <= number && number < l.firstLog() {
+		if kind, number, _ := layout.Parse(name); kind == layout.Log && t.History.FirstLog <= number && number < l.firstLog() {
 			flushed = append(flushed, number)
 		} else if err := t.Folder.FS.Remove(t.Folder.Path(name)); err != nil {
 			return err
@@ -71,7 +75,7 @@ func (l *Loaded) removeOrphans(t *tree.Tree) error {
 	}
 	slices.Sort(flushed)
 	for _, number := range flushed {
-		t.RetireLog(number, l.State.FlushedSeq)
+		t.RetireLog(number)
 	}
 	return nil
 }

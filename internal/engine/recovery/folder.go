@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"runtime"
 	"slices"
 
 	"github.com/siftdb/siftdb/internal/base"
@@ -49,7 +48,7 @@ func Acquire(f layout.Folder, access Access) (*folder.Handle, error) {
 
 // lock checks and locks h, which was opened as f. Made says that f.Make has just succeeded.
 func lock(h *folder.Handle, f layout.Folder, access Access, made bool) error {
-	if access == Follow && canFollow(h.Folder) {
+	if access == Follow && hasManifest(h.Folder) {
 		return nil
 	}
 	names, err := h.FS.List(h.Dir)
@@ -59,7 +58,7 @@ func lock(h *folder.Handle, f layout.Folder, access Access, made bool) error {
 	if err := checkFolder(h.Folder, names, access); err != nil {
 		return err
 	}
-	if access == Follow && runtime.GOOS != "windows" { // the store has just been created, or is damaged
+	if access == Follow { // the store has just been created, or is damaged
 		return nil
 	}
 	if access <= Read {
@@ -73,11 +72,10 @@ func lock(h *folder.Handle, f layout.Folder, access Access, made bool) error {
 	return h.Lock(vfs.Exclusive)
 }
 
-// canFollow reports whether the folder holds a store that can be read without a lock. On Windows, a writer
-// of the first release fails if another process has a file open, so its store must be locked.
-func canFollow(f layout.Folder) bool {
-	state, _, err := manifest.Load(f)
-	return err == nil && (!state.StaleHistory || runtime.GOOS != "windows")
+// hasManifest reports whether the folder holds a manifest that can be read.
+func hasManifest(f layout.Folder) bool {
+	_, _, err := manifest.Load(f)
+	return err == nil
 }
 
 // AcquireDamaged is Acquire to read a folder, without the check of what it holds.

@@ -12,6 +12,7 @@ import (
 	"github.com/siftdb/siftdb/internal/engine"
 	"github.com/siftdb/siftdb/internal/engine/history"
 	"github.com/siftdb/siftdb/internal/engine/manifest"
+	"github.com/siftdb/siftdb/internal/engine/mark"
 	"github.com/siftdb/siftdb/memtable"
 	"github.com/siftdb/siftdb/wal"
 )
@@ -22,6 +23,7 @@ type Loaded struct {
 	History *history.History // nil if the store has none that accounts for all its writes
 	// HistoryDamage is why NextHistory could not read the old one.
 	HistoryDamage error
+	Mark          *mark.Mark // the last writer's, or the zero Mark
 	ManifestBytes uint64
 	ReserveBytes  uint64
 	LogBytes      int64             // where the records of the last log end
@@ -43,7 +45,7 @@ func Load(folder layout.Folder, memtableBytes int) (*Loaded, error) {
 		return nil, err
 	}
 	if !slices.Contains(names, layout.Manifest) {
-		return &Loaded{State: &manifest.State{Settings: manifest.Defaults, NextNumber: 1}, Clean: true}, checkUnused(folder, names)
+		return &Loaded{State: &manifest.State{Settings: manifest.Defaults, NextNumber: 1}, Mark: new(mark.Mark), Clean: true}, checkUnused(folder, names)
 	}
 	l := new(Loaded)
 	if l.State, l.ManifestBytes, err = loadManifest(folder, names); err != nil {
@@ -82,6 +84,16 @@ func History(folder layout.Folder, state *manifest.State) (*history.History, err
 	return h, err
 }
 
+// Mark returns the mark that a writer of the history h has left, or the zero Mark. One that
+// is damaged counts as none, since it holds no data. Verify reports that.
+func Mark(folder layout.Folder, h *history.History) (*mark.Mark, error) {
+	m, err := mark.Load(folder)
+	if errors.Is(err, base.ErrCorrupt) {
+		err = nil
+	}
+	return m.In(h), err
+}
+
 // LastSeq returns the store's last write.
 func (l *Loaded) LastSeq() uint64 {
 	if len(l.Memtables) == 0 {
@@ -90,13 +102,19 @@ func (l *Loaded) LastSeq() uint64 {
 	return l.Memtables[len(l.Memtables)-1].LastSeq(engine.Only)
 }
 
-// loadLogs replays the logs, and reads the history of their writes.
+// loadLogs reads the history and the mark, and replays the logs.
 func (l *Loaded) loadLogs(folder layout.Folder, memtableBytes int) (err error) {
+	if l.History, err = History(folder, l.State); err != nil {
+		return err
+	}
+	if l.Mark, err = Mark(folder, l.History); err != nil {
+		return err
+	}
 	l.Clean = len(l.State.Logs) <= 1
 	baseSeq := l.State.FlushedSeq
 	for i, log := range l.State.Logs {
 		path, last := folder.Numbered(layout.Log, log.Number), i == len(l.State.Logs)-1
-		mem, err := l.replay(path, wal.Config{FS: folder.FS, Number: log.Number, Synced: log.Synced, Sealed: !last}, baseSeq, memtableBytes)
+		mem, err := l.replay(path, wal.Config{FS: folder.FS, Number: log.Number, Synced: l.Mark.Extend(log).Synced, Sealed: !last}, baseSeq, memtableBytes)
 		if err != nil {
 			return err
 		}
@@ -106,8 +124,7 @@ func (l *Loaded) loadLogs(folder layout.Folder, memtableBytes int) (err error) {
 		}
 		l.Memtables, l.Clean, baseSeq = append(l.Memtables, mem), l.Clean && info.Size() == log.Synced && !hasOtherNames(info), mem.LastSeq(engine.Only)
 	}
-	l.History, err = History(folder, l.State)
-	return err
+	return nil
 }
 
 func hasOtherNames(info fs.FileInfo) bool {

@@ -37,6 +37,11 @@ func OpenLog(folder layout.Folder, number uint64) (_ *LogReader, err error) {
 	return l, nil
 }
 
+// At is wal.Reader.At for the commit at offset, which follows the write seq.
+func (l *LogReader) At(offset int64, seq uint64) *LogReader {
+	return &LogReader{Reader: l.Reader.At(offset), Path: l.Path, BaseSeq: l.BaseSeq, Seq: seq}
+}
+
 // NextCommit returns the next commit, or an empty batch if there is none yet. Its bytes are valid as those of Next are.
 func (l *LogReader) NextCommit() (entry.Batch, error) {
 	offset := l.Offset()

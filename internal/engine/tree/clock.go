@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/siftdb/siftdb/internal/base/entry"
+	"github.com/siftdb/siftdb/internal/engine/manifest"
 )
 
 // A Clock gives reads the time at which they check expiry. That is the system's
@@ -26,26 +27,23 @@ type Clock struct {
 	Skew       atomic.Int64
 	state      atomic.Pointer[clockState]
 	committing commitSet
+
+	saved       atomic.Pointer[clockState] // what the store's files are about to say; see savedclock.go
+	newExpiries atomic.Uint64
 }
 
 // A clockState never changes. The Clock replaces it when the time has moved on.
 type clockState struct {
 	// readings has rising sequence numbers and falling times. It has more than one
 	// element only while the system's time is behind an earlier reading.
-	readings []reading
-}
-
-// A reading says that expiry was checked at a time when the writes up to seq were in the log.
-type reading struct {
-	seq  uint64
-	time int64
+	readings []manifest.Reading
 }
 
 // latest returns the latest time that was read after the write seq was in the log, or 0.
 func (s *clockState) latest(seq uint64) int64 {
 	for _, r := range s.readings {
-		if r.seq >= seq {
-			return r.time
+		if r.Seq >= seq {
+			return r.Time
 		}
 	}
 	return 0
@@ -65,6 +63,11 @@ func (t Time) expired(v *entry.Version) bool {
 	return v.Expiry <= max(t.UnixMilli, t.state.latest(v.Seq))
 }
 
+// Live reports whether v is a value that has not expired at t.
+func (t Time) Live(v *entry.Version) bool {
+	return v.Kind == entry.Value || v.Kind == entry.Expiring && !t.expired(v)
+}
+
 // Peek returns the time in Unix milliseconds, without remembering it.
 func (c *Clock) Peek() int64 {
 	if c.Source != nil {
@@ -75,8 +78,8 @@ func (c *Clock) Peek() int64 {
 
 var unusedClock clockState
 
-// tentative returns a Time that the clock does not remember. It may be used only to find a value live.
-func (c *Clock) tentative() Time {
+// Tentative returns a Time that the clock does not remember. It may be used only to find a value live.
+func (c *Clock) Tentative() Time {
 	return Time{UnixMilli: c.Peek(), state: cmp.Or(c.state.Load(), &unusedClock)}
 }
 
@@ -85,13 +88,13 @@ func (c *Clock) remember(lastOrdered func() uint64, now int64) Time {
 	for {
 		old := c.state.Load()
 		kept := cmp.Or(old, &unusedClock).readings
-		if len(kept) > 0 && kept[len(kept)-1].time == now {
+		if len(kept) > 0 && kept[len(kept)-1].Time == now {
 			return Time{now, old}
 		}
-		for len(kept) > 0 && kept[len(kept)-1].time < now {
+		for len(kept) > 0 && kept[len(kept)-1].Time < now {
 			kept = kept[:len(kept)-1]
 		}
-		next := &clockState{append(slices.Clip(kept), reading{lastOrdered(), now})}
+		next := &clockState{append(slices.Clip(kept), manifest.Reading{Seq: lastOrdered(), Time: now})}
 		if c.state.CompareAndSwap(old, next) {
 			return Time{now, next}
 		}

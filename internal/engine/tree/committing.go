@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 
 	"github.com/siftdb/siftdb/internal/base/entry"
+	"github.com/siftdb/siftdb/internal/engine/manifest"
 )
 
 // A commitSet holds the transactions that read a value with an expiry, and whose writes are not visible
@@ -16,7 +17,7 @@ type commitSet struct {
 	noExpiryBefore atomic.Int64
 
 	mu      sync.Mutex
-	commits map[chan struct{}]reading // by a channel that is closed at the end; see Clock.CommitBefore
+	commits map[chan struct{}]manifest.Reading // by a channel that is closed at the end; see Clock.CommitBefore
 }
 
 // add puts a commit in the set until remove is called.
@@ -25,9 +26,9 @@ func (s *commitSet) add(seq uint64, expiry int64) (remove func()) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.commits == nil {
-		s.commits = map[chan struct{}]reading{}
+		s.commits = map[chan struct{}]manifest.Reading{}
 	}
-	s.commits[ended] = reading{seq, expiry}
+	s.commits[ended] = manifest.Reading{Seq: seq, Time: expiry}
 	s.noExpiryBefore.Store(min(s.noExpiryBefore.Load(), expiry))
 	return func() {
 		s.mu.Lock()
@@ -43,7 +44,7 @@ func (s *commitSet) firstExpiry() int64 {
 	defer s.mu.Unlock()
 	first := int64(math.MaxInt64)
 	for _, c := range s.commits {
-		first = min(first, c.time)
+		first = min(first, c.Time)
 	}
 	s.noExpiryBefore.Store(first)
 	return first
@@ -58,7 +59,7 @@ func (s *commitSet) before(t Time) (earlier commitWaits) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for ended, c := range s.commits {
-		if t.expired(&entry.Version{Seq: c.seq, Expiry: c.time}) {
+		if t.expired(&entry.Version{Seq: c.Seq, Expiry: c.Time}) {
 			earlier = append(earlier, ended)
 		}
 	}

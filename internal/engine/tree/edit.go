@@ -46,8 +46,9 @@ func (t *Tree) Apply(e Edit) error {
 	switch {
 	case err == nil:
 		if e.Flushed {
-			t.RetireLog(old.Logs[0].Number, old.Memtables[0].LastSeq(engine.Only))
+			t.RetireLog(old.Logs[0].Number)
 		}
+		t.Changed.Notify()
 		old.Unpin()
 		t.AdjustReserve()
 	case !errors.Is(err, base.ErrFailed):
@@ -165,6 +166,7 @@ func (t *Tree) LoadManifest() (*manifest.State, error) {
 // State returns the manifest's form of the version.
 func (v *Version) State() *manifest.State {
 	s := &manifest.State{Settings: v.tree.CurrentSettings(), NextNumber: v.tree.nextNumber.Load(), FlushedSeq: v.FlushedSeq, Losses: v.Losses, Logs: v.Logs}
+	s.Clock = v.tree.Snapshots.Clock.Readings()
 	for level, tables := range v.Levels {
 		for _, t := range tables {
 			s.Tables[level] = append(s.Tables[level], t.Table)

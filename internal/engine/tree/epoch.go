@@ -14,6 +14,12 @@ func (t *Tree) SaveHistory(h *history.History) error {
 	return manifest.Replace(t.Folder, layout.History, encoded)
 }
 
+// Epoch returns the ID of the writer's present epoch.
+func (t *Tree) Epoch() uint64 {
+	epochs := t.history.Load().Epochs
+	return epochs[len(epochs)-1].ID
+}
+
 // StartEpoch durably gives the writes that follow positions that no reader has seen yet.
 // No write may be ordered meanwhile.
 func (t *Tree) StartEpoch() error {

@@ -69,6 +69,7 @@ func (t *Tree) Replace(state *manifest.State, memtables []*memtable.Table, h *hi
 	t.ManifestBytes.Store(manifestBytes)
 	t.followed.Store(&state.Settings)
 	t.current.Store(v)
+	t.Changed.Notify()
 	old.Unpin()
 }
 
@@ -80,4 +81,5 @@ func (t *Tree) CurrentSettings() manifest.Settings { return *cmp.Or(t.followed.L
 func (v *Version) Advance(seq uint64) {
 	v.tree.Snapshots.Committed.Store(seq)
 	v.committed.Store(seq)
+	v.tree.Changed.Notify()
 }

@@ -1,39 +1,42 @@
 package tree
 
 import (
-	"math"
-	"slices"
+	"context"
+	"errors"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/siftdb/siftdb/internal/base/layout"
+	"github.com/siftdb/siftdb/vfs"
 )
 
+// A flushed log stays in the folder for two reasons: the store's setting of how many bytes to keep, and
+// a hold. A watcher holds the log that it reads, which keeps that log and all later ones. In a follower
+// a hold is a shared lock on the log's file, so the writer sees it, and it ends if the follower dies.
+
 const (
-	// A watcher in this process keeps the flushed logs that it has yet to read, but only while they
-	// are no more than watchedLogs, or take no more than that many memtables or than watchedBytes.
+	// Holds keep flushed logs only while those are no more than watchedLogs,
+	// or take no more than that many memtables or than watchedBytes.
 	watchedLogs, watchedBytes = 4, 2 << 20
 	// leastLogBytes is what a small log takes on disk.
 	leastLogBytes = 4 << 10
+	// DropHeldLogs gives watchers holdTimeout to move on, and looks at each holdPollInterval.
+	holdTimeout, holdPollInterval = time.Second, 10 * time.Millisecond
 )
 
-// keptLogs holds the logs that have been flushed, and stay in the folder for watchers.
+// keptLogs lists the logs that have been flushed, and are still in the folder.
 type keptLogs struct {
 	bytes atomic.Int64 // written under mu
 
-	mu       sync.Mutex
-	logs     []keptLog // oldest first; guarded by mu
-	watchers []*Watcher
+	mu    sync.Mutex
+	logs  []keptLog      // oldest first; guarded by mu
+	holds map[uint64]int // how often this process holds each log; guarded by mu
 }
 
 type keptLog struct {
-	number, lastSeq uint64 // lastSeq may be too high
-	bytes           int64
-}
-
-// A Watcher is a reader of the logs.
-type Watcher struct {
-	Seq atomic.Uint64 // of the last write that it has read
+	number uint64
+	bytes  int64
 }
 
 // KeptLogBytes returns the size of the flushed logs that are kept.
@@ -42,7 +45,7 @@ func (t *Tree) KeptLogBytes() uint64 { return uint64(t.kept.bytes.Load()) }
 // FindKeptLogBytes is KeptLogBytes for a store that this process does not write, and so must
 // look in the folder. It leaves out what it cannot see, such as a log that has just been removed.
 func (v *Version) FindKeptLogBytes() (bytes uint64) {
-	if h := v.History(); h == nil || h.KeepBytes == 0 || len(v.Logs) == 0 {
+	if len(v.Logs) == 0 {
 		return 0
 	}
 	numbers, _ := v.tree.Folder.Numbers(layout.Log)
@@ -66,58 +69,100 @@ func (t *Tree) logBytes(number uint64) (bytes int64, found bool) {
 	return max(info.Size(), leastLogBytes), true
 }
 
-// RetireLog takes a log that the manifest no longer lists, and removes it once it need not be
-// kept. It must be newer than the logs that were retired before, and hold no write after lastSeq.
-func (t *Tree) RetireLog(number, lastSeq uint64) {
-	log := keptLog{number: number, lastSeq: lastSeq}
+// RetireLog takes a log that the manifest no longer lists, and removes it once it
+// need not be kept. It must be newer than the logs that were retired before.
+func (t *Tree) RetireLog(number uint64) {
+	log := keptLog{number: number}
 	log.bytes, _ = t.logBytes(number)
-	t.trimLogs(func(k *keptLogs) {
-		k.logs = append(k.logs, log)
-		k.bytes.Add(log.bytes)
-	})
+	t.kept.mu.Lock()
+	t.kept.logs = append(t.kept.logs, log)
+	t.kept.bytes.Add(log.bytes)
+	t.kept.mu.Unlock()
+	t.trimLogs(0)
 }
 
-// AddWatcher keeps logs for w, until RemoveWatcher.
-func (t *Tree) AddWatcher(w *Watcher) {
-	t.trimLogs(func(k *keptLogs) { k.watchers = append(k.watchers, w) })
-}
-
-// RemoveWatcher undoes AddWatcher.
-func (t *Tree) RemoveWatcher(w *Watcher) {
-	t.trimLogs(func(k *keptLogs) {
-		k.watchers = slices.DeleteFunc(k.watchers, func(other *Watcher) bool { return other == w })
-	})
-}
-
-// TrimLogs removes the logs that the watchers have passed.
-func (t *Tree) TrimLogs() { t.trimLogs(func(*keptLogs) {}) }
-
-// DismissWatchers removes the logs that are kept only for watchers in this process.
-func (t *Tree) DismissWatchers() { t.trimLogs(func(k *keptLogs) { k.watchers = nil }) }
-
-// trimLogs makes a change, and then removes the logs that need not be kept.
-func (t *Tree) trimLogs(change func(*keptLogs)) {
+// HoldLog keeps a log and all later ones in the folder, within the limits above, until release is called.
+func (t *Tree) HoldLog(number uint64) (release func()) {
+	if t.Follow {
+		if !t.SharesLocks {
+			return func() {}
+		}
+		lock, err := t.Folder.FS.Lock(t.Folder.Numbered(layout.Log, number), vfs.Shared)
+		if err != nil { // the log is being removed, and the watcher will find out whether it still needs it
+			return func() {}
+		}
+		return func() { _ = lock.Close() }
+	}
 	k := &t.kept
 	k.mu.Lock()
-	change(k)
-	slowest := uint64(math.MaxUint64)
-	for _, w := range k.watchers {
-		slowest = min(slowest, w.Seq.Load())
+	defer k.mu.Unlock()
+	k.holds[number]++
+	return func() {
+		k.mu.Lock()
+		k.holds[number]--
+		if k.holds[number] == 0 {
+			delete(k.holds, number)
+		}
+		k.mu.Unlock()
+		t.trimLogs(0)
 	}
-	var unneeded []uint64
+}
+
+// isHeld reports whether a watcher holds the oldest of the kept logs. The caller holds kept.mu.
+func (t *Tree) isHeld(number uint64) bool {
+	for held := range t.kept.holds {
+		if held <= number {
+			return true
+		}
+	}
+	if !t.SharesLocks {
+		return false
+	}
+	lock, err := t.Folder.FS.Lock(t.Folder.Numbered(layout.Log, number), vfs.Exclusive)
+	if err == nil {
+		_ = lock.Close()
+	}
+	return errors.Is(err, vfs.ErrLocked)
+}
+
+// DropHeldLogs removes the flushed logs that only holds keep, once watchers have had some time to read them.
+// A watcher that is late can still read the log that it has open.
+func (t *Tree) DropHeldLogs(ctx context.Context) error {
+	firstLive := t.Current().Logs[0].Number
+	for deadline := time.Now().Add(holdTimeout); time.Now().Before(deadline); {
+		if held, ok := t.trimLogs(0); !ok || held >= firstLive {
+			return nil
+		}
+		select {
+		case <-time.After(holdPollInterval):
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
+	}
+	t.trimLogs(firstLive)
+	return nil
+}
+
+// trimLogs removes the logs that need not be kept. Holds count only for the logs from firstHoldable on.
+// If it stops at a log that only a hold keeps, it returns that log's number.
+func (t *Tree) trimLogs(firstHoldable uint64) (held uint64, ok bool) {
+	k := &t.kept
+	k.mu.Lock()
+	defer k.mu.Unlock()
 	allowance := max(watchedLogs*int64(t.MemtableBytes), watchedBytes)
-	for ; len(k.logs) > 0; k.logs = k.logs[1:] {
+	for ; len(k.logs) > 0 && t.Err() == nil; k.logs = k.logs[1:] {
 		oldest, total := k.logs[0], k.bytes.Load()
-		if total-oldest.bytes < t.keepBytes() || slowest < oldest.lastSeq && (len(k.logs) <= watchedLogs || total <= allowance) {
+		if total-oldest.bytes < t.keepBytes() {
 			break
 		}
+		withinLimits := len(k.logs) <= watchedLogs || total <= allowance
+		if withinLimits && oldest.number >= firstHoldable && t.isHeld(oldest.number) {
+			return oldest.number, true
+		}
 		k.bytes.Add(-oldest.bytes)
-		unneeded = append(unneeded, oldest.number)
+		t.Remove(layout.Log, oldest.number)
 	}
-	k.mu.Unlock()
-	for _, number := range unneeded {
-		t.Remove(layout.Log, number)
-	}
+	return 0, false
 }
 
 func (t *Tree) keepBytes() int64 {

@@ -56,12 +56,15 @@ func (s *ReadState) ownVersion() *Version {
 // expired reports whether v, which must be of the kind Expiring, has expired.
 func (s *ReadState) expired(t *Tree, v *entry.Version) bool {
 	if s.Time.state == nil { // a Get, which leaves no reading in the clock unless it sees an expiry
-		if !t.Snapshots.Clock.tentative().expired(v) {
+		if !t.Snapshots.Clock.Tentative().expired(v) {
 			return false
 		}
 		s.Time = t.Snapshots.now()
 	}
 	if s.Time.expired(v) {
+		if v.Seq < TxBaseSeq && t.Snapshots.Clock.noteExpired(v) {
+			t.MarkDue.Notify()
+		}
 		return true
 	}
 	if s.FirstExpiry != nil && v.Seq < TxBaseSeq {

@@ -34,17 +34,21 @@ func (t *Tree) removeTable(dead *Table) {
 
 // Remove deletes a file that the current version does not name. If that is not
 // possible yet, RemoveObsolete or the next Open deletes it.
-func (t *Tree) Remove(kind layout.Kind, number uint64) {
-	if err := t.remove([]string{t.Folder.Numbered(kind, number)}); err != nil {
+func (t *Tree) Remove(kind layout.Kind, number uint64) { t.RemoveNamed(kind.Name(number)) }
+
+// RemoveNamed is Remove for any file of the folder.
+func (t *Tree) RemoveNamed(name string) {
+	if err := t.remove([]string{t.Folder.Path(name)}); err != nil {
 		t.Logger.Warn("cannot remove an obsolete file yet", "error", err)
 	}
 }
 
-// RemoveObsolete tries again to delete the files that Remove could not.
+// RemoveObsolete tries again to delete the files that Remove could not, and the logs that followers have held.
 func (t *Tree) RemoveObsolete() error {
 	if err := t.SyncManifest(); err != nil {
 		return err
 	}
+	t.trimLogs(0)
 	return t.remove(t.obsolete.take())
 }
 

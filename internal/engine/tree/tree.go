@@ -37,6 +37,7 @@ type Config struct {
 	Logger       *slog.Logger
 	History      *history.History // as of Open, or nil; see Version.History
 	Follow       bool             // see follow.go
+	SharesLocks  bool             // the file system can lock logs; see keptlogs.go
 
 	// These are set only for a tree that takes writes.
 	Handle        *folder.Handle // the locked Folder
@@ -51,11 +52,16 @@ type Tree struct {
 	held         map[string]*filecache.File // by name, from HoldFiles until Replace
 	current      atomic.Pointer[Version]    // nil once closed
 	failure      atomic.Pointer[error]
+	onFailure    atomic.Pointer[func()]
 	Snapshots    SnapshotList
 	memtableRefs memtableRefs
 	heldTables   sync.Map // has each *Table of a pinned version as a key
 	arenas       memtable.ArenaPool
 	counters     [cpu.Stripes]counters
+
+	// Changed is notified when a commit becomes visible, a log is started, or no more of either can be expected.
+	// MarkDue is notified when the store's mark may be out of date.
+	Changed, MarkDue Signal
 
 	nextNumber atomic.Uint64
 	// ManifestBytes is the manifest's size. TreeBytesWritten counts what went
@@ -84,12 +90,14 @@ type Tree struct {
 // New returns the tree that state describes, with a memtable for each of its logs.
 func New(c Config, state *manifest.State, memtables []*memtable.Table) *Tree {
 	t := &Tree{Config: c, files: filecache.New(c.Folder.FS, c.MaxOpenFiles), held: map[string]*filecache.File{}}
+	t.Changed, t.MarkDue, t.kept.holds = NewSignal(), NewSignal(), map[uint64]int{}
 	t.Cache.Join()
 	t.history.Store(c.History)
 	t.nextNumber.Store(state.NextNumber)
 	v := t.newVersion(state, memtables, new(Version))
 	t.current.Store(v)
 	t.Snapshots.Committed.Store(v.lastWritten())
+	t.Snapshots.Clock.Restore(state.Clock, v.lastWritten())
 	return t
 }
 
@@ -197,10 +205,17 @@ func (t *Tree) RecordFailure(err error) error {
 	if err != nil && errors.Is(err, base.ErrFailed) {
 		if failure := err; t.failure.CompareAndSwap(nil, &failure) {
 			t.Logger.Error("the store has failed", "error", err)
+			if fn := t.onFailure.Load(); fn != nil {
+				(*fn)()
+			}
+			t.Changed.Notify()
 		}
 	}
 	return err
 }
+
+// OnFailure has RecordFailure call fn when it remembers an error. Its caller may hold any lock.
+func (t *Tree) OnFailure(fn func()) { t.onFailure.Store(&fn) }
 
 // Err returns the error that RecordFailure remembered, if any.
 func (t *Tree) Err() error {

@@ -114,6 +114,14 @@ func (v *Version) Sealed() int { return max(len(v.Memtables)-1, 0) }
 // Active returns the memtable that takes writes.
 func (v *Version) Active() *memtable.Table { return v.Memtables[len(v.Memtables)-1] }
 
+// ActiveBaseSeq returns the last write before the active log. All writes up to it are durable.
+func (v *Version) ActiveBaseSeq() uint64 {
+	if len(v.Memtables) == 0 {
+		return v.FlushedSeq
+	}
+	return v.Active().BaseSeq(engine.Only)
+}
+
 // lastWritten returns the last write that v holds, whether or not it is visible yet.
 func (v *Version) lastWritten() uint64 {
 	if len(v.Memtables) == 0 {

@@ -35,7 +35,8 @@ const (
 	ofCheckpoint     syncKind = "a checkpoint's folder"
 	ofCheckpointName syncKind = "a checkpoint's parent folder"
 
-	noSync syncKind = "nothing" // matches no sync
+	ofMark syncKind = "the mark" // without it no write is lost, but later damage to the log may go unnoticed
+	noSync syncKind = "nothing"  // matches no sync
 )
 
 // A syncDropper is a file system that skips one kind of sync, and reports success for it.
@@ -106,6 +107,8 @@ func (f *syncDropperFile) kind() syncKind {
 	next := f.next
 	f.next = ""
 	switch extension := filepath.Ext(f.name); {
+	case filepath.Base(f.name) == "MARK":
+		return ofMark
 	case extension == ".tmp":
 		return ofManifest
 	case extension == ".table" && strings.Contains(f.name, "backups"):

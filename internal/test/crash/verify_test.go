@@ -69,7 +69,7 @@ func TestVerifyListsAllDamageEvenInCachedBlocks(t *testing.T) {
 			if file == name {
 				offsets = []int{100, 20_000, len(data) - 150}
 			}
-			if file != "LOCK" {
+			if file != "LOCK" && file != "MARK" { // one bad slot of the mark is what a write in progress looks like
 				f, err := disk.OpenWrite(storeDir + "/" + file)
 				require.NoError(t, err)
 				_, err = f.WriteAt([]byte(flip(data, offsets...)), 0)

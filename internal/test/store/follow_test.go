@@ -283,6 +283,12 @@ func TestAFollowerKeepsBufferedWritesWhileTheWriterRetriesThem(t *testing.T) {
 func TestAFollowerTellsDamageFromAWriteInProgress(t *testing.T) {
 	disk := vfs.NewMem()
 	db := open(t, siftdb.Options{FS: disk})
+	disk.Intercept(func(call vfs.Call) error { // the mark vouches for no record, as if each were still being written
+		if call.Op == vfs.OpWrite && strings.HasSuffix(call.Path, "MARK") {
+			return syscall.EIO
+		}
+		return nil
+	})
 	for i := range 3 {
 		put(t, db, fmt.Sprint(i), "a value that is some bytes long")
 	}

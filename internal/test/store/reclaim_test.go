@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/siftdb/siftdb"
+	"github.com/siftdb/siftdb/internal/engine/mark"
 	"github.com/siftdb/siftdb/vfs"
 )
 
@@ -192,7 +193,7 @@ func TestASnapshotDoesNotPinWhatHadExpiredBeforeIt(t *testing.T) {
 		require.Len(t, scanKeys(t, early, siftdb.Range{}), 1001)
 		require.NoError(t, early.Close())
 		idle(5 * time.Second)
-		require.Less(t, folderBytes(t, fs), uint64(1000))
+		require.Less(t, folderBytes(t, fs)-mark.FileBytes, uint64(1000))
 	})
 }
 

@@ -65,15 +65,10 @@ func TestDotDotAfterASymbolicLinkMeansWhatItDoesToTheSystem(t *testing.T) {
 	require.FileExists(t, "../copy/MANIFEST")
 	require.NoDirExists(t, filepath.Join(root, "data"))
 
-	released := openAt(t, filepath.Join(root, "old"), siftdb.Options{}) // where the first release put "../old"
-	put(t, released, "k", "old")
-	require.NoError(t, released.Close())
-	requireValue(t, openAt(t, "../old", siftdb.Options{}), "k", "old")
-	require.NoDirExists(t, "../old")
-
-	require.NoError(t, openAt(t, filepath.Join(root, "releases", "old"), siftdb.Options{}).Close())
-	_, err := siftdb.Open("../old", nil)
-	require.ErrorIs(t, err, siftdb.ErrLocked, "the released store still comes first")
+	lexical := openAt(t, filepath.Join(root, "old"), siftdb.Options{}) // where filepath.Abs puts "../old"
+	put(t, lexical, "k", "old")
+	require.NoError(t, lexical.Close())
+	requireAbsent(t, openAt(t, "../old", siftdb.Options{}), "k")
 }
 
 func TestATableMayBeASymbolicLinkToAnotherDisk(t *testing.T) {

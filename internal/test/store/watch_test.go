@@ -318,8 +318,10 @@ func TestThePositionOfARefusedWriteIsNeverUsedAgain(t *testing.T) {
 		before, follower := db.Position(), follow(t, disk)
 		disk.lie.Store(true)
 		require.ErrorIs(t, db.Put([]byte("refused"), nil), syscall.EIO)
-		refused := backUp(t, follower, backupDir).Position
+		refresh(t, follower)
+		refused := follower.Position()
 		require.NotEqual(t, before, refused)
+		require.Equal(t, before, backUp(t, follower, backupDir).Position)
 
 		put(t, db, "b", "2")
 		put(t, db, "c", "3")
@@ -327,8 +329,7 @@ func TestThePositionOfARefusedWriteIsNeverUsedAgain(t *testing.T) {
 			requireGone(t, watched, refused)
 			requireCommits(t, watched, before, siftdb.Range{}, "b=2 ", "c=3 ")
 		}
-		_, err := db.Backup(t.Context(), backupDir)
-		require.ErrorIs(t, err, fs.ErrExist)
+		require.Equal(t, db.Position(), backUp(t, db, backupDir).Position)
 	})
 }
 

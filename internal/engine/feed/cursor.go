@@ -1,0 +1,160 @@
+package feed
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/siftdb/siftdb/internal/base"
+	"github.com/siftdb/siftdb/internal/base/entry"
+	"github.com/siftdb/siftdb/internal/base/layout"
+	"github.com/siftdb/siftdb/internal/engine/tree"
+)
+
+// chunkBytes is about how much of a log a cursor reads at a time, and how much a watcher's queue holds.
+const chunkBytes = 16 << 10
+
+// A cursor stands between two commits in the logs. It has no buffer, so it costs next to nothing while it stands still.
+type cursor struct {
+	logs *logSet
+	log  *openLog // nil until the cursor has found the log that has its seq
+	place
+	later []uint64 // the logs after log, as of the last listing of the folder
+}
+
+// clone returns a cursor at the same place. The caller must close it.
+func (c *cursor) clone() *cursor {
+	c.logs.share(c.log)
+	return new(*c)
+}
+
+func (c *cursor) close() {
+	if c.log != nil {
+		c.logs.release(c.log)
+		c.log = nil
+	}
+}
+
+// enter moves to a place in log that is not past the write seq. It takes over the caller's use of the log.
+func (c *cursor) enter(log *openLog, seq uint64) {
+	c.close()
+	c.log, c.place = log, c.logs.find(log, seq)
+}
+
+// enterActive moves to the start of v's active log. It does nothing if there is none, or the cursor has reached it.
+func (c *cursor) enterActive(v *tree.Version) error {
+	if len(v.Logs) == 0 {
+		return nil
+	}
+	number := v.Logs[len(v.Logs)-1].Number
+	if c.log != nil && c.log.number >= number {
+		return nil
+	}
+	log, err := c.logs.acquire(number)
+	if layout.IsMissing(err) { // it has been flushed since
+		return nil
+	} else if err != nil {
+		return err
+	}
+	c.enter(log, 0)
+	c.later = nil
+	return nil
+}
+
+// read passes about a chunk of commits to fn, but none after the write limit, which must be durable.
+// While fn runs, the cursor stands before the commit. The commit's bytes are valid until fn returns.
+func (c *cursor) read(limit uint64, fn func(entry.Batch) error) error {
+	if c.log == nil {
+		return c.seek()
+	}
+	c.logs.note(c.log, c.place)
+	reader := c.log.reader.At(c.offset, c.seq)
+	for end := c.offset + chunkBytes; c.seq < limit && c.offset < end; {
+		commit, err := reader.NextCommit()
+		if err != nil {
+			return err
+		}
+		if commit.Count == 0 {
+			return c.seek()
+		}
+		if err := fn(commit); err != nil {
+			return err
+		}
+		c.place = place{reader.Seq, reader.Offset()}
+	}
+	return nil
+}
+
+// seek moves on to a later log, which is the last that starts at or before the cursor. If there
+// is none, the next commit is gone. In the first log that it finds, it may stop short of where it was.
+func (c *cursor) seek() error {
+	old, seq := c.log, c.seq
+	var damage error // of the last log that was passed over for that reason
+	for listed := false; c.log == old || c.log.reader.BaseSeq < seq; c.later = c.later[1:] {
+		if len(c.later) == 0 && !listed {
+			if err := c.list(); err != nil {
+				return err
+			}
+			listed = true
+		}
+		if len(c.later) == 0 {
+			break
+		}
+		past, err := c.tryLog(c.later[0], seq)
+		if errors.Is(err, base.ErrCorrupt) {
+			damage = err
+		} else if err != nil && !layout.IsMissing(err) {
+			return err
+		}
+		if past {
+			break
+		}
+	}
+	if c.log == old {
+		c.later = nil
+		return errors.Join(gone("the store no longer keeps the commits after the position"), damage, c.checkEnd())
+	}
+	return nil
+}
+
+func (c *cursor) list() error {
+	h := c.logs.tree.Current().History()
+	if h == nil {
+		return errForeignPosition
+	}
+	first := h.FirstLog
+	if c.log != nil {
+		first = max(first, c.log.number+1)
+	}
+	numbers, err := c.logs.tree.Folder.Numbers(layout.Log)
+	c.later = slices.DeleteFunc(numbers, func(number uint64) bool { return number < first })
+	slices.Sort(c.later)
+	return err
+}
+
+// tryLog enters a log, unless it starts past the write seq, which it reports. It also passes over a
+// log that has no commit. Such a log is just being started, or is left from a failure to start one.
+func (c *cursor) tryLog(number, seq uint64) (past bool, _ error) {
+	log, err := c.logs.acquire(number)
+	if err != nil {
+		return false, err
+	}
+	past = log.reader.BaseSeq > seq
+	used, err := log.reader.HasMore()
+	if past || !used {
+		c.logs.release(log)
+	} else {
+		c.enter(log, seq)
+	}
+	return past, err
+}
+
+// checkEnd tells whether damage is why the cursor's log ends. It is not if that log has been removed, along with later ones.
+func (c *cursor) checkEnd() error {
+	if c.log == nil {
+		return nil
+	}
+	if _, err := c.logs.tree.Folder.FS.Stat(c.log.reader.Path); err != nil {
+		return nil
+	}
+	return c.log.reader.At(c.offset, c.seq).CheckEnd()
+}

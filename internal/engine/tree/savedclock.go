@@ -1,0 +1,58 @@
+package tree
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/siftdb/siftdb/internal/base/entry"
+	"github.com/siftdb/siftdb/internal/engine/manifest"
+)
+
+// The clock's readings are saved in each manifest and each mark, so that a value stays expired if the store is reopened
+// with the system's time set back. A reading alone causes no write. A reader that finds a value expired
+// does, unless the saved readings already say that it is.
+
+// Readings returns what the clock remembers. The caller must not change it.
+func (c *Clock) Readings() []manifest.Reading { return cmp.Or(c.state.Load(), &unusedClock).readings }
+
+// Save is Readings for a caller that is about to write them down.
+func (c *Clock) Save() []manifest.Reading {
+	state := cmp.Or(c.state.Load(), &unusedClock)
+	c.saved.Store(state)
+	return state.readings
+}
+
+// noteExpired reports whether the expiry of v, which a reader has seen, has yet to be saved.
+func (c *Clock) noteExpired(v *entry.Version) bool {
+	if v.Expiry <= cmp.Or(c.saved.Load(), &unusedClock).latest(v.Seq) {
+		return false
+	}
+	c.newExpiries.Add(1)
+	return true
+}
+
+// NewExpiries counts the times that a reader has seen an expiry that was not saved.
+func (c *Clock) NewExpiries() uint64 { return c.newExpiries.Load() }
+
+// Restore adds saved readings to those of the clock. They apply to no write after
+// lastSeq, since a crash may have lost such writes, and others then take their numbers.
+func (c *Clock) Restore(saved []manifest.Reading, lastSeq uint64) {
+	for _, r := range saved {
+		r.Seq = min(r.Seq, lastSeq)
+		for {
+			old := c.state.Load()
+			known := cmp.Or(old, &unusedClock)
+			if known.latest(r.Seq) >= r.Time || c.state.CompareAndSwap(old, known.with(r)) {
+				break
+			}
+		}
+	}
+}
+
+// with returns a copy of s that has r, in place of the readings that r implies. No reading of s may imply r.
+func (s *clockState) with(r manifest.Reading) *clockState {
+	readings := slices.DeleteFunc(slices.Clone(s.readings), func(o manifest.Reading) bool { return o.Seq <= r.Seq && o.Time <= r.Time })
+	readings = append(readings, r)
+	slices.SortFunc(readings, func(a, b manifest.Reading) int { return cmp.Compare(b.Time, a.Time) })
+	return &clockState{readings}
+}
