@@ -11,29 +11,11 @@ import (
 	"github.com/siftdb/siftdb/internal/engine/tree"
 )
 
-// A fullDisk describes the store when a compaction found no room. The disk counts as tight until it is known to
-// have had that room: until the store has shrunk by as much, or has grown by as much.
-type fullDisk struct{ storeBytes, neededBytes uint64 }
-
-func (f *fullDisk) hasRoom(storeBytes uint64) bool {
-	return storeBytes+f.neededBytes <= f.storeBytes || storeBytes >= f.storeBytes+f.neededBytes
-}
-
-func (s *Scheduler) noteFullDisk(job *compaction.Compaction) {
-	full := &fullDisk{s.Tree.Current().DataBytes(), max(job.Cost(), s.Tree.MemtableBytes)}
-	if earlier := s.full.Load(); earlier != nil { // the job was a small one
-		full.neededBytes = max(full.neededBytes, earlier.neededBytes)
-	}
-	s.full.Store(full)
-}
-
 // planner returns the planner for the next compaction. While the disk is tight, its jobs need as little room as they can.
 func (s *Scheduler) planner() *compaction.Planner {
-	full := s.full.Load()
-	if full != nil && !full.hasRoom(s.Tree.Current().DataBytes()) {
+	if s.diskTight.Load() {
 		return s.Planner.Within(engine.Only, 0)
 	}
-	s.full.CompareAndSwap(full, nil)
 	return s.Planner
 }
 

@@ -35,10 +35,10 @@ type Scheduler struct {
 	goroutines         sync.WaitGroup
 	writer             Writer
 	garbage            memtableGarbage
-	manualRequests     atomic.Int32             // calls of CompactRange that are running
-	full               atomic.Pointer[fullDisk] // nil unless the disk is tight
-	emptying           atomic.Bool              // the last search for a job that empties value files found one
-	flushTook          atomic.Int64             // how long the last flush took, in nanoseconds
+	manualRequests     atomic.Int32 // calls of CompactRange that are running
+	diskTight          atomic.Bool  // a compaction has found the disk full since none was last due
+	emptying           atomic.Bool  // the last search for a job that empties value files found one
+	flushTook          atomic.Int64 // how long the last flush took, in nanoseconds
 }
 
 // New returns a scheduler. Until Start, it does only the work that its methods ask for.
@@ -105,15 +105,24 @@ func (s *Scheduler) compactWhile(ctx context.Context, pick func(*tree.Version) *
 		defer v.Unpin()
 		job := pick(v)
 		if job == nil {
+			s.diskTight.Store(false)
 			return false, nil
 		}
 		if err = s.Tree.RecordFailure(s.Compact(ctx, v, job)); err == nil {
 			s.Compactions.Add(1)
+			if job.Relocate != nil && valueBytes(s.Tree.Current()) < valueBytes(v) { // a value file is gone
+				s.diskTight.Store(false)
+			}
 		} else if base.IsNoSpace(err) {
-			s.noteFullDisk(job)
+			s.diskTight.Store(true)
 		}
 		return true, err
 	})
+}
+
+func valueBytes(v *tree.Version) uint64 {
+	total, _ := v.ValueBytes()
+	return total
 }
 
 // pin calls one of the tree's pinning methods, unless the store has failed.
