@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/siftdb/siftdb/internal/base/layout"
@@ -27,11 +26,10 @@ const (
 
 // keptLogs lists the logs that have been flushed, and are still in the folder.
 type keptLogs struct {
-	bytes atomic.Int64 // written under mu
-
-	mu    sync.Mutex
-	logs  []keptLog      // oldest first; guarded by mu
-	holds map[uint64]int // how often this process holds each log; guarded by mu
+	mu    sync.Mutex     // guards the fields below
+	logs  []keptLog      // oldest first
+	bytes int64          // of all the logs
+	holds map[uint64]int // how often this process holds each log
 }
 
 type keptLog struct {
@@ -39,44 +37,16 @@ type keptLog struct {
 	bytes  int64
 }
 
-// KeptLogBytes returns the size of the flushed logs that are kept.
-func (t *Tree) KeptLogBytes() uint64 { return uint64(t.kept.bytes.Load()) }
-
-// FindKeptLogBytes is KeptLogBytes for a store that this process does not write, and so must
-// look in the folder. It leaves out what it cannot see, such as a log that has just been removed.
-func (v *Version) FindKeptLogBytes() (bytes uint64) {
-	if len(v.Logs) == 0 {
-		return 0
-	}
-	numbers, _ := v.tree.Folder.Numbers(layout.Log)
-	for _, number := range numbers {
-		if number >= v.Logs[0].Number {
-			continue
-		}
-		if size, found := v.tree.logBytes(number); found {
-			bytes += uint64(size)
-		}
-	}
-	return bytes
-}
-
-// logBytes returns what a log takes on disk, or leastLogBytes if its size cannot be found.
-func (t *Tree) logBytes(number uint64) (bytes int64, found bool) {
-	info, err := t.Folder.FS.Stat(t.Folder.Numbered(layout.Log, number))
-	if err != nil {
-		return leastLogBytes, false
-	}
-	return max(info.Size(), leastLogBytes), true
-}
-
 // RetireLog takes a log that the manifest no longer lists, and removes it once it
 // need not be kept. It must be newer than the logs that were retired before.
 func (t *Tree) RetireLog(number uint64) {
-	log := keptLog{number: number}
-	log.bytes, _ = t.logBytes(number)
+	log := keptLog{number: number, bytes: leastLogBytes}
+	if info, err := t.Folder.FS.Stat(t.Folder.Numbered(layout.Log, number)); err == nil {
+		log.bytes = max(info.Size(), leastLogBytes)
+	}
 	t.kept.mu.Lock()
 	t.kept.logs = append(t.kept.logs, log)
-	t.kept.bytes.Add(log.bytes)
+	t.kept.bytes += log.bytes
 	t.kept.mu.Unlock()
 	t.trimLogs(0)
 }
@@ -151,15 +121,15 @@ func (t *Tree) trimLogs(firstHoldable uint64) (held uint64, ok bool) {
 	defer k.mu.Unlock()
 	allowance := max(watchedLogs*int64(t.MemtableBytes), watchedBytes)
 	for ; len(k.logs) > 0 && t.Err() == nil; k.logs = k.logs[1:] {
-		oldest, total := k.logs[0], k.bytes.Load()
-		if total-oldest.bytes < t.keepBytes() {
+		oldest := k.logs[0]
+		if k.bytes-oldest.bytes < t.keepBytes() {
 			break
 		}
-		withinLimits := len(k.logs) <= watchedLogs || total <= allowance
+		withinLimits := len(k.logs) <= watchedLogs || k.bytes <= allowance
 		if withinLimits && oldest.number >= firstHoldable && t.isHeld(oldest.number) {
 			return oldest.number, true
 		}
-		k.bytes.Add(-oldest.bytes)
+		k.bytes -= oldest.bytes
 		t.Remove(layout.Log, oldest.number)
 	}
 	return 0, false
