@@ -2,6 +2,7 @@ package server
 
 import (
 	"log/slog"
+	"runtime"
 	"slices"
 	"sync"
 	"time"
@@ -20,6 +21,8 @@ const (
 	maxGroupsInFlight = 2
 	// idleInterval is how often a leader without writes moves its cluster's time on, so that expired keys free their space.
 	idleInterval = time.Minute
+	// slowYield is more than some hundred clients take to join the queue, and much less than a time slice of Go's scheduler.
+	slowYield = 2 * time.Millisecond
 )
 
 // committer is the only goroutine that writes to the keyspace. It implements group
@@ -36,6 +39,7 @@ type committer struct {
 	inFlight   []group            // oldest first
 	leadership cluster.Leadership // under which those began
 	lastBegun  time.Time
+	nextYield  time.Time // see letClientsJoin
 }
 
 // A group is a transaction that is being committed, and the clients that wait for it.
@@ -173,11 +177,27 @@ func (cm *committer) finishOldest(err error) {
 	}
 }
 
+// letClientsJoin yields, so that clients which are about to join the queue share this group's sync. Beside
+// goroutines that compute, a yield costs whole time slices instead. So slow yields get a hundredth of the time at most.
+func (cm *committer) letClientsJoin() {
+	began := time.Now()
+	if began.Before(cm.nextYield) {
+		return
+	}
+	runtime.Gosched()
+	if took := time.Since(began); took > slowYield {
+		cm.nextYield = began.Add(100 * took)
+	}
+}
+
 // nextWaiter returns another client to run in tx, or nil if tx is full or no
 // client is waiting.
 func (cm *committer) nextWaiter(tx *keyspace.Tx) *waiter {
 	if tx.Full() {
 		return nil
+	}
+	if len(cm.queue) == 0 {
+		cm.letClientsJoin()
 	}
 	select {
 	case w := <-cm.queue:
