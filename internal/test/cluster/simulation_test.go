@@ -30,6 +30,7 @@ var (
 type simulation struct {
 	*world
 	random  *rand.Rand // for the faults
+	strikes []func(*simulation, []string)
 	began   time.Time
 	values  atomic.Int64
 	joined  int
@@ -151,7 +152,7 @@ func (s *simulation) runClient(r *rand.Rand) {
 // simulate returns the history of a run, at the end of which it compares the replicas.
 func simulate(t *testing.T, seed uint64, plant func(*simulation)) (history []porcupine.Operation) {
 	inWorld(t, seed, func(t *testing.T, w *world) {
-		s := &simulation{world: w, random: rand.New(rand.NewPCG(seed, 0)), began: time.Now(), audit: newAudit(t)}
+		s := &simulation{world: w, random: rand.New(rand.NewPCG(seed, 0)), began: time.Now(), audit: newAudit(t), strikes: strikes}
 		w.logBytes = 32 << 10
 		plant(s)
 		w.network.drops = func(from *process, m *raftpb.Message) bool {
@@ -176,8 +177,9 @@ func simulate(t *testing.T, seed uint64, plant func(*simulation)) (history []por
 			clients.Go(func() { s.runClient(rand.New(rand.NewPCG(seed, 2+i))) })
 		}
 		// Any few consecutive seeds have every fault between them.
-		for _, i := range []int{s.random.IntN(len(strikes)), int(seed % uint64(len(strikes))), s.random.IntN(len(strikes))} {
-			s.strike(strikes[i])
+		kinds := len(s.strikes)
+		for _, i := range []int{s.random.IntN(kinds), int(seed % uint64(kinds)), s.random.IntN(kinds)} {
+			s.strike(s.strikes[i])
 		}
 		w.roles()
 		time.Sleep(time.Second)
@@ -213,5 +215,7 @@ func TestTheCheckCatchesAReadThatSkipsReadIndex(t *testing.T) {
 }
 
 func TestTheCheckCatchesAReplyBeforeTheMajorityHasSynced(t *testing.T) {
-	requireCaught(t, func(s *simulation) { s.syncLag = 200 * time.Millisecond })
+	requireCaught(t, func(s *simulation) {
+		s.syncLag, s.strikes = 200*time.Millisecond, []func(*simulation, []string){(*simulation).cutAllPower}
+	})
 }

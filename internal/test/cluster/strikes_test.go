@@ -20,7 +20,7 @@ var strikes = []func(s *simulation, names []string){
 	func(s *simulation, names []string) { s.network.isolate(s.minority(names), names); s.pause() },
 	(*simulation).cutOneWay,
 	func(s *simulation, names []string) { s.cutPower(s.minority(names), 2*time.Second) },
-	func(s *simulation, names []string) { s.cutPower(names, 2*time.Second) },
+	(*simulation).cutAllPower,
 	(*simulation).cutPowerInAnElection,
 	(*simulation).handOver,
 	(*simulation).restart,
@@ -144,6 +144,8 @@ func (s *simulation) cutPower(names []string, latest time.Duration) {
 		s.start(m)
 	}
 }
+
+func (s *simulation) cutAllPower(names []string) { s.cutPower(names, 2*time.Second) }
 
 // cutOneWay lets a node hear without being heard, or the reverse.
 func (s *simulation) cutOneWay(names []string) {
