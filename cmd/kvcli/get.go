@@ -23,19 +23,8 @@ On a terminal, control bytes other than tab and newline are shown as escapes.`,
   kvcli get logo --raw > logo.png`,
 		Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			key, err := g.parseKey(args[0])
-			if err != nil {
-				return err
-			}
-			var value []byte
-			err = g.withStore(cmd, readOnly, func(db *siftdb.DB) (err error) {
-				g.warnOfEscapedKeys(cmd, db, args[0])
-				value, err = g.view(db).Get(key)
-				return err
-			})
+			value, err := lookUp(g, cmd, args[0], siftdb.Reader.Get)
 			switch {
-			case errors.Is(err, siftdb.ErrNotFound):
-				return keyAbsent(args[0])
 			case err != nil:
 				return err
 			case raw:
@@ -54,4 +43,19 @@ On a terminal, control bytes other than tab and newline are shown as escapes.`,
 	return cmd
 }
 
-func keyAbsent(typed string) error { return fmt.Errorf("key %.80q %w", typed, errAbsent) }
+// lookUp calls read for the key that was typed. If that is absent, its error wraps errAbsent.
+func lookUp[T any](g *globals, cmd *cobra.Command, typed string, read func(siftdb.Reader, []byte) (T, error)) (result T, _ error) {
+	key, err := g.parseKey(typed)
+	if err != nil {
+		return result, err
+	}
+	err = g.withStore(cmd, readOnly, func(db *siftdb.DB) (err error) {
+		g.warnOfEscapedKeys(cmd, db, typed)
+		result, err = read(g.view(db), key)
+		return err
+	})
+	if errors.Is(err, siftdb.ErrNotFound) {
+		err = fmt.Errorf("key %.80q %w", typed, errAbsent)
+	}
+	return result, err
+}

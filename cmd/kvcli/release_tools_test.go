@@ -88,8 +88,10 @@ func TestWithToolsAServerFolderOfTheFirstReleaseBecomesACluster(t *testing.T) {
 	require.NoError(t, errors.Join(old.BFMAdd(ctx, "seen", items...).Err(), old.Expire(ctx, "seen", time.Hour).Err(), old.Set(ctx, "k", "v", 0).Err()))
 	require.NoError(t, errors.Join(first.Process.Signal(syscall.SIGTERM), first.Wait()))
 
-	a := startCluster(t, dir, []string{"a"})[0]
-	peers := a.awaitStatus(`a +leader +\S+ +(\S+)`)[1]
+	peers := freeport.Address(t)
+	output(t, filepath.Join(dir, "a"), "cluster", "init", "--node", "a", "--peer-listen", peers)
+	a := (&node{t: t, dir: dir, name: "a", address: freeport.Address(t)}).start()
+	a.awaitStatus(`a +leader`)
 	b := (&node{t: t, dir: dir, name: "b", address: freeport.Address(t), flags: []string{"--join", peers, "--peer-listen", freeport.Address(t)}}).start()
 	a.awaitStatus(`b +follower`)
 	leader, follower := connect(t, redis.Options{Addr: a.address}), connect(t, redis.Options{Addr: b.address})

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"errors"
 	"fmt"
 	"time"
 
@@ -20,19 +19,8 @@ The exit status is 1 if the key is absent.`,
 		Example:    "  kvcli ttl session:42",
 		Args:       cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			key, err := g.parseKey(args[0])
-			if err != nil {
-				return err
-			}
-			var expiry time.Time
-			err = g.withStore(cmd, readOnly, func(db *siftdb.DB) (err error) {
-				g.warnOfEscapedKeys(cmd, db, args[0])
-				expiry, err = g.view(db).Expiry(key)
-				return err
-			})
+			expiry, err := lookUp(g, cmd, args[0], siftdb.Reader.Expiry)
 			switch {
-			case errors.Is(err, siftdb.ErrNotFound):
-				return keyAbsent(args[0])
 			case err != nil:
 				return err
 			case expiry.IsZero():
