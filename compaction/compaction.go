@@ -79,12 +79,15 @@ type Job struct {
 // Next returns the most urgent job, or nil if none is due. The tables of level 0
 // must come newest first; others may come in any order. It fails if the tables
 // do not form a valid tree.
+//
+// Next chooses as the store does for the jobs that keep its tree in shape, with one
+// difference: the store also splits a table that overlaps very many others before it merges it.
 func (p *Planner) Next(tables []Table) (*Job, error) {
 	levels, err := arrange(tables)
 	if err != nil {
 		return nil, err
 	}
-	due := cmp.Or(p.PickBySize(engine.Only, levels), p.PickSmallTables(engine.Only, levels))
+	due := p.Pick(engine.Only, &tree.Version{Levels: *levels}, new(tree.Readers), Budget{})
 	if due == nil {
 		return nil, nil
 	}
@@ -103,7 +106,7 @@ func (p *Planner) FilterBits(runKeys ...uint64) []float64 {
 	for i, count := range runKeys {
 		runs[i] = float64(count)
 	}
-	budget, bits := p.budget(runs...), make([]float64, len(runs))
+	budget, bits := p.filterBudget(runs...), make([]float64, len(runs))
 	for i, count := range runs {
 		bits[i] = budget.bits(count)
 	}

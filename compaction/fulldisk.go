@@ -49,7 +49,7 @@ func (r Runner) DeletedRanges() (deleted *rangedel.Set, err error) {
 // Dropping returns a runner whose flushes and compactions also leave out what
 // deleted hides. Those tombstones must come from DeletedRanges, and be durable.
 func (r Runner) Dropping(deleted *rangedel.Set) Runner {
-	r.deleted, r.Planner = deleted, r.Planner.Within(engine.Only, 0)
+	r.deleted, r.Planner = deleted, r.Planner.within(0)
 	return r
 }
 
@@ -113,7 +113,7 @@ func (r Runner) EmptyValueFiles(ctx context.Context) error {
 		}
 		var job *Compaction
 		if now, _ := v.ValueBytes(); now > before-before/8 {
-			job = r.Planner.Within(engine.Only, before-min(now, before)).emptyWorst(v, 0, worthEmptying)
+			job = r.Planner.within(before-min(now, before)).emptyWorst(v, 0, worthEmptying)
 		}
 		if job != nil {
 			err = r.Compact(ctx, v, job)

@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/siftdb/siftdb/internal/base/keys"
-	"github.com/siftdb/siftdb/internal/engine"
 	"github.com/siftdb/siftdb/internal/engine/manifest"
 	"github.com/siftdb/siftdb/internal/engine/tree"
 )
@@ -17,28 +16,30 @@ const (
 	manualTables = 8
 )
 
-// A ManualRequest asks that a range be merged into the last level, and rewritten
+// A Request asks that a range be merged into the last level, and rewritten
 // there. It covers only what existed when it was made, so that it ends even while
 // writes continue.
 //
 // Only the engine can use it.
-type ManualRequest struct {
+type Request struct {
 	Span       keys.Range
 	Seq        uint64 // of the last write that it covers
 	NextNumber uint64 // files from this number on were begun after the request
 	Settings   *manifest.Settings
+	// ValueFiles asks for the second half of the work, which empties value files once the tables are done.
+	ValueFiles bool
 }
 
-func (r ManualRequest) covers(t *tree.Table) bool {
+func (r *Request) covers(t *tree.Table) bool {
 	return t.MinSeq <= r.Seq && t.Bounds.Overlaps(r.Span)
 }
 
-// PickManual returns the next compaction of tables for the request, or nil when none is left.
-//
-// Only the engine can call it.
-func (p *Planner) PickManual(_ engine.Token, v *tree.Version, r ManualRequest) *Compaction {
-	levels := &v.Levels
-	job := p.shape(levels).nextManual(r)
+// pickRequested returns the next compaction for the request, or nil when none is left.
+func (s *shape) pickRequested(v *tree.Version, r *Request) *Compaction {
+	if r.ValueFiles {
+		return s.pickRequestedValueFiles(v, r)
+	}
+	job := s.nextManual(r)
 	if job == nil || job.Move {
 		return job
 	}
@@ -47,7 +48,7 @@ func (p *Planner) PickManual(_ engine.Token, v *tree.Version, r ManualRequest) *
 	}
 	// Filters are sized for the tree that the request will leave.
 	var final tree.Levels
-	for level, tables := range levels {
+	for level, tables := range s.levels {
 		for _, t := range tables {
 			if r.covers(t) {
 				final[tree.LastLevel] = append(final[tree.LastLevel], t)
@@ -57,11 +58,11 @@ func (p *Planner) PickManual(_ engine.Token, v *tree.Version, r ManualRequest) *
 		}
 	}
 	slices.SortFunc(final[tree.LastLevel], func(a, b *tree.Table) int { return bytes.Compare(a.Bounds.Start, b.Bounds.Start) })
-	job.BitsPerKey = p.shape(&final).treeBudget().levelBits(tree.LastLevel)
+	job.BitsPerKey = s.shape(&final).treeBudget().levelBits(tree.LastLevel)
 	return job
 }
 
-func (s *shape) nextManual(r ManualRequest) *Compaction {
+func (s *shape) nextManual(r *Request) *Compaction {
 	if tables := withOlder(s.levels[0], r.covers); len(tables) > 0 {
 		return s.push(manualReason, 0, tables)
 	}

@@ -17,8 +17,7 @@ const (
 )
 
 // A Compaction replaces some tables with tables in Level. It is a Job that holds
-// the store's tables, where a Job holds indexes. The Pick methods that return one
-// read no file, except for PickCovered and those that empty value files.
+// the store's tables, where a Job holds indexes.
 //
 // Only the engine can use it.
 type Compaction struct {
@@ -71,12 +70,10 @@ func (p *Planner) shape(levels *tree.Levels) *shape {
 	return s
 }
 
-// PickBySize returns a trivial move if there is one, or else a compaction of the
+// pickBySize returns a trivial move if there is one, or else a compaction of the
 // level that is furthest over its target size. It returns nil if none is over.
-//
-// Only the engine can call it.
-func (p *Planner) PickBySize(_ engine.Token, levels *tree.Levels) *Compaction {
-	s := p.shape(levels)
+func (s *shape) pickBySize() *Compaction {
+	levels := s.levels
 	for i, t := range slices.Backward(levels[0]) {
 		if s.isTrivialMove(t.Bounds, t.Size, levels[0][i+1:]) {
 			return &Compaction{Reason: "no overlap", Inputs: [][]*tree.Table{{t}}, Level: tree.LastLevel, Move: true}

@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/siftdb/siftdb/internal/base/keys"
-	"github.com/siftdb/siftdb/internal/engine"
 	"github.com/siftdb/siftdb/internal/engine/tree"
 )
 
@@ -38,11 +37,9 @@ func (l jobLimits) allow(tables int, bytes uint64) bool {
 	return tables <= l.tables && bytes <= l.bytes
 }
 
-// Within returns a planner that cuts the same work into jobs of at most this many
+// within returns a planner that cuts the same work into jobs of at most this many
 // bytes, or else of one table and the one below it. It leaves small amounts of garbage alone.
-//
-// Only the engine can call it.
-func (p *Planner) Within(_ engine.Token, bytes uint64) *Planner {
+func (p *Planner) within(bytes uint64) *Planner {
 	small := *p
 	small.limits.bytes, small.limits.overlap, small.limits.minGarbage = bytes, 1, p.garbageWorthSyncs()
 	return &small

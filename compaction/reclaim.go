@@ -16,16 +16,14 @@ const idleGarbageShare, busyGarbageShare = 0.1, 0.25
 // garbageWorthSyncs returns the least garbage for which a caller should wait for the syncs of a flush or a compaction.
 func (p *Planner) garbageWorthSyncs() float64 { return float64(min(32<<10, p.memtableBytes/8)) }
 
-// PickCovered returns a job that removes the tables which lie wholly in a newer
+// pickCovered returns a job that removes the tables which lie wholly in a newer
 // table's range tombstone, or nil if there are none. It loads those tombstones.
 // The newer table's CoveredBytes still counts what is removed, which then pays for
 // merging it with the tables at its ranges' ends.
-//
-// Only the engine can call it.
-func (p *Planner) PickCovered(_ engine.Token, levels *tree.Levels, readers *tree.Readers) *Compaction {
-	s, covered := p.shape(levels), map[*tree.Table]bool{}
+func (s *shape) pickCovered(readers *tree.Readers) *Compaction {
+	covered := map[*tree.Table]bool{}
 	job := &Compaction{Reason: "deleted range", Drop: true}
-	for level, tables := range levels {
+	for level, tables := range s.levels {
 		for _, newer := range tables {
 			if newer.CoveredBytes == 0 {
 				continue
@@ -63,23 +61,21 @@ func (s *shape) older(level int, t *tree.Table) []*tree.Table {
 	return tables
 }
 
-// PickByGarbage returns the compaction that frees the most garbage for what it reads,
+// pickByGarbage returns the compaction that frees the most garbage for what it reads,
 // or nil if none frees enough. Garbage is what no reader can see: deleted, expired and
 // overwritten entries. A job that only brings a table closer to what it hides counts
 // as freeing that. Idle says that writes have stopped.
-//
-// Only the engine can call it.
-func (p *Planner) PickByGarbage(_ engine.Token, levels *tree.Levels, readers *tree.Readers, idle bool) *Compaction {
+func (s *shape) pickByGarbage(readers *tree.Readers, idle bool) *Compaction {
 	const reason = "garbage"
-	s, best := p.shape(levels), (*Compaction)(nil)
+	var best *Compaction
 	bestShare := busyGarbageShare
 	if idle {
 		bestShare = idleGarbageShare
 	}
-	for level, tables := range levels {
+	for level, tables := range s.levels {
 		for _, t := range tables {
 			here, below := s.garbage(level, t, readers, idle)
-			if share := here / float64(t.Size); share >= bestShare && here >= p.limits.minGarbage {
+			if share := here / float64(t.Size); share >= bestShare && here >= s.limits.minGarbage {
 				best, bestShare = s.rewrite(reason, level, []*tree.Table{t}), share
 			}
 			if below == 0 || level == tree.LastLevel {
@@ -98,7 +94,7 @@ func (p *Planner) PickByGarbage(_ engine.Token, levels *tree.Levels, readers *tr
 			if job.Level <= level || job.Move { // it frees nothing itself, and the job that does will read another table
 				cost += min(s.tableBytes, size(s.below(level, t.Bounds)))
 			}
-			if share := gain / float64(cost); share >= bestShare && gain >= p.limits.minGarbage {
+			if share := gain / float64(cost); share >= bestShare && gain >= s.limits.minGarbage {
 				best, bestShare = job, share
 			}
 		}

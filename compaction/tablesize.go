@@ -1,7 +1,6 @@
 package compaction
 
 import (
-	"github.com/siftdb/siftdb/internal/engine"
 	"github.com/siftdb/siftdb/internal/engine/tree"
 )
 
@@ -37,13 +36,11 @@ func (p *Planner) leastBytes(total uint64, entryBytes float64) uint64 {
 	return max(total/uint64(files), min(p.memtableBytes/2, tinyTableBytes), 1)
 }
 
-// PickSmallTables returns a compaction that makes one table of some small neighbours,
+// pickSmallTables returns a compaction that makes one table of some small neighbours,
 // or nil if no level has too many tables. A level has too many when it has over twice
 // as many as its size and the limit on overlap call for. Some neighbours then fit in one.
-//
-// Only the engine can call it.
-func (p *Planner) PickSmallTables(_ engine.Token, levels *tree.Levels) *Compaction {
-	s, least := p.shape(levels), p.leastTableBytes(levels[tree.LastLevel])
+func (s *shape) pickSmallTables() *Compaction {
+	least := s.leastTableBytes(s.levels[tree.LastLevel])
 	for level := 1; level <= tree.LastLevel; level++ {
 		tables, next := s.levels[level], []*tree.Table(nil)
 		if level < tree.LastLevel {

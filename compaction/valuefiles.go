@@ -54,12 +54,10 @@ func ExcessValueGarbage(_ engine.Token, v *tree.Version) float64 {
 	return max(float64(garbage)/float64(max(total, 1))-busyValueGarbage, 0)
 }
 
-// PickValueFiles returns the next step in emptying the value files that hold the most
+// pickValueFiles returns the next step in emptying the value files that hold the most
 // garbage, or nil if there is little enough. Idle says that writes have stopped.
 // It loads the references of tables.
-//
-// Only the engine can call it.
-func (p *Planner) PickValueFiles(_ engine.Token, v *tree.Version, idle bool) *Compaction {
+func (p *Planner) pickValueFiles(v *tree.Version, idle bool) *Compaction {
 	limit, leastGain := busyValueGarbage, busyGarbageShare
 	if idle {
 		limit, leastGain = idleValueGarbage, idleGarbageShare
@@ -70,11 +68,9 @@ func (p *Planner) PickValueFiles(_ engine.Token, v *tree.Version, idle bool) *Co
 	return p.emptyWorst(v, leastGain, func(f tree.ValueFile) bool { return garbageShare(f) >= limit })
 }
 
-// PickManualValueFiles is PickValueFiles for a request whose tables are done. Of the files from before it
+// pickRequestedValueFiles is pickValueFiles for a request whose tables are done. Of the files from before it
 // that may have values of its range, it empties each that has any garbage or does not suit the store's settings.
-//
-// Only the engine can call it.
-func (p *Planner) PickManualValueFiles(_ engine.Token, v *tree.Version, r ManualRequest) *Compaction {
+func (p *Planner) pickRequestedValueFiles(v *tree.Version, r *Request) *Compaction {
 	return p.emptyWorst(v, 0, func(f tree.ValueFile) bool {
 		unsuited := f.Compression != r.Settings.Compression || f.Shortest < r.Settings.LargeValueBytes()
 		return f.Number < r.NextNumber && f.Bounds.Overlaps(r.Span) && (unsuited || f.Garbage() > 0)

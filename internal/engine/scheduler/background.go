@@ -23,39 +23,6 @@ const (
 	busyPauseFactor = 9
 )
 
-// A jobSet says which compactions may run now. Each set includes the ones before it.
-type jobSet int
-
-const (
-	requiredJobs    jobSet = iota // those that drop whole tables, or keep the levels' sizes, the numbers of tables and the value files' garbage in bounds
-	busyGarbageJobs               // also those that free much space for their cost
-	idleGarbageJobs               // also those that free less
-	allJobs                       // also those that only resize filters
-)
-
-func (s *Scheduler) pick(p *compaction.Planner, v *tree.Version, jobs jobSet) *compaction.Compaction {
-	readers := s.Tree.Snapshots.Readers()
-	job := p.PickCovered(engine.Only, &v.Levels, &readers)
-	// Joining tables can wait while level 0 is a backlog. During CompactRange it must, since that cuts tables apart.
-	if job == nil && len(v.Levels[0]) < level0SlowdownTables/2 && s.manualRequests.Load() == 0 {
-		job = p.PickSmallTables(engine.Only, &v.Levels)
-	}
-	if job == nil {
-		job = p.PickBySize(engine.Only, &v.Levels)
-	}
-	if job == nil && jobs >= busyGarbageJobs {
-		job = p.PickByGarbage(engine.Only, &v.Levels, &readers, jobs >= idleGarbageJobs)
-	}
-	if job == nil {
-		job = p.PickValueFiles(engine.Only, v, jobs >= idleGarbageJobs)
-		s.emptying.Store(job != nil)
-	}
-	if job == nil && jobs >= allJobs {
-		job = p.PickForFilters(engine.Only, &v.Levels)
-	}
-	return job
-}
-
 // A writeWatch finds out whether the store is idle. It is for one goroutine.
 type writeWatch struct {
 	snapshots *tree.SnapshotList
@@ -78,7 +45,7 @@ func (w *writeWatch) idle() bool {
 type searchState struct {
 	edits    uint64 // flushes and compactions
 	released uint64 // snapshots
-	jobs     jobSet
+	budget   compaction.Budget
 }
 
 // compactLoop runs the required jobs whenever a flush wakes it. When its timer
@@ -91,22 +58,19 @@ func (s *Scheduler) compactLoop(ctx context.Context) {
 	s.compactor.loop(ctx, s.freeingSpace(func(woken bool) (time.Duration, error) {
 		start, now := time.Now(), s.Tree.Snapshots.Clock.Peek()
 		rested := !woken && !start.Before(restUntil)
-		allowed := func() jobSet {
-			switch {
-			case writes.idle():
-				return allJobs
-			case rested && time.Since(start) < idleInterval:
-				return busyGarbageJobs
+		allowed := func() compaction.Budget {
+			if writes.idle() {
+				return idleBudget
 			}
-			return requiredJobs
+			return compaction.Budget{Garbage: rested && time.Since(start) < idleInterval}
 		}
 		state := searchState{s.Flushes.Load() + s.Compactions.Load(), s.Tree.Snapshots.Released(), allowed()}
 		if !woken && state == settled && now < nextExpiry {
 			return idleInterval, nil
 		}
 		err := s.compactWhile(ctx, func(v *tree.Version) *compaction.Compaction {
-			state.jobs = allowed()
-			job := s.pick(s.planner(), v, state.jobs)
+			state.budget = allowed()
+			job := s.pick(v, state.budget)
 			if job == nil {
 				settled, nextExpiry = state, compaction.NextExpiry(engine.Only, &v.Levels, now)
 			}

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/siftdb/siftdb/compaction"
-	"github.com/siftdb/siftdb/internal/engine"
 	"github.com/siftdb/siftdb/internal/engine/tree"
 )
 
@@ -24,13 +23,14 @@ const (
 func (s *Scheduler) CompactOnClose(ctx context.Context, start time.Time) error {
 	ctx, cancel := context.WithDeadline(ctx, start.Add(lastEnd))
 	defer cancel()
-	budget, spent := min(closeMemtables*s.Tree.MemtableBytes, closeBytes), uint64(0)
-	planner := s.Planner.Within(engine.Only, budget)
+	budget := idleBudget
+	budget.MaxBytes = min(closeMemtables*s.Tree.MemtableBytes, closeBytes)
+	var spent uint64
 	err := s.compactWhile(ctx, func(v *tree.Version) *compaction.Compaction {
-		if spent >= budget || time.Since(start) >= lastStart {
+		if spent >= budget.MaxBytes || time.Since(start) >= lastStart {
 			return nil
 		}
-		job := s.pick(planner, v, idleGarbageJobs)
+		job := s.pick(v, budget)
 		if job != nil {
 			spent += job.Cost()
 		}

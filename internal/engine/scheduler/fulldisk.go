@@ -4,20 +4,10 @@ import (
 	"context"
 	"time"
 
-	"github.com/siftdb/siftdb/compaction"
 	"github.com/siftdb/siftdb/internal/base"
 	"github.com/siftdb/siftdb/internal/base/rangedel"
-	"github.com/siftdb/siftdb/internal/engine"
 	"github.com/siftdb/siftdb/internal/engine/tree"
 )
-
-// planner returns the planner for the next compaction. While the disk is tight, its jobs need as little room as they can.
-func (s *Scheduler) planner() *compaction.Planner {
-	if s.diskTight.Load() {
-		return s.Planner.Within(engine.Only, 0)
-	}
-	return s.Planner
-}
 
 // Pause calls work while no flush or compaction runs. If ctx ends first, it does not call it.
 func (s *Scheduler) Pause(ctx context.Context, work func()) {

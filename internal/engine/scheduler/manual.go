@@ -5,7 +5,6 @@ import (
 
 	"github.com/siftdb/siftdb/compaction"
 	"github.com/siftdb/siftdb/internal/base/keys"
-	"github.com/siftdb/siftdb/internal/engine"
 	"github.com/siftdb/siftdb/internal/engine/tree"
 )
 
@@ -16,12 +15,13 @@ func (s *Scheduler) CompactRange(ctx context.Context, span keys.Range) error {
 	defer s.compactor.wake()
 	s.manualRequests.Add(1)
 	defer s.manualRequests.Add(-1)
-	request := compaction.ManualRequest{Span: span, Seq: s.Tree.Current().FlushedSeq, Settings: &s.Tree.Settings}
-	if err := s.compactRequested(ctx, request, (*compaction.Planner).PickManual); err != nil {
+	request := compaction.Request{Span: span, Seq: s.Tree.Current().FlushedSeq, Settings: &s.Tree.Settings}
+	if err := s.compactRequested(ctx, request); err != nil {
 		return err
 	}
 	// Until now, a dead value could still be moved into a new value file.
-	if err := s.compactRequested(ctx, request, (*compaction.Planner).PickManualValueFiles); err != nil {
+	request.ValueFiles = true
+	if err := s.compactRequested(ctx, request); err != nil {
 		return err
 	}
 	// A flush that is running, or a look at the memtable's garbage, may have pinned the old files.
@@ -32,22 +32,16 @@ func (s *Scheduler) CompactRange(ctx context.Context, span keys.Range) error {
 	})
 }
 
-type manualPicker func(*compaction.Planner, engine.Token, *tree.Version, compaction.ManualRequest) *compaction.Compaction
-
-// compactRequested runs the jobs that pick returns for the files that exist now.
-func (s *Scheduler) compactRequested(ctx context.Context, request compaction.ManualRequest, pick manualPicker) error {
+// compactRequested runs the request's jobs for the files that exist now.
+func (s *Scheduler) compactRequested(ctx context.Context, request compaction.Request) error {
 	return s.compactWhile(ctx, func(v *tree.Version) *compaction.Compaction {
 		// No other compaction runs here. One that began earlier may have kept what is dead by now.
 		if request.NextNumber == 0 {
 			request.NextNumber = s.Tree.NewNumber()
 		}
 		if len(v.Levels[0]) >= level0SlowdownTables { // writers are being slowed, so level 0 comes first
-			return s.planner().PickBySize(engine.Only, &v.Levels)
+			return s.pick(v, compaction.Budget{})
 		}
-		readers := s.Tree.Snapshots.Readers()
-		if job := s.planner().PickCovered(engine.Only, &v.Levels, &readers); job != nil {
-			return job
-		}
-		return pick(s.planner(), engine.Only, v, request)
+		return s.pick(v, compaction.Budget{Request: &request})
 	})
 }

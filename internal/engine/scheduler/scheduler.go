@@ -95,6 +95,23 @@ func (s *Scheduler) FlushSealed(ctx context.Context) error {
 	return s.FlushWhile(ctx, func(v *tree.Version) bool { return v.Sealed() > 0 && v.Memtables[0].LastSeq(engine.Only) <= active })
 }
 
+// idleBudget allows every job that the store would choose by itself.
+var idleBudget = compaction.Budget{Garbage: true, Idle: true}
+
+// pick asks the planner for a job. It adds to the budget what only the scheduler knows.
+func (s *Scheduler) pick(v *tree.Version, b compaction.Budget) *compaction.Compaction {
+	b.KeepCuts = s.manualRequests.Load() > 0
+	if s.diskTight.Load() {
+		b.MaxBytes = 1 // jobs need as little room as they can
+	}
+	readers := s.Tree.Snapshots.Readers()
+	job := s.Planner.Pick(engine.Only, v, &readers, b)
+	if b.Request == nil && (job == nil || job.Relocate != nil) {
+		s.emptying.Store(job != nil)
+	}
+	return job
+}
+
 // compactWhile runs the compactions that pick returns, until it returns nil.
 func (s *Scheduler) compactWhile(ctx context.Context, pick func(*tree.Version) *compaction.Compaction) error {
 	return s.compactor.drain(ctx, func(ctx context.Context) (bool, error) {
@@ -138,5 +155,5 @@ func (s *Scheduler) Settle(ctx context.Context) error {
 	if err := s.flushGarbage(ctx, true); err != nil {
 		return err
 	}
-	return s.compactWhile(ctx, func(v *tree.Version) *compaction.Compaction { return s.pick(s.planner(), v, allJobs) })
+	return s.compactWhile(ctx, func(v *tree.Version) *compaction.Compaction { return s.pick(v, idleBudget) })
 }

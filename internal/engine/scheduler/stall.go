@@ -41,7 +41,7 @@ func (s *Scheduler) ClearBacklog(ctx context.Context) error {
 		if len(v.Levels[0]) < level0StopTables {
 			return nil
 		}
-		return s.planner().PickBySize(engine.Only, &v.Levels)
+		return s.pick(v, compaction.Budget{})
 	})
 }
 

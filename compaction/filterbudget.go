@@ -7,7 +7,6 @@ import (
 	"github.com/siftdb/siftdb/internal/base/keys"
 	"github.com/siftdb/siftdb/internal/cpu/probe"
 	"github.com/siftdb/siftdb/internal/cpu/ribbon"
-	"github.com/siftdb/siftdb/internal/engine"
 	"github.com/siftdb/siftdb/internal/engine/manifest"
 	"github.com/siftdb/siftdb/internal/engine/tree"
 )
@@ -22,7 +21,7 @@ const (
 	lineBits    = probe.LineBits
 )
 
-// A budget divides a fixed number of filter bits among runs.
+// A filterBudget divides a fixed number of filter bits among runs.
 //
 // A lookup of an absent key wastes, on average, the sum of the runs'
 // false-positive rates in reads. For a given number of bits that sum is least
@@ -30,7 +29,7 @@ const (
 // and Idreos, "Monkey", SIGMOD 2017). A rate is about exp(-bits × slope), so a
 // run's bits a key differ from the mean by how far the logarithm of its size
 // is from the mean over all keys, divided by the slope.
-type budget struct {
+type filterBudget struct {
 	planner      *Planner
 	keys, logSum float64
 }
@@ -43,22 +42,22 @@ func (p *Planner) slope() float64 {
 	return math.Ln2 * math.Ln2
 }
 
-// budget returns the budget of a tree whose runs hold these numbers of keys.
-func (p *Planner) budget(runs ...float64) budget {
-	b := budget{planner: p}
+// filterBudget returns the budget of a tree whose runs hold these numbers of keys.
+func (p *Planner) filterBudget(runs ...float64) filterBudget {
+	b := filterBudget{planner: p}
 	for _, keys := range runs {
 		b.add(keys)
 	}
 	return b
 }
 
-func (b *budget) add(keys float64) {
+func (b *filterBudget) add(keys float64) {
 	b.keys += keys
 	b.logSum += keys * math.Log(max(keys, 1))
 }
 
 // bits returns the bits a key for one of the runs, which holds keys.
-func (b budget) bits(keys float64) float64 {
+func (b filterBudget) bits(keys float64) float64 {
 	mean := b.planner.bitsPerKey
 	if b.planner.uniform || mean == 0 || b.keys == 0 {
 		return mean
@@ -71,12 +70,12 @@ func (b budget) bits(keys float64) float64 {
 // up. A filter lasts longer than the backlog during which it is written, so it is
 // sized as if that backlog had already reached the last level.
 type treeBudget struct {
-	budget
+	filterBudget
 	levelKeys [manifest.Levels]float64
 }
 
 func (s *shape) treeBudget() *treeBudget {
-	b, levels := &treeBudget{budget: s.budget()}, s.levels
+	b, levels := &treeBudget{filterBudget: s.filterBudget()}, s.levels
 	last := countKeys(levels[tree.LastLevel])
 	for i, t := range levels[0] {
 		if len(levels[0]) >= level0CompactionTables || s.isTrivialMove(t.Bounds, t.Size, levels[0][i+1:]) {
@@ -132,29 +131,26 @@ func (s *shape) flushBits(bounds keys.Range, keyCount float64, rawBytes uint64) 
 	return b.bits(keyCount)
 }
 
-// PickForFilters returns a compaction that brings the filters' total size closer
+// pickForFilters returns a compaction that brings the filters' total size closer
 // to the budget, or nil if it is close enough. The total drifts as the tree
 // changes shape, and when the options change.
-//
-// Only the engine can call it.
-func (p *Planner) PickForFilters(_ engine.Token, levels *tree.Levels) *Compaction {
+func (s *shape) pickForFilters() *Compaction {
 	var used, allowed, rounding float64
-	for _, tables := range levels {
+	for _, tables := range s.levels {
 		for _, t := range tables {
 			used += float64(t.Filter.Lines * lineBits)
-			allowed += float64(t.Keys) * p.bitsPerKey
+			allowed += float64(t.Keys) * s.bitsPerKey
 			rounding += lineBits / 2
 		}
 	}
-	if p.bitsPerKey == 0 || math.Abs(used-allowed) <= budgetSlack*allowed+rounding {
+	if s.bitsPerKey == 0 || math.Abs(used-allowed) <= budgetSlack*allowed+rounding {
 		return nil
 	}
 	// Rewrite the table whose bits a key are furthest from what they should be, in
 	// the direction of the total's error. An error of one line is only rounding.
 	var worst *tree.Table
-	s := p.shape(levels)
-	b, worstLevel, furthest := s.treeBudget(), 0, p.bitsPerKey/100
-	for level, tables := range levels {
+	b, worstLevel, furthest := s.treeBudget(), 0, s.bitsPerKey/100
+	for level, tables := range s.levels {
 		for _, t := range tables {
 			excess := float64(t.Filter.Lines*lineBits) - b.tableBits(level, t)*float64(t.Keys)
 			if used < allowed {
