@@ -48,9 +48,6 @@ func BenchmarkPutBesideAWatcher(b *testing.B) {
 	for _, watcher := range []string{"none", "writer", "follower"} {
 		b.Run(watcher, func(b *testing.B) {
 			path, opts := b.TempDir(), siftdb.Options{Durability: siftdb.Buffered}
-			if watcher == "follower" {
-				opts.KeepChanges = 64 << 20
-			}
 			db, data := openAt(b, path, opts), value(0, 100)
 			watched, heardLast := db, make(chan error, 1)
 			if watcher == "follower" {
@@ -96,6 +93,26 @@ func BenchmarkWatchLatency(b *testing.B) {
 	}
 	slices.Sort(waits)
 	b.ReportMetric(float64(waits[len(waits)/2].Microseconds()), "µs-median")
+}
+
+// One operation is a Synced Put beside 10,000 watchers, each of one key, until its watcher hears of it.
+func BenchmarkPutBesideManyWatchers(b *testing.B) {
+	const watchers = 10_000
+	db, heard := openAt(b, b.TempDir(), siftdb.Options{}), make(chan struct{})
+	for i := range watchers {
+		go func() {
+			_ = db.Watch(b.Context(), siftdb.Position{}, siftdb.Prefix(key(i)), func(_ siftdb.Position, commit *siftdb.Batch) error {
+				if commit.Len() > 0 {
+					heard <- struct{}{}
+				}
+				return nil
+			})
+		}()
+	}
+	for i := 0; b.Loop(); i++ {
+		require.NoError(b, db.Put(key(i%watchers), nil))
+		<-heard
+	}
 }
 
 // One operation appends 1% to a store of 2 GB, and updates its backup.

@@ -32,7 +32,7 @@ func TestFiltersKeepToTheBudget(t *testing.T) {
 }
 
 func TestALoadInKeyOrderIsNotRewritten(t *testing.T) {
-	db := open(t, siftdb.Options{MemtableSize: 64 << 10})
+	db := open(t, siftdb.Options{MemtableSize: 64 << 10, Durability: siftdb.Written}) // small syncs would also pad the log
 	load(t, db, ascending(20_000), 100)
 	require.Less(t, db.Stats().WriteAmplification, 2.2) // each write goes to the log and to one table
 }

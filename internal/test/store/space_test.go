@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/siftdb/siftdb"
+	"github.com/siftdb/siftdb/internal/engine/mark"
 	"github.com/siftdb/siftdb/vfs"
 )
 
@@ -91,7 +92,7 @@ func TestSpaceReturnsWhenTheSnapshotCloses(t *testing.T) {
 		require.NoError(t, snapshot.Close())
 		idle(5 * time.Second)
 		require.Empty(t, db.Stats().Levels)
-		require.Less(t, folderBytes(t, fs), uint64(200))
+		require.Less(t, folderBytes(t, fs)-mark.FileBytes, uint64(200))
 	})
 }
 
