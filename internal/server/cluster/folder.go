@@ -84,7 +84,7 @@ func (n *Node) finishInstall() error {
 	old, err := to.FS.List(to.Dir)
 	// Without its manifest the folder does not open, so no other process reads a mixture.
 	for _, name := range append([]string{layout.Manifest}, old...) {
-		if err == nil && (isStoreFile(name) || name == layout.Mark) { // the mark of a crashed store would vouch for other logs
+		if err == nil && (isStoreFile(name) || name == layout.Mark) { // a crashed store has a mark, and a checkpoint has none
 			if err = to.FS.Remove(to.Path(name)); layout.IsMissing(err) {
 				err = nil
 			}

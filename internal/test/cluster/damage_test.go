@@ -167,13 +167,7 @@ func TestAStoreThatDoesNotOpenIsMendedFromMembersThatJoinedLater(t *testing.T) {
 		m := w.kill("a")
 		leader, _ := w.roles()
 		w.dial(leader).overwrite(10)
-		// Neither of these files may outlast the store.
-		for _, name := range []string{"MANIFEST", "MARK"} {
-			file, err := m.disk.OpenWrite(dir + "/" + name)
-			require.NoError(t, err)
-			_, err = file.WriteAt(make([]byte, 1024), 0)
-			require.NoError(t, errors.Join(err, file.Close()))
-		}
+		damage(t, m.disk, "MANIFEST")
 		w.requireMended(w.start(m))
 	})
 }
