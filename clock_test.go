@@ -210,3 +210,39 @@ func TestRepairDoesNotReviveAValueThatWasSeenToExpire(t *testing.T) {
 		}
 	})
 }
+
+// The mark may have a reading of the clock, which is not synced, before any reader has seen an expiry by it.
+func TestAnExpiryIsSavedThoughTheClockWasReadBeforeAnyoneSawIt(t *testing.T) {
+	withSteppedStore(t, func(s steppedStore) {
+		s.put("a", time.Minute)
+		time.Sleep(2 * time.Minute)
+		require.NoError(s.t, s.Snapshot().Close())
+		var unsynced Batch
+		unsynced.SetDurability(Written)
+		require.NoError(s.t, errors.Join(unsynced.Delete([]byte("b")), s.Write(&unsynced)))
+		time.Sleep(time.Second)
+		s.requireLive(&s.reader, "")
+		time.Sleep(time.Second)
+		for seed := range uint64(10) {
+			again := s.reopenOn(s.fs.(*vfs.Mem).AfterPowerCut(seed), "store", Options{}, -time.Hour)
+			again.requireLive(&again.reader, "")
+		}
+	})
+}
+
+func TestCompactErasesAValueThatExpiredBeforeTheClockSteppedBack(t *testing.T) {
+	withSteppedStore(t, func(s steppedStore) {
+		s.put("a", time.Minute)
+		before := s.Snapshot()
+		s.step(time.Hour)
+		s.requireLive(&s.reader, "")
+		s.step(-time.Hour)
+		after := s.Snapshot()
+		defer after.Close()
+
+		require.NoError(s.t, s.Compact(s.t.Context(), Range{}))
+		s.requireLive(&before.reader, "a")
+		require.NoError(s.t, errors.Join(before.Close(), s.Compact(s.t.Context(), Range{})))
+		require.Empty(s.t, s.Stats().Levels)
+	})
+}

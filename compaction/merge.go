@@ -95,7 +95,7 @@ func (m *merger) selectVersions(key []byte, history []entry.Version) []entry.Ver
 		if m.deleted != nil && m.deleted.Containing(key, v.Seq, entry.MaxSeq) != nil {
 			continue
 		}
-		if v.Kind == entry.Expiring && !v.Live(m.readers.ExpiryCutoff(v.Seq)) {
+		if v.Kind == entry.Expiring && m.readers.AllSeeExpired(v) {
 			*v = entry.Version{Seq: v.Seq, Kind: entry.Tombstone} // it must go on hiding older values
 		}
 		kept = append(kept, *v)

@@ -93,7 +93,7 @@ func (m *marker) current() mark.Mark {
 	return mark.Mark{
 		Epoch: t.Epoch(), Log: m.news().log,
 		Durable: m.pipeline.publisher.durable.load(), Acknowledged: t.Snapshots.Committed.Load(),
-		Failed: t.Err() != nil, Clock: t.Snapshots.Clock.Save(),
+		Failed: t.Err() != nil, Clock: t.Snapshots.Clock.Readings(),
 	}
 }
 

@@ -28,7 +28,7 @@ type Clock struct {
 	state      atomic.Pointer[clockState]
 	committing commitSet
 
-	saved       atomic.Pointer[clockState] // what the store's files are about to say; see savedclock.go
+	saved       atomic.Pointer[clockState] // what the store's files say, or soon will; see savedclock.go
 	newExpiries atomic.Uint64
 }
 
@@ -78,9 +78,11 @@ func (c *Clock) Peek() int64 {
 
 var unusedClock clockState
 
+func (c *Clock) remembered() *clockState { return cmp.Or(c.state.Load(), &unusedClock) }
+
 // Tentative returns a Time that the clock does not remember. It may be used only to find a value live.
 func (c *Clock) Tentative() Time {
-	return Time{UnixMilli: c.Peek(), state: cmp.Or(c.state.Load(), &unusedClock)}
+	return Time{UnixMilli: c.Peek(), state: c.remembered()}
 }
 
 // remember records that expiry is about to be checked at now.
@@ -101,12 +103,6 @@ func (c *Clock) remember(lastOrdered func() uint64, now int64) Time {
 	}
 }
 
-// readForCompaction returns the time, or atMost if that is earlier, and remembers the result. So that
-// compaction need not wait for a commit, the result is before the expiry of all that a committing transaction read.
-func (c *Clock) readForCompaction(lastOrdered func() uint64, atMost int64) Time {
-	return c.remember(lastOrdered, min(c.Peek(), atMost, c.committing.firstExpiry()-1))
-}
-
 // CommitBefore is for the commit of a transaction that began when seq was ordered, and that
 // read a value which expires at expiry. It returns nil if the clock has since been read at or after
 // that time, because that reader may have seen the value gone and the transaction's writes missing.
@@ -114,7 +110,7 @@ func (c *Clock) readForCompaction(lastOrdered func() uint64, atMost int64) Time 
 func (c *Clock) CommitBefore(seq uint64, expiry int64) (done func()) {
 	// A reader remembers its time and then looks at the set. This does the reverse, so one sees the other.
 	done = c.committing.add(seq, expiry)
-	if cmp.Or(c.state.Load(), &unusedClock).latest(seq) >= expiry {
+	if c.remembered().latest(seq) >= expiry {
 		done()
 		return nil
 	}

@@ -107,7 +107,7 @@ func (t *Tree) obsoleteLosses() map[*sstable.Loss]bool {
 	obsolete := map[*sstable.Loss]bool{}
 	for _, loss := range v.Losses {
 		if loss.OnlyValue {
-			l := Lookup{ReadState: ReadState{Seq: v.FlushedSeq}, pinned: true}
+			l := Lookup{ReadState: ReadState{Seq: v.FlushedSeq, Time: readers.latest}, pinned: true}
 			err := v.get(loss.Span.Start, keys.Hash(loss.Span.Start), &l)
 			obsolete[loss] = err == nil && (l.Outcome != Found || l.foundSeq != loss.MaxSeq)
 		} else {

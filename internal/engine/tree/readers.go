@@ -18,6 +18,12 @@ type Readers struct {
 	// cutoffs[i] is the earliest time of the snapshots from i on, or Now if that is earlier.
 	cutoffs      []int64
 	transactions []uint64 // the part of seqs that transactions hold
+
+	times  []Time // of the snapshots
+	latest Time   // Now, with all that the clock remembers
+	// uncommitted is the first expiry of a value that a committing transaction has read. So that compaction
+	// need not wait for that commit, no value that expires then or later counts as expired.
+	uncommitted int64
 }
 
 // Readers returns the present readers. A snapshot that is taken later needs no
@@ -29,13 +35,16 @@ func (r *SnapshotList) Readers() Readers {
 	for e := r.open.Front(); e != nil; e = e.Next() {
 		h := e.Value.(*Snapshot)
 		readers.seqs, readers.cutoffs = append(readers.seqs, h.Seq), append(readers.cutoffs, h.Time.UnixMilli)
+		readers.times = append(readers.times, h.Time)
 		if h.Transaction { // a later reading of the clock could make it conflict
 			readers.transactions, readers.Now = append(readers.transactions, h.Seq), min(readers.Now, h.Time.UnixMilli)
 		}
 	}
+	readers.uncommitted = r.Clock.committing.firstExpiry()
+	readers.Now = min(readers.Now, r.Clock.Peek(), readers.uncommitted-1)
 	// The clock remembers the time, so that the values which compaction drops and
 	// those that it has not reached yet stay expired alike if the time steps back.
-	readers.Now = r.Clock.readForCompaction(r.LastOrdered, readers.Now).UnixMilli
+	readers.latest = r.Clock.remember(r.LastOrdered, readers.Now)
 	cutoff := readers.Now
 	for i, time := range slices.Backward(readers.cutoffs) {
 		cutoff = min(cutoff, time)
@@ -86,6 +95,19 @@ func (r *Readers) ExpiryCutoff(seq uint64) int64 {
 		return r.cutoffs[i]
 	}
 	return r.Now
+}
+
+// AllSeeExpired reports whether v, which must be of the kind Expiring, has expired for every reader that sees it.
+// If the system's time has stepped back, that may be so although its expiry is after the ExpiryCutoff.
+func (r *Readers) AllSeeExpired(v *entry.Version) bool {
+	if v.Expiry <= r.ExpiryCutoff(v.Seq) {
+		return true
+	}
+	if v.Expiry >= r.uncommitted || r.latest.Live(v) {
+		return false
+	}
+	first, _ := slices.BinarySearch(r.seqs, v.Seq)
+	return !slices.ContainsFunc(r.times[first:], func(t Time) bool { return t.Live(v) })
 }
 
 // LastBefore returns the sequence number of the newest snapshot whose time is before expiry, or 0.

@@ -10,28 +10,25 @@ import (
 
 // The clock's readings are saved in each manifest and each mark, so that a value stays expired if the store is reopened
 // with the system's time set back. A reading alone causes no write. A reader that finds a value expired
-// does, unless the saved readings already say that it is.
+// does, unless that follows from readings which are saved or are about to be.
 
 // Readings returns what the clock remembers. The caller must not change it.
-func (c *Clock) Readings() []manifest.Reading { return cmp.Or(c.state.Load(), &unusedClock).readings }
+func (c *Clock) Readings() []manifest.Reading { return c.remembered().readings }
 
-// Save is Readings for a caller that is about to write them down.
-func (c *Clock) Save() []manifest.Reading {
-	state := cmp.Or(c.state.Load(), &unusedClock)
-	c.saved.Store(state)
-	return state.readings
-}
-
-// noteExpired reports whether the expiry of v, which a reader has seen, has yet to be saved.
+// noteExpired reports whether the readings must be saved, because a reader has seen v expired.
 func (c *Clock) noteExpired(v *entry.Version) bool {
 	if v.Expiry <= cmp.Or(c.saved.Load(), &unusedClock).latest(v.Seq) {
+		return false
+	}
+	state := c.state.Load()
+	if c.saved.Swap(state) == state {
 		return false
 	}
 	c.newExpiries.Add(1)
 	return true
 }
 
-// NewExpiries counts the times that a reader has seen an expiry that was not saved.
+// NewExpiries rises each time that the readings must be saved.
 func (c *Clock) NewExpiries() uint64 { return c.newExpiries.Load() }
 
 // Restore adds saved readings to those of the clock. They apply to no write after
@@ -47,6 +44,7 @@ func (c *Clock) Restore(saved []manifest.Reading, lastSeq uint64) {
 			}
 		}
 	}
+	c.saved.Store(c.state.Load())
 }
 
 // with returns a copy of s that has r, in place of the readings that r implies. No reading of s may imply r.
