@@ -111,16 +111,21 @@ func (db *DB) maintain(ctx context.Context, work func(context.Context) error) er
 //
 // Like a write, Err checks that the store's files are still in place, and waits if one has to be written again.
 func (db *DB) Err() error {
-	return db.calls.run(context.Background(), func(context.Context) (err error) {
-		switch {
-		case db.follower != nil:
-			err = db.follower.Err()
-		case db.pipeline != nil:
-			err = db.pipeline.Err()
-		}
-		if err != nil {
+	return db.calls.run(context.Background(), func(context.Context) error {
+		if err := db.failure(); err != nil {
 			return err
 		}
 		return db.tree.Damage()
 	})
+}
+
+// failure is Err without the damage that fails only some reads.
+func (db *DB) failure() error {
+	switch {
+	case db.follower != nil:
+		return db.follower.Err()
+	case db.pipeline != nil:
+		return db.pipeline.Err()
+	}
+	return nil
 }

@@ -118,7 +118,7 @@ func (o *Options) treeConfig(h *folder.Handle, state *manifest.State) tree.Confi
 func (db *DB) setTree(t *tree.Tree, o *Options) {
 	t.Snapshots.Clock.Source = db.clock
 	db.tree, db.readOnly = t, &feed.ReadOnly{Tree: t, Refresh: db.Refresh}
-	db.feed = feed.New(t, db.readOnly, db.Err)
+	db.feed = feed.New(t, db.readOnly, db.failure)
 	db.scheduler = scheduler.New(compaction.NewRunner(engine.Only, t, uint64(o.MemtableSize)))
 }
 

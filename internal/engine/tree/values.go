@@ -66,9 +66,14 @@ func (t *Table) References() ([]sstable.Reference, error) {
 	return t.Reader.References(engine.Only)
 }
 
+// dropped returns the tables that leave the tree.
+func (e *Edit) dropped() []*Table {
+	return slices.DeleteFunc(slices.Clone(e.Removed), func(t *Table) bool { return slices.Contains(e.Moved, t) })
+}
+
 // loadReferences loads the references that the edit will need, so that they are not read while other edits wait.
 func (e *Edit) loadReferences() {
-	for _, t := range e.Removed {
+	for _, t := range e.dropped() {
 		_, _ = t.References() // editValueFiles tries again, and reports the error
 	}
 }
@@ -82,7 +87,7 @@ func (t *Tree) editValueFiles(old, next *Version, e *Edit) error {
 		files = append(files, t.openValueFile(meta))
 	}
 	slices.SortFunc(files, func(a, b ValueFile) int { return cmp.Compare(a.Number, b.Number) })
-	err := cmp.Or(t.countLive(files, slices.Concat(e.Written, e.Moved), 1), t.countLive(files, e.Removed, -1))
+	err := cmp.Or(t.countLive(files, e.Written, 1), t.countLive(files, e.dropped(), -1))
 	if errors.Is(err, base.ErrCorrupt) { // a damaged table can still be dropped unread
 		for i := range files {
 			files[i].Live = 0
