@@ -190,9 +190,8 @@ func (c *Copy) replace(ctx context.Context, to *folder.Handle, old *recovery.Loa
 	if err := c.renew(ctx, to.Folder, kept, shared, p); err != nil {
 		return err
 	}
-	// Without writes in memtables, the store may have been compacted to erase what the backup still has.
-	if old.State.FlushedSeq == c.seq && c.Version.FlushedSeq < c.seq && c.verify(ctx, to.Folder, old.State, p) == nil {
-		c.state = old.State // there has been no commit since
+	if old.State.FlushedSeq == c.seq && c.hasSameFiles(old.State) && c.verify(ctx, to.Folder, old.State, p) == nil {
+		c.state = old.State // there has been no commit since, and no compaction that may have erased a value
 		return nil
 	}
 	c.state.NextNumber = max(c.state.NextNumber, old.State.NextNumber+1)
@@ -205,6 +204,16 @@ func (c *Copy) replace(ctx context.Context, to *folder.Handle, old *recovery.Loa
 		}
 	}
 	return c.finish(to.Folder)
+}
+
+// hasSameFiles reports whether the files that an earlier backup has taken from the store are those that the store has now.
+func (c *Copy) hasSameFiles(old *manifest.State) bool {
+	taken := maps.Collect(old.ImmutableFiles())
+	maps.DeleteFunc(taken, func(name string, _ uint64) bool {
+		_, number, _ := layout.Parse(name)
+		return number >= c.state.NextNumber-numberGap // the backup's own
+	})
+	return maps.Equal(taken, maps.Collect(c.state.ImmutableFiles()))
 }
 
 // mend copies again the files of the earlier backup that have decayed, if the store's own are intact.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"path/filepath"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -177,4 +178,29 @@ func TestNoDeadValueOfARangeOutlastsItsCompaction(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestABackupThatWasMadeDuringCompactIsErasedByItsNextUpdate(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		fs, secret := vfs.NewMem(), value(7, 5000)
+		db := open(t, siftdb.Options{FS: fs})
+		load(t, db, ascending(200), 5000)
+		require.NoError(t, errors.Join(db.Delete(key(7)), db.Flush()))
+		resume := make(chan struct{})
+		fs.Intercept(func(call vfs.Call) error {
+			if call.Op == vfs.OpCreate && filepath.Dir(call.Path) == dir && filepath.Ext(call.Path) == ".values" {
+				<-resume
+			}
+			return nil
+		})
+		compacted := start(func() error { return db.Compact(t.Context(), siftdb.Range{}) })
+		put(t, db, "unflushed", "1")
+		backUp(t, db, backupDir)
+		require.Len(t, holders(t, fs, secret), 2)
+		close(resume)
+		require.NoError(t, compacted())
+
+		backUp(t, db, backupDir)
+		require.Empty(t, holders(t, fs, secret))
+	})
 }
