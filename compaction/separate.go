@@ -3,6 +3,7 @@ package compaction
 import (
 	"bytes"
 	"errors"
+
 	"github.com/siftdb/siftdb/internal/base/entry"
 	"github.com/siftdb/siftdb/internal/base/keys"
 	"github.com/siftdb/siftdb/internal/base/layout"

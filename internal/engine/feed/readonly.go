@@ -2,11 +2,9 @@ package feed
 
 import (
 	"context"
-	"errors"
 	"sync"
 	"time"
 
-	"github.com/siftdb/siftdb/internal/base"
 	"github.com/siftdb/siftdb/internal/engine/mark"
 	"github.com/siftdb/siftdb/internal/engine/tree"
 )
@@ -76,8 +74,9 @@ func (r *ReadOnly) sync(ctx context.Context) (verdict, error) {
 		return v, err
 	}
 	// If the writer's own sync has just failed, this one has succeeded without the data.
-	m, err := r.loadMark()
-	if v.final = m.In(r.Tree.Current().History()).Failed; err == nil && !v.final {
+	m, err := mark.LoadIntact(r.Tree.Folder)
+	v.final = m.In(r.Tree.Current().History()).Failed
+	if err == nil && !v.final {
 		v.durable = v.acknowledged
 	}
 	return v, err
@@ -87,7 +86,7 @@ func (r *ReadOnly) sync(ctx context.Context) (verdict, error) {
 // could be cut off, and the mark could acknowledge the one that has taken its place.
 func (r *ReadOnly) judge(ctx context.Context) (verdict, error) {
 	shown := r.Tree.Current().Seq()
-	found, err := r.loadMark()
+	found, err := mark.LoadIntact(r.Tree.Folder)
 	if err == nil {
 		err = r.Refresh(ctx)
 	}
@@ -106,16 +105,7 @@ func (r *ReadOnly) judge(ctx context.Context) (verdict, error) {
 	return v, nil
 }
 
-// loadMark takes a damaged mark for none, as Open does.
-func (r *ReadOnly) loadMark() (*mark.Mark, error) {
-	m, err := mark.Load(r.Tree.Folder)
-	if errors.Is(err, base.ErrCorrupt) {
-		return nil, nil
-	}
-	return m, err
-}
-
-// writerIsGone is for a mark that leaves a commit unacknowledged.
+// writerIsGone reports whether no writer is left to acknowledge a commit that m does not.
 func (r *ReadOnly) writerIsGone(m *mark.Mark) bool {
 	if m == nil || !r.Tree.Follow { // a reader that does not follow keeps writers out
 		return true

@@ -126,8 +126,8 @@ func (f *Follower) attempt(ctx context.Context, now stamps) (err error) {
 			return err
 		}
 	}
-	found, err := mark.Load(f.folder.Folder) // before the logs, so that it vouches for nothing that they lacked when read
-	if err != nil && !errors.Is(err, base.ErrCorrupt) {
+	found, err := mark.LoadIntact(f.folder.Folder) // before the logs, so that it vouches for nothing that they lacked when read
+	if err != nil {
 		return err
 	}
 	// Every file is opened before any is read, since the writer may remove it soon.

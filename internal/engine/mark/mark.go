@@ -11,6 +11,7 @@ package mark
 
 import (
 	"encoding/binary"
+	"errors"
 	"math"
 	"slices"
 
@@ -129,4 +130,13 @@ func Load(folder layout.Folder) (*Mark, error) {
 		return nil, err
 	}
 	return decode(path, data)
+}
+
+// LoadIntact is Load, but takes a damaged mark for none, since it holds no data. Verify reports that damage.
+func LoadIntact(folder layout.Folder) (*Mark, error) {
+	m, err := Load(folder)
+	if errors.Is(err, base.ErrCorrupt) {
+		return nil, nil
+	}
+	return m, err
 }

@@ -84,16 +84,6 @@ func History(folder layout.Folder, state *manifest.State) (*history.History, err
 	return h, err
 }
 
-// Mark returns the mark that a writer of the history h has left, or the zero Mark. One that
-// is damaged counts as none, since it holds no data. Verify reports that.
-func Mark(folder layout.Folder, h *history.History) (*mark.Mark, error) {
-	m, err := mark.Load(folder)
-	if errors.Is(err, base.ErrCorrupt) {
-		err = nil
-	}
-	return m.In(h), err
-}
-
 // LastSeq returns the store's last write.
 func (l *Loaded) LastSeq() uint64 {
 	if len(l.Memtables) == 0 {
@@ -107,9 +97,11 @@ func (l *Loaded) loadLogs(folder layout.Folder, memtableBytes int) (err error) {
 	if l.History, err = History(folder, l.State); err != nil {
 		return err
 	}
-	if l.Mark, err = Mark(folder, l.History); err != nil {
+	found, err := mark.LoadIntact(folder)
+	if err != nil {
 		return err
 	}
+	l.Mark = found.In(l.History)
 	l.Clean = len(l.State.Logs) <= 1
 	baseSeq := l.State.FlushedSeq
 	for i, log := range l.State.Logs {
