@@ -257,5 +257,5 @@ func (p *Pipeline) Err() error {
 	return cmp.Or(p.tree.Err(), p.check(), p.tree.SyncManifest(), p.log.err(), p.scheduler.Err())
 }
 
-// LogBytesWritten returns how much has been written to all logs.
-func (p *Pipeline) LogBytesWritten() uint64 { return p.log.bytesWritten() }
+// BytesWritten returns how much has been written to the logs and the mark.
+func (p *Pipeline) BytesWritten() uint64 { return p.marker.file.BytesWritten() + p.log.bytesWritten() }

@@ -75,5 +75,12 @@ func (w *Writer) changeSlot(count uint64) bool {
 	return w.count == count
 }
 
+// BytesWritten returns how much the Writer has written.
+func (w *Writer) BytesWritten() uint64 {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.count * slotBytes
+}
+
 // Close closes the file.
 func (w *Writer) Close() error { return w.file.Close() }

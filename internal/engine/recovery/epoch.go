@@ -49,6 +49,7 @@ func (l *Loaded) BeginWriting(t *tree.Tree) error {
 		if err != nil {
 			return err
 		}
+		t.TreeBytesWritten.Add(mark.FileBytes)
 		return t.Apply(tree.Edit{})
 	})
 	if err == nil {
