@@ -2,7 +2,6 @@ package feed
 
 import (
 	"bytes"
-	"maps"
 	"slices"
 
 	"github.com/siftdb/siftdb/internal/base/entry"
@@ -13,35 +12,24 @@ import (
 // It is an interval tree in a sorted slice: the root of any stretch of it is the element in the middle.
 // The zero rangeIndex is empty.
 type rangeIndex struct {
-	members map[*Watcher]struct{}
-	// sorted is in the order of the ranges' starts. A change sets it to nil, and the next search builds it again.
-	sorted []*Watcher
-	reach  [][]byte // for each element of sorted, the latest end in the subtree whose root it is
+	sorted []*Watcher // by the starts of their ranges
+	// reach has, for each element of sorted, the latest end in the subtree whose
+	// root it is. A change empties it, and the next search fills it again.
+	reach [][]byte
 }
 
-func (x *rangeIndex) len() int { return len(x.members) }
+func (x *rangeIndex) len() int { return len(x.sorted) }
 
 func (x *rangeIndex) add(w *Watcher) {
-	if x.members == nil {
-		x.members = map[*Watcher]struct{}{}
-	}
-	x.members[w] = struct{}{}
-	x.sorted = nil
+	i, _ := slices.BinarySearchFunc(x.sorted, w, func(a, b *Watcher) int { return bytes.Compare(a.span.Start, b.span.Start) })
+	x.sorted = slices.Insert(x.sorted, i, w)
+	x.reach = x.reach[:0]
 }
 
 func (x *rangeIndex) remove(w *Watcher) {
-	delete(x.members, w)
-	x.sorted = nil
-}
-
-// all returns the watchers. There must be no change while the result is in use.
-func (x *rangeIndex) all() []*Watcher {
-	if x.sorted == nil && len(x.members) > 0 {
-		x.sorted = slices.SortedFunc(maps.Keys(x.members), func(a, b *Watcher) int { return bytes.Compare(a.span.Start, b.span.Start) })
-		x.reach = make([][]byte, len(x.sorted))
-		x.setReach(0, len(x.sorted))
-	}
-	return x.sorted
+	i := slices.Index(x.sorted, w)
+	x.sorted = slices.Delete(x.sorted, i, i+1)
+	x.reach = x.reach[:0]
 }
 
 // setReach returns the reach of the subtree sorted[from:to], which must not be empty.
@@ -60,7 +48,11 @@ func (x *rangeIndex) setReach(from, to int) []byte {
 
 // visitTouched calls visit with each watcher whose range the write touches.
 func (x *rangeIndex) visitTouched(write *entry.Write, visit func(*Watcher)) {
-	x.search(0, len(x.all()), write, visit)
+	if len(x.reach) < x.len() {
+		x.reach = slices.Grow(x.reach, x.len())[:x.len()]
+		x.setReach(0, x.len())
+	}
+	x.search(0, x.len(), write, visit)
 }
 
 func (x *rangeIndex) search(from, to int, write *entry.Write, visit func(*Watcher)) {

@@ -21,7 +21,7 @@ type tail struct {
 
 	mu       sync.Mutex // guards the fields below, and those of each watcher that say so
 	watchers rangeIndex
-	behind   int           // how many of the watchers are
+	behind   int           // how many of the watchers read the logs for themselves
 	seq      uint64        // of the last write that has been handed out
 	moved    chan struct{} // closed when seq next changes; nil unless a watcher waits for that
 	err      error         // why the goroutine has ended
@@ -138,7 +138,7 @@ func (t *tail) fail(err error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.err = err
-	for _, w := range t.watchers.all() {
+	for _, w := range t.watchers.sorted {
 		w.queue.dropAfter(t.seq)
 		w.wake.Notify()
 	}
