@@ -40,7 +40,8 @@ func (c *cursor) enter(log *openLog, seq uint64) {
 	c.log, c.place = log, c.logs.find(log, seq)
 }
 
-// enterActive moves to the start of v's active log. It does nothing if there is none, or the cursor has reached it.
+// enterActive moves into v's active log, to the last known place that is not past the cursor.
+// It does nothing if there is no such log, or the cursor has reached it.
 func (c *cursor) enterActive(v *tree.Version) error {
 	if len(v.Logs) == 0 {
 		return nil
@@ -55,7 +56,7 @@ func (c *cursor) enterActive(v *tree.Version) error {
 	} else if err != nil {
 		return err
 	}
-	c.enter(log, 0)
+	c.enter(log, c.seq)
 	c.later = nil
 	return nil
 }

@@ -14,6 +14,9 @@ type logSet struct {
 
 	mu   sync.Mutex
 	open map[uint64]*openLog // guarded by mu
+	// closed has the number and the index of the newest log that has been closed, so
+	// that a new tail need not read all of the active log again. It is guarded by mu.
+	closed openLog
 }
 
 // An openLog is a log that is open and held.
@@ -43,7 +46,11 @@ func (s *logSet) acquire(number uint64) (*openLog, error) {
 			release()
 			return nil, err
 		}
-		s.open[number] = &openLog{number: number, reader: reader, release: release, index: []place{{reader.Seq, reader.Offset()}}}
+		index := []place{{reader.Seq, reader.Offset()}}
+		if s.closed.index != nil && s.closed.number == number {
+			index = s.closed.index
+		}
+		s.open[number] = &openLog{number: number, reader: reader, release: release, index: index}
 	}
 	s.open[number].users++
 	return s.open[number], nil
@@ -67,6 +74,9 @@ func (s *logSet) release(log *openLog) {
 
 func (s *logSet) close(log *openLog) {
 	delete(s.open, log.number)
+	if log.number >= s.closed.number {
+		s.closed = openLog{number: log.number, index: log.index}
+	}
 	_ = log.reader.Close() // it was only read
 	log.release()
 }

@@ -27,11 +27,12 @@ type tail struct {
 	err      error         // why the goroutine has ended
 }
 
-// startTail starts at the beginning of the active log, before which all is durable.
+// startTail starts at the last place that a cursor has noted in the active log, or else
+// at the beginning of that log. Either way, all that comes before is durable.
 func startTail(f *Feed, first *Watcher) (*tail, error) {
 	t := &tail{feed: f, cursor: cursor{logs: &f.logs}}
 	v := f.logs.tree.Current()
-	t.cursor.seq = v.Seq() // for a store without a log
+	t.cursor.seq = v.Seq()
 	if err := t.cursor.enterActive(v); err != nil {
 		return nil, err
 	}

@@ -5,7 +5,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"math/rand/v2"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -218,4 +220,33 @@ func describeWithin(at siftdb.Position, c siftdb.Change, r siftdb.Range) string 
 		return ""
 	}
 	return fmt.Sprintf("%v %v [%q, %q) %.8x", at, c.Kind, from, to, c.Value)
+}
+
+func TestAWatchThatIsStartedAgainDoesNotReadTheWholeLogAgain(t *testing.T) {
+	inWriterAndFollower(t, siftdb.Options{}, func(t *testing.T, disk *vfs.Mem, db, watched *siftdb.DB) {
+		for i := range 1000 {
+			require.NoError(t, db.Put(key(i), value(i, 1000)))
+		}
+		var reads atomic.Int32
+		readsForOneCommit := func() int32 {
+			before := db.Position()
+			put(t, db, "a", "1")
+			refresh(t, watched)
+			reads.Store(0)
+			err := watched.Watch(t.Context(), before, siftdb.Range{}, func(_ siftdb.Position, commit *siftdb.Batch) error {
+				require.Equal(t, 1, commit.Len())
+				return io.EOF
+			})
+			require.ErrorIs(t, err, io.EOF)
+			return reads.Load()
+		}
+		disk.Intercept(func(call vfs.Call) error {
+			if call.Op == vfs.OpRead && strings.HasSuffix(call.Path, ".wal") {
+				reads.Add(1)
+			}
+			return nil
+		})
+		first := readsForOneCommit()
+		require.Less(t, readsForOneCommit(), first/4)
+	})
 }
