@@ -9,6 +9,11 @@ import (
 	"github.com/siftdb/siftdb/internal/engine/tree"
 )
 
+// Garbage is what no reader can see. A table's properties say how much of it is dead, when its keys expire, and how
+// much it hides in older tables. Snapshots pin some garbage, and a transaction also pins the tombstones and expired
+// values that came after it, because it detects conflicts by them. Each table notes in memory which snapshots pin its
+// garbage, and that counts again when they have closed.
+
 // A job that only frees space must free at least this share of what it reads. While
 // writes continue the share is higher, since waiting may let one job free more.
 const idleGarbageShare, busyGarbageShare = 0.1, 0.25

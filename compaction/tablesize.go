@@ -6,6 +6,14 @@ import (
 
 // Each flush and compaction writes the whole manifest, so the number of tables is
 // what keeps those writes small beside the data.
+//
+// A table is half the size of a memtable until the last level would hold n of them, and from then on tables grow with
+// the store. With the default memtable, n is mostTables for keys of up to 40 bytes. For any key order and
+// compression, the last level has at most 2n + spareTables tables once compaction has caught up, and the store about
+// 3n.
+//
+// The price is that one job is a large part of a store whose n is small, as with a memtable under 256 KiB or keys of
+// kilobytes. And a large store that is opened with a much smaller memtable than before joins its tables once.
 const (
 	// manifestShare is the part of a memtable's size that the last level's entries
 	// in the manifest should take, unless that allows fewer tables than fewestTables.

@@ -11,6 +11,13 @@ import (
 
 // A value file is removed once no table refers to it. To bring that about, a compaction
 // rewrites a table that does, and moves the table's values out of that file.
+//
+// These jobs count as required, since garbage would otherwise grow as fast as values are overwritten. Each table
+// lists what it refers to in its own file and not in the manifest, since with scattered keys every table refers to
+// nearly every value file.
+//
+// A value file takes about 14 bytes and two keys of the manifest. At a terabyte of values, with keys of 16 bytes and
+// the default memtable, the manifests add about a third to what a flush writes.
 
 // These shares of the value files may be garbage: while writes continue, and in an idle
 // store. The higher the share, the emptier a file gets before its values are moved.

@@ -5,6 +5,10 @@ import (
 	"github.com/siftdb/siftdb/internal/engine"
 )
 
+// A table starts at about 1 KiB, so that an idle store stays small. It doubles by copying itself, and readers use the
+// old copy until the new one is complete. A table that follows a full one starts at the full size, and may reuse an
+// earlier one's memory.
+
 // growthSpread spreads the copying of an arena over the last 1/growthSpread of its
 // room. One write would take milliseconds to copy it all.
 const growthSpread = 8

@@ -3,6 +3,10 @@
 // It reads the manifest, opens every file that is listed there, and reads the logs as they
 // grow. An open file stays readable after the writer has removed it. So a follower
 // needs only read permission, and never holds the writer up.
+//
+// It looks for news in the checksums that end the manifest and the history. A bad record at the end of a log is a
+// write in progress, unless a later record or the mark says that it was synced. After a failed write the writer cuts
+// its log, so the follower checks its last record each time, and reads that log again if the record has changed.
 package follower
 
 import (

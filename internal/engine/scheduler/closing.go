@@ -20,6 +20,9 @@ const (
 
 // CompactOnClose does a few small compactions, if any are due. A store that is only ever
 // open for a moment has no other time for them. Close began at the time start.
+//
+// The smallest job rewrites one table. If that takes too long, as with a slow disk or very large tables, only a
+// longer Open or Settle frees the space.
 func (s *Scheduler) CompactOnClose(ctx context.Context, start time.Time) error {
 	ctx, cancel := context.WithDeadline(ctx, start.Add(lastEnd))
 	defer cancel()

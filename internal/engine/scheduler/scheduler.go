@@ -1,5 +1,8 @@
 // Package scheduler runs flushes and compactions: in the background when they
 // are due, and for callers who need one done.
+//
+// It searches for jobs again only when a table is written, a snapshot closes or a recorded expiry passes, so a
+// settled store reads nothing.
 package scheduler
 
 import (

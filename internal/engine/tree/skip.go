@@ -8,6 +8,14 @@ import (
 	"github.com/siftdb/siftdb/internal/base/keys"
 )
 
+// When a scan steps over many deleted, expired or too new keys in a row, the tree keeps that range and the scan's
+// sequence number in memory. For later scans, this dead range acts as a range tombstone with that sequence number:
+// they pass every table and every memtable entry in it that is no newer. They visit only what was written there
+// since, and then extend the range.
+//
+// A reader takes the set of dead ranges when it begins, so none is newer than the reader. A snapshot keeps its own
+// set from then on. A range that is dead only by a transaction's own writes stays in that transaction's set.
+
 // skipState is what a Scan needs to use the dead ranges that are known, and to find more.
 type skipState struct {
 	known *deadRanges
