@@ -27,7 +27,7 @@ func (c collector) Describe(out chan<- *prometheus.Desc) { prometheus.DescribeBy
 
 func (c collector) Collect(out chan<- prometheus.Metric) {
 	s, r := c.db.Stats(), report(out)
-	r.gauge("failing", "1 if writes, flushes or compactions are failing, or a follower cannot catch up.", oneIf(c.db.Err() != nil))
+	r.gauge("failing", "1 if writes, flushes or compactions are failing, the store has damage, or a follower cannot catch up.", oneIf(c.db.Err() != nil))
 	r.operations(&s)
 	r.syncTimes(c.db.SyncTimes(engine.Only))
 	r.reads(&s)
