@@ -14,6 +14,8 @@
 //   - A type whose doc comment contains the sentence "Only the engine can use
 //     it.", along with its fields and methods.
 //
+// With -engine, the command prints those names instead of the record.
+//
 // The command fails if a function has the Token without the sentence, or the
 // sentence without the Token. It also fails if a recorded name mentions an
 // engine-only type, or an internal type that has no public alias.
@@ -23,12 +25,15 @@
 package main
 
 import (
+	"flag"
 	"fmt"
 	"log"
 	"strings"
 )
 
 func main() {
+	engine := flag.Bool("engine", false, "print the names that only the engine uses")
+	flag.Parse()
 	log.SetFlags(0)
 	m, err := load(".")
 	if err != nil {
@@ -37,6 +42,9 @@ func main() {
 	lines, err := record(m)
 	if err != nil {
 		log.Fatal(err)
+	}
+	if *engine {
+		lines = engineOnlyNames(m)
 	}
 	if _, err := fmt.Println(strings.Join(lines, "\n")); err != nil {
 		log.Fatal(err)

@@ -27,6 +27,11 @@ var supportFiles = sources{
 // recordOf returns the record of a module that has the files and supportFiles.
 func recordOf(t *testing.T, files sources) ([]string, error) {
 	t.Helper()
+	return record(moduleOf(t, files))
+}
+
+func moduleOf(t *testing.T, files sources) *module {
+	t.Helper()
 	all, tree, dir := maps.Clone(supportFiles), fstest.MapFS{}, t.TempDir()
 	maps.Copy(all, files)
 	for name, text := range all {
@@ -35,7 +40,7 @@ func recordOf(t *testing.T, files sources) ([]string, error) {
 	require.NoError(t, os.CopyFS(dir, tree))
 	m, err := load(dir)
 	require.NoError(t, err)
-	return record(m)
+	return m
 }
 
 // rootPackage returns a root package that has the declarations and imports the internal packages.
@@ -220,4 +225,18 @@ func TestNamesThatBreakTheRulesAreRefused(t *testing.T) {
 		_, err := recordOf(t, rootPackage(c.source))
 		assert.ErrorContains(t, err, c.message, c.source)
 	}
+}
+
+func TestOnlyTheEnginesNamesAreListedAsSuch(t *testing.T) {
+	m := moduleOf(t, rootPackage(`
+		type DB struct{}
+		func Open() {}
+		func (*DB) Get() {}
+		// Only the engine can call it.
+		func (*DB) Peek(engine.Token) {}
+		// Only the engine can call it.
+		func Make(engine.Token) {}
+		// Only the engine can use it.
+		type Plan struct{ Steps int }`))
+	assert.Equal(t, []string{"db DB.Peek", "db Make", "db Plan"}, engineOnlyNames(m))
 }
