@@ -66,9 +66,11 @@ With --node, three or five servers act as one, which outlives the loss of a mino
 	flags.StringToStringVar(&f.config.Settings, "config", nil, "a bf.* setting, as `NAME=VALUE`; may be repeated")
 	flags.IntVar(&limits.Clients, "max-clients", defaults.Clients, "at most `N` clients at once")
 	flags.IntVar(&limits.Arguments, "max-arguments", defaults.Arguments, "at most `N` arguments in a request")
+	flags.IntVar(&limits.QueuedCommands, "max-queued", defaults.QueuedCommands, "at most `N` commands in a transaction")
 	flags.IntVar(&limits.TrackedKeys, "max-tracked-keys", defaults.TrackedKeys, "track at most `N` keys for clients' caches")
-	f.requestSize, limits.ClientMemory = int64(defaults.RequestBytes), defaults.ClientMemory
+	f.requestSize, limits.UnreadBytes, limits.ClientMemory = int64(defaults.RequestBytes), defaults.UnreadBytes, defaults.ClientMemory
 	flags.Var((*sizeFlag)(&f.requestSize), "max-request-size", "largest `SIZE` of a request or a reply")
+	flags.Var((*sizeFlag)(&limits.UnreadBytes), "max-unread-size", "largest `SIZE` of one client's unread replies")
 	flags.Var((*sizeFlag)(&limits.ClientMemory), "max-client-memory", "`SIZE` of the memory for all clients' requests, transactions and unread replies")
 	flags.DurationVar(&limits.TransactionTime, "max-transaction-time", defaults.TransactionTime, "abort a transaction that keeps others waiting for this `DURATION`")
 	f.node.define(flags)
@@ -169,11 +171,11 @@ func (f *serveFlags) openListener(listen func(string, *net.TCPAddr) (*net.TCPLis
 // completeConfig checks the flags and reads the files that they name.
 func (f *serveFlags) completeConfig(ctx context.Context, cmd *cobra.Command) (err error) {
 	limits := &f.config.Limits
-	if min(limits.Clients, limits.Arguments, limits.TrackedKeys) < 1 || limits.TransactionTime <= 0 {
+	if min(limits.Clients, limits.Arguments, limits.QueuedCommands, limits.TrackedKeys) < 1 || limits.TransactionTime <= 0 {
 		return errors.New("every --max flag must be at least 1")
 	}
-	if f.requestSize < 1<<10 || f.requestSize > siftdb.MaxBatchSize/2 {
-		return errors.New("--max-request-size must be from 1KiB to 512MiB")
+	if min(f.requestSize, limits.UnreadBytes) < 1<<10 || max(f.requestSize, limits.UnreadBytes) > siftdb.MaxBatchSize/2 {
+		return errors.New("--max-request-size and --max-unread-size must be from 1KiB to 512MiB")
 	}
 	if limits.ClientMemory < 1<<20 {
 		return errors.New("--max-client-memory must be at least 1MiB")

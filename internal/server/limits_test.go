@@ -34,8 +34,8 @@ func TestAClientStillSendingAnOversizedValueGetsItsError(t *testing.T) {
 	assert.Contains(t, p.call("SET", "k", strings.Repeat("v", 16<<20)), "the limit is 1000 bytes")
 }
 
-func TestRepliesAreBounded(t *testing.T) {
-	p := start(t, Config{Limits: Limits{RequestBytes: 1000}}).dial()
+func TestRepliesAndTransactionsAreBounded(t *testing.T) {
+	p := start(t, Config{Limits: Limits{RequestBytes: 1000, QueuedCommands: 3}}).dial()
 	value := strings.Repeat("v", 600)
 	p.expect(`
 		SET k ` + value + ` => +OK
@@ -46,6 +46,16 @@ func TestRepliesAreBounded(t *testing.T) {
 		GET k => +QUEUED
 		INCR n => +QUEUED
 		EXEC => -ERR reply is larger than the server's limit; the transaction did run
+		MULTI => +OK
+		INCR n => +QUEUED
+		INCR n => +QUEUED
+		INCR n => +QUEUED
+		INCR n => -ERR a transaction is limited to 3 commands
+		EXEC => -EXECABORT...
+		WATCH a b c d => -ERR a client can watch at most 3 keys
+		MULTI => +OK
+		INCR n => +QUEUED
+		EXEC => *-1
 		GET n => $1`)
 }
 
@@ -68,10 +78,9 @@ func TestClientsPastTheLimitAreRejected(t *testing.T) {
 
 func TestAClientThatStopsReadingIsDroppedAndDelaysNoOtherClient(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		const systemBytes, valueBytes = 10 << 20, 100 << 10
-		const limit = 4 << 20 / 3    // half of what is then free
+		const limit, valueBytes = 1 << 20, 100 << 10
 		const flushBytes = 128 << 10 // the server queues replies in batches of about this size
-		f := start(t, Config{Limits: Limits{ClientMemory: systemBytes}})
+		f := start(t, Config{Limits: Limits{UnreadBytes: limit}})
 		stalled, other := f.dial(), f.dial()
 		other.call("SET", "k", strings.Repeat("v", valueBytes))
 		began := time.Now()
@@ -92,7 +101,7 @@ func TestAClientThatStopsReadingIsDroppedAndDelaysNoOtherClient(t *testing.T) {
 
 func TestASlowReaderGetsEveryReply(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		p := start(t, Config{Limits: Limits{ClientMemory: 2 << 20}}).dial()
+		p := start(t, Config{Limits: Limits{UnreadBytes: 1 << 10}}).dial()
 		value := strings.Repeat("v", 100<<10)
 		p.call("SET", "k", value)
 		p.send(slices.Repeat([]string{"GET k"}, 30)...)
@@ -105,11 +114,11 @@ func TestASlowReaderGetsEveryReply(t *testing.T) {
 
 func TestATrackingClientThatStopsReadingIsDropped(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		f := start(t, Config{Limits: Limits{ClientMemory: 1 << 20}})
+		f := start(t, Config{Limits: Limits{UnreadBytes: 1 << 10}})
 		f.dialTracking("BCAST")
 		p := f.dial()
 		for range 100 {
-			p.expect("SET " + strings.Repeat("k", 5000) + " v => +OK")
+			p.expect("SET k v => +OK")
 		}
 		synctest.Wait()
 		assert.Equal(t, 1, p.info("connected_clients"))

@@ -18,7 +18,6 @@ type Backend interface {
 	BetweenEntries(func())
 	// ReadError returns what to tell a client whose read has failed with err.
 	ReadError(err error) error
-	Suspect(err error)
 
 	Leadership() cluster.Leadership
 	AwaitLeadership() error

@@ -60,9 +60,6 @@ func (*Lone) BetweenEntries(fn func()) { fn() }
 // ReadError returns err.
 func (*Lone) ReadError(err error) error { return err }
 
-// Suspect does nothing, since there is no other copy from which to mend the store.
-func (*Lone) Suspect(error) {}
-
 // Leadership never changes.
 func (*Lone) Leadership() cluster.Leadership { return cluster.Leadership{Leading: true} }
 

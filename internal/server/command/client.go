@@ -3,7 +3,6 @@ package command
 import (
 	"errors"
 	"log/slog"
-	"math"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -143,7 +142,7 @@ func (c *Client) setUser(user *acl.User) {
 	} else {
 		name = user.Name()
 		c.in.Limits = c.executor.config.Limits.request()
-		c.conn.SetLimits(math.MaxInt64, time.Time{})
+		c.conn.SetLimits(c.executor.config.Limits.UnreadBytes, time.Time{})
 	}
 	c.updateIdentity(func(id *identity) { id.user = name })
 }

@@ -63,7 +63,12 @@ func (c *Client) enqueue(r request) {
 	for _, arg := range r.args {
 		size += len(arg) + argumentOverhead
 	}
-	if r.err = c.meter().Reserve(size); r.err != nil {
+	if limit := c.executor.config.Limits.QueuedCommands; len(m.queue) == limit {
+		r.err = resp.Errorf("ERR a transaction is limited to %d commands", limit)
+	} else {
+		r.err = c.meter().Reserve(size)
+	}
+	if r.err != nil {
 		c.reject(r)
 		return
 	}
@@ -190,7 +195,7 @@ func watch(c *Client, keys [][]byte) (err error) {
 	counted := c.watcher.Size() + most
 	c.betweenCommits(func() {
 		for i := 0; i < len(keys) && err == nil; i++ {
-			err = c.view().Watch(&c.watcher, keys[i])
+			err = c.watch(keys[i])
 		}
 		// If the client ignores an error, its EXEC must fail rather than commit without the check that it asked
 		// for. So it must if the node has just become the leader, and may have writes that this view lacks.
@@ -201,6 +206,13 @@ func watch(c *Client, keys [][]byte) (err error) {
 	c.share.Release(counted - c.watcher.Size())
 	c.out.OK()
 	return err
+}
+
+func (c *Client) watch(key []byte) error {
+	if limit := c.executor.config.Limits.QueuedCommands; c.watcher.Len() == limit {
+		return resp.Errorf("ERR a client can watch at most %d keys", limit)
+	}
+	return c.view().Watch(&c.watcher, key)
 }
 
 func (c *Client) unwatch() {

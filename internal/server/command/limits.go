@@ -12,11 +12,13 @@ import (
 
 // Limits bounds the memory and the time that clients can make the server use.
 type Limits struct {
-	Clients      int   // clients connected at once
-	Arguments    int   // arguments in one request
-	RequestBytes int   // the size of a request, and of a reply
-	TrackedKeys  int   // keys in the tracking table, for all clients together
-	ClientMemory int64 // the bytes that all clients together make the process take
+	Clients        int   // clients connected at once
+	Arguments      int   // arguments in one request
+	RequestBytes   int   // the size of a request, and of a reply
+	QueuedCommands int   // commands in a transaction; also keys that one client watches
+	UnreadBytes    int64 // the size of the replies that one client has not read yet
+	TrackedKeys    int   // keys in the tracking table, for all clients together
+	ClientMemory   int64 // the bytes that all clients together make the process take
 	// TransactionTime is how long one EXEC, or one command with many items of a filter, may keep other clients' writes waiting.
 	TransactionTime time.Duration
 }
@@ -27,6 +29,8 @@ var DefaultLimits = Limits{
 	Clients:         10_000,
 	Arguments:       1 << 20,
 	RequestBytes:    siftdb.MaxValueSize + 1<<20,
+	QueuedCommands:  100_000,
+	UnreadBytes:     128 << 20,
 	TrackedKeys:     1_000_000,
 	ClientMemory:    1 << 30,
 	TransactionTime: 3 * time.Second,
@@ -51,6 +55,8 @@ func (l Limits) WithDefaults() Limits {
 		Clients:         cmp.Or(l.Clients, DefaultLimits.Clients),
 		Arguments:       cmp.Or(l.Arguments, DefaultLimits.Arguments),
 		RequestBytes:    within(cmp.Or(l.RequestBytes, DefaultLimits.RequestBytes), usable/3*2),
+		QueuedCommands:  cmp.Or(l.QueuedCommands, DefaultLimits.QueuedCommands),
+		UnreadBytes:     cmp.Or(l.UnreadBytes, DefaultLimits.UnreadBytes),
 		TrackedKeys:     within(cmp.Or(l.TrackedKeys, DefaultLimits.TrackedKeys), usable/4/tracking.KeyBytes),
 		ClientMemory:    l.ClientMemory,
 		TransactionTime: cmp.Or(l.TransactionTime, DefaultLimits.TransactionTime),

@@ -39,11 +39,10 @@ func (c *Client) warn(w *warning, message string, details ...slog.Attr) {
 	logger.Warn(message, "address", c.conn.RemoteAddr(), "skipped", skipped)
 }
 
-// warnOfFailure logs the failure of a request, if that is something to mend. It also tells the backend of damage.
+// warnOfFailure logs the failure of a request, if that is something to mend.
 func (c *Client) warnOfFailure(err error) {
 	switch warnings := &c.executor.warnings; {
 	case errors.Is(err, siftdb.ErrCorrupt), errors.Is(err, diskbloom.ErrDamaged):
-		c.executor.backend.Suspect(err)
 		c.warn(&warnings.damage, "a read has met damage", slog.Any("error", err))
 	case errors.Is(err, memory.ErrFull) && !c.share.IsDropped():
 		c.warn(&warnings.refused, "refused a request that does not fit in --max-client-memory")

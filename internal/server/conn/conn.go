@@ -111,11 +111,18 @@ func (c *Conn) ResumePushes() {
 	c.push(&c.deferred)
 }
 
-// Push sends push messages, and frees their buffer. It never blocks. If there is no memory for them, the
-// client is dropped. Clients empty their caches when they lose the connection, so no stale entry remains.
+// Push sends push messages, and frees their buffer. It never blocks. If the backlog exceeds its limit, or there is no memory
+// for them, the client is dropped. Clients empty their caches when they lose the connection, so no stale entry remains.
 func (c *Conn) Push(messages *memory.Buffer) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	backlog := c.deferred.Len()
+	if !c.deferring {
+		backlog = c.Unsent()
+	}
+	if messages.Len() > 0 && int64(backlog) > c.maxUnsent.Load() {
+		c.Abort()
+	}
 	c.push(messages)
 }
 
