@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"go.etcd.io/raft/v3"
 	"go.etcd.io/raft/v3/raftpb"
 	"go.etcd.io/raft/v3/tracker"
 )
@@ -41,8 +42,9 @@ func (n *Node) change(h hello) error {
 }
 
 // StepDown hands the lead to another member, if this node has it and one is reachable. It returns when that has ended.
+// It also serves a leader that takes no writes yet, since one with damage may never get that far.
 func (n *Node) StepDown() {
-	if successor, ok := n.successor(); ok && n.Leadership().Leading {
+	if successor, ok := n.successor(); ok && n.state.Load().leader == n.self.ID {
 		_ = n.handOver(successor.Member) // otherwise the others elect a leader
 	}
 }
@@ -60,7 +62,7 @@ func (n *Node) successor() (best Status, found bool) {
 
 func (n *Node) handOver(to Member) error {
 	n.events.put(func(l *loop) {
-		if l.next.Leading {
+		if s := l.raft.BasicStatus(); s.RaftState == raft.StateLeader && s.LeadTransferee == raft.None {
 			l.raft.TransferLeader(to.ID)
 		}
 	})

@@ -6,7 +6,7 @@
 //
 // One goroutine owns the Raft state machine (loop.go). A second writes the log, and a third
 // applies entries (worker.go). Others carry messages (peers.go) and checkpoints (snapshot.go).
-// They all reach the first by posting a function to it. One more watches the store for damage (mend.go).
+// They all reach the first by posting a function to it. Two more find and mend damage to the store (mend.go).
 //
 // docs/cluster.md describes the behaviour and the formats.
 package cluster
@@ -138,6 +138,7 @@ func (n *Node) Run(ctx context.Context, observer Observer) error {
 	context.AfterFunc(n.ctx, func() { n.listener.Close() })
 	n.tasks.Go(n.accept)
 	n.tasks.Go(n.watchStore)
+	n.tasks.Go(n.mendWhenDamaged)
 	err := n.becomeMember()
 	if err == nil {
 		err = n.awaitStore()

@@ -29,19 +29,24 @@ func (n *Node) Suspect(err error) {
 
 func (n *Node) isDamaged() bool { return n.damage.Load() != nil }
 
+// watchStore looks for damage, and keeps a damaged node from leading. It does not wait
+// for a mending, since that may take hours, and the node may be elected meanwhile.
 func (n *Node) watchStore() {
 	for sleep(n.ctx, watchInterval) {
 		n.Suspect(n.Store().Err())
 		if err := n.log.db.Err(); errors.Is(err, siftdb.ErrCorrupt) {
 			n.warn("the Raft log is damaged; if this lasts, replace the node", n.self.Name, err)
 		}
-		if !n.isDamaged() {
-			continue
-		}
-		if successor, found := n.successor(); found && !successor.Damaged {
+		if successor, found := n.successor(); n.isDamaged() && found && !successor.Damaged {
 			n.StepDown()
 		}
-		if n.state.Load().leader != n.self.ID {
+	}
+}
+
+// mendWhenDamaged runs until the node stops.
+func (n *Node) mendWhenDamaged() {
+	for sleep(n.ctx, watchInterval) {
+		if n.isDamaged() && n.state.Load().leader != n.self.ID {
 			n.askForMending()
 		}
 	}
