@@ -4,9 +4,11 @@ import (
 	"cmp"
 	"context"
 	"crypto/x509"
+	"encoding/pem"
 	"errors"
 	"fmt"
 	"net"
+	"os"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/spf13/cobra"
@@ -77,16 +79,30 @@ func (f *nodeFlags) completeConfig() (err error) {
 // checkPeerPort refuses a port for peers that is easier to get into than the port for clients. A peer can read and change everything.
 func (f *serveFlags) checkPeerPort() error {
 	hasUsers := f.aclFile != "" || len(f.config.Users.WithoutPassword()) == 0
-	var clientAuthorities *x509.CertPool
-	if f.config.TLS != nil {
-		clientAuthorities = f.config.TLS.ClientCAs
-	}
 	switch network := f.node.network; {
 	case network.AllowInsecure:
-	case network.TLS == nil && (hasUsers || clientAuthorities != nil):
+	case network.TLS == nil && (hasUsers || f.tls.ca != ""):
 		return errors.New("clients need a password or a certificate, but anyone on this machine could join as a node and read everything; give the nodes --peer-tls-cert, --peer-tls-key and --peer-tls-ca, or pass --allow-insecure-peers")
-	case network.TLS != nil && hasUsers && f.node.authorities.Equal(clientAuthorities):
-		return errors.New("--peer-tls-ca is the same as --tls-client-ca, so a client could join as a node and need no password; give the nodes an authority of their own, or pass --allow-insecure-peers")
+	case hasUsers && f.tls.ca != "":
+		return f.node.checkSeparateFrom(f.tls.ca)
+	}
+	return nil
+}
+
+// checkSeparateFrom refuses a file of the clients' authorities if one of them is also an authority for peers, or is signed by one.
+func (f *nodeFlags) checkSeparateFrom(clientCAFile string) error {
+	text, err := os.ReadFile(clientCAFile)
+	if err != nil {
+		return err
+	}
+	for block, rest := pem.Decode(text); block != nil; block, rest = pem.Decode(rest) {
+		authority, err := x509.ParseCertificate(block.Bytes)
+		if err != nil {
+			continue // it admits no client either
+		}
+		if _, err := authority.Verify(x509.VerifyOptions{Roots: f.authorities, KeyUsages: []x509.ExtKeyUsage{x509.ExtKeyUsageAny}}); err == nil {
+			return errors.New("--peer-tls-ca trusts an authority of --tls-client-ca, so a client could join as a node and need no password; give the nodes an authority of their own, or pass --allow-insecure-peers")
+		}
 	}
 	return nil
 }
