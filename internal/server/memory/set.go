@@ -35,7 +35,7 @@ func (s *Set[T]) Add(member T) {
 // Remove removes member, if it is one.
 func (s *Set[T]) Remove(member T) {
 	delete(s.members, member)
-	if s.Len() < s.peak/2 {
+	if 2*s.Len() < s.peak {
 		s.members, s.peak = maps.Collect(maps.All(s.members)), s.Len()
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -101,6 +102,7 @@ func TestSubscriptionsCountAsAClientsMemory(t *testing.T) {
 			for _, command := range commands {
 				c.do(command)
 			}
+			synctest.Wait() // a reply counts until its sender has run again
 			_, figure, _ := strings.Cut(c.do("CLIENT INFO"), "tot-mem=")
 			_, err := fmt.Sscan(figure, &bytes)
 			require.NoError(t, err)

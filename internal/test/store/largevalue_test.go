@@ -186,7 +186,7 @@ func TestLargeValuesAreWrittenTwiceInALoadAndLittleMoreWhenOverwritten(t *testin
 	synctest.Test(t, func(t *testing.T) {
 		const keys, live = 6000, 6000 * largeSize
 		fs, random := vfs.NewMem(), rand.New(rand.NewPCG(1, 1))
-		db := open(t, siftdb.Options{FS: fs, MemtableSize: 1 << 20})
+		db := open(t, siftdb.Options{FS: fs, MemtableSize: 1 << 20, Durability: siftdb.Written}) // small syncs would also pad the log
 		putAll := func(order []int) {
 			for _, i := range order {
 				require.NoError(t, db.Put(key(i), value(i, largeSize)))
