@@ -64,7 +64,7 @@ type Config struct {
 }
 
 func (c Config) withDefaults() Config {
-	c.Limits = c.Limits.WithDefaults()
+	c.Limits = c.Limits.WithDefaults(c.TLS != nil)
 	if c.Logger == nil {
 		c.Logger = slog.New(slog.DiscardHandler)
 	}

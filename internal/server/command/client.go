@@ -99,7 +99,7 @@ func (c *Client) Serve(commit func()) {
 
 // fill waits for more input, and reports whether there is any.
 func (c *Client) fill() bool {
-	err := c.in.Fill()
+	err := c.in.Fill(c.executor.memory.Spare())
 	if errors.Is(err, memory.ErrFull) {
 		c.in.Free()
 		c.conn.DeferPushes()

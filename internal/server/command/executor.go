@@ -31,7 +31,7 @@ import (
 	"github.com/siftdb/siftdb/internal/server/tracking"
 )
 
-// ErrTooManyClients means that Limits.Clients clients are already connected, or as many as Limits.ClientMemory holds.
+// ErrTooManyClients means that Limits.Clients clients are already connected, or that there is no memory for another.
 var ErrTooManyClients = errors.New("max number of clients reached")
 
 // Config configures an Executor. Only BackupDir may be left empty.
@@ -80,10 +80,7 @@ func (e *Executor) AddMemberCommands(node *cluster.Node) *Sentinel {
 // NewClient registers a client, which uses TLS unless tlsConfig is nil. It returns ErrTooManyClients if there is
 // no room for one. The caller must call Serve on the result. Only one goroutine may call NewClient at a time.
 func (e *Executor) NewClient(accepted net.Conn, tlsConfig *tls.Config) (*Client, error) {
-	c := &Client{executor: e, connected: time.Now(), ownBytes: connectionBytes}
-	if tlsConfig != nil {
-		c.ownBytes += tlsBytes
-	}
+	c := &Client{executor: e, connected: time.Now(), ownBytes: bytesPerConnection(tlsConfig != nil)}
 	c.share = e.memory.Open(c.evict)
 	c.conn = conn.New(accepted, tlsConfig, c.share)
 	if e.clients.count() >= e.config.Limits.Clients || c.share.Reserve(c.ownBytes) != nil {

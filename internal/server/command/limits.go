@@ -46,13 +46,15 @@ const (
 var unauthenticatedRequest = resp.Limits{Arguments: 10, ArgumentBytes: 16 << 10, RequestBytes: 32 << 10}
 
 // WithDefaults returns l with each zero field taken from DefaultLimits, and with no limit above what
-// ClientMemory can hold. A request needs half as much again while its buffer grows, and tracked keys get a quarter.
-func (l Limits) WithDefaults() Limits {
+// ClientMemory can hold. A request needs half as much again while its buffer grows, tracked keys get a quarter,
+// and idle connections three quarters. Without that last bound, each new connection would drop an old one.
+func (l Limits) WithDefaults(usesTLS bool) Limits {
 	l.ClientMemory = cmp.Or(l.ClientMemory, DefaultLimits.ClientMemory)
 	usable := memory.Usable(l.ClientMemory)
+	idleBytes := int64(bytesPerConnection(usesTLS) + idleBufferBytes)
 	within := func(limit int, most int64) int { return int(min(int64(limit), most)) }
 	return Limits{
-		Clients:         cmp.Or(l.Clients, DefaultLimits.Clients),
+		Clients:         within(cmp.Or(l.Clients, DefaultLimits.Clients), usable/4*3/idleBytes),
 		Arguments:       cmp.Or(l.Arguments, DefaultLimits.Arguments),
 		RequestBytes:    within(cmp.Or(l.RequestBytes, DefaultLimits.RequestBytes), usable/3*2),
 		QueuedCommands:  cmp.Or(l.QueuedCommands, DefaultLimits.QueuedCommands),

@@ -11,11 +11,21 @@ const (
 	connectionBytes = 24 << 10
 	// tlsBytes is about what the state and the buffers of TLS add.
 	tlsBytes = 24 << 10
+	// idleBufferBytes is about what the buffers of an idle client take when memory is short.
+	idleBufferBytes = 6 << 10
 
 	// A client keeps a buffer for its next replies if that is small, or if it is not large and there is much room.
 	smallBufferBytes = 1 << 10
 	largeBufferBytes = 512 << 10
 )
+
+// bytesPerConnection returns what a client takes besides its buffers.
+func bytesPerConnection(usesTLS bool) int {
+	if usesTLS {
+		return connectionBytes + tlsBytes
+	}
+	return connectionBytes
+}
 
 // A requestMeter counts what a client's own requests need. It never waits in the committer, for which dropped clients may be waiting.
 type requestMeter struct{ client *Client }
@@ -40,11 +50,11 @@ func (c *Client) evict() {
 
 // trimBuffers gives back memory that c may never need again. Its replies must have been sent.
 func (c *Client) trimBuffers() {
-	roomy := c.executor.memory.IsRoomy()
-	if !roomy {
-		c.in.Shrink()
+	if c.executor.memory.IsRoomy() {
+		return
 	}
-	if !roomy && c.out.Cap() > smallBufferBytes {
+	c.in.Shrink()
+	if c.out.Cap() > smallBufferBytes {
 		c.out.Free()
 	}
 }

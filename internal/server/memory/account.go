@@ -53,6 +53,10 @@ func (a *Account) Used() int64 { return a.used.Load() }
 // Free returns what no share holds.
 func (a *Account) Free() int64 { return max(a.limit-a.Used(), 0) }
 
+// Spare returns what one client may take merely to go faster. It is so small a part of
+// what is free that clients slow down, rather than drop each other, as the account fills.
+func (a *Account) Spare() int64 { return a.Free() / 64 }
+
 // IsRoomy reports whether so little is in use that clients may keep buffers which they do not need now.
 func (a *Account) IsRoomy() bool { return a.Used() < a.limit/8 }
 

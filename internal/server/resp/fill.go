@@ -2,8 +2,9 @@ package resp
 
 // Fill waits for more input. Call it when Next returns no request. It invalidates
 // every argument that Next has returned. An error is the source's or the meter's.
-func (r *Reader) Fill() error {
-	if err := r.makeRoom(); err != nil {
+// The buffer exceeds spareBytes only if a single request needs that.
+func (r *Reader) Fill(spareBytes int64) error {
+	if err := r.makeRoom(int(min(spareBytes, pipelineBuffer))); err != nil {
 		return err
 	}
 	n, err := r.src.Read(r.buf[len(r.buf):cap(r.buf)])
@@ -41,17 +42,17 @@ func (r *Reader) count(bufferBytes int) error {
 	return nil
 }
 
-func (r *Reader) makeRoom() error {
+func (r *Reader) makeRoom(pipelineBytes int) error {
 	rest, size := r.buf[r.start:], cap(r.buf)
 	switch {
 	case size == 0:
 		size = initialBuffer
 	case len(rest) == size:
 		size = r.grownSize(size)
-	case size > pipelineBuffer && len(rest) < initialBuffer:
+	case size > pipelineBytes && len(rest) < initialBuffer:
 		size = initialBuffer
-	case size < pipelineBuffer && len(r.buf) == size:
-		size = min(2*size, pipelineBuffer)
+	case size <= pipelineBytes/2 && len(r.buf) == size:
+		size *= 2
 	}
 	if size != cap(r.buf) {
 		if err := r.count(cap(r.buf) + size); err != nil {

@@ -12,8 +12,8 @@ import (
 
 const (
 	// The input buffer starts at initialBuffer, and doubles whenever a read fills
-	// it, up to pipelineBuffer. It grows beyond that only to hold a single large
-	// request.
+	// it, up to pipelineBuffer if memory allows. It grows beyond that only to hold a
+	// single large request.
 	initialBuffer  = 4 << 10
 	pipelineBuffer = 256 << 10
 

@@ -29,7 +29,7 @@ func readAll(r *Reader) (requests [][]string, err error) {
 	for {
 		args, err := r.Next()
 		if args == nil && err == nil {
-			err = r.Fill()
+			err = r.Fill(pipelineBuffer)
 		}
 		if errors.Is(err, io.EOF) {
 			return requests, nil
