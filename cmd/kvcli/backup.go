@@ -116,7 +116,7 @@ func (g *globals) detach(cmd *cobra.Command, original string) (line string, _ er
 		return "", err
 	}
 	end, err := cluster.Detach(g.dir, original, g.store.optionsFor(cmd, g.dir, changeExisting))
-	return fmt.Sprintf("\nIt has the cluster's writes up to term %d, entry %d.", end.Term, end.Index), err
+	return fmt.Sprintf(" It has the cluster's writes up to term %d, entry %d.", end.Term, end.Index), err
 }
 
 func (g *globals) backUp(cmd *cobra.Command, to string) (report siftdb.BackupReport, _ error) {
