@@ -83,7 +83,7 @@ func TestAFailedWriteStopsTheImportAndIsNotCounted(t *testing.T) {
 	defer db.Close()
 	var writes atomic.Int32
 	disk.Intercept(func(call vfs.Call) error {
-		if call.Op == vfs.OpWrite && writes.Add(1) > 5 {
+		if call.Op == vfs.OpWrite && strings.HasSuffix(call.Path, ".wal") && writes.Add(1) > 5 {
 			return io.ErrClosedPipe
 		}
 		return nil

@@ -258,7 +258,7 @@ func TestAFollowerKeepsBufferedWritesWhileTheWriterRetriesThem(t *testing.T) {
 		db := open(t, siftdb.Options{FS: disk, Durability: siftdb.Buffered})
 		follower, cause := follow(t, disk), io.ErrShortWrite
 		disk.Intercept(func(call vfs.Call) (err error) {
-			if call.Op == vfs.OpWrite {
+			if call.Op == vfs.OpWrite && strings.HasSuffix(call.Path, ".wal") {
 				err, cause = cause, syscall.ENOSPC
 			}
 			return err

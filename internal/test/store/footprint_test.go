@@ -82,7 +82,10 @@ func TestAnIdleStoreKeepsLittleMoreThanItsStatsReport(t *testing.T) {
 func peakHeapWhileReading(disk *vfs.Mem, work func()) (peak int64) {
 	before, reads := heapInUse(), 0
 	disk.Intercept(func(call vfs.Call) error {
-		if reads++; call.Op == vfs.OpRead && reads%500 == 0 {
+		if call.Op != vfs.OpRead {
+			return nil
+		}
+		if reads++; reads%500 == 0 {
 			peak = max(peak, heapInUse()-before)
 		}
 		return nil
