@@ -58,6 +58,8 @@ func TestTheCodeWritesTheNewestGoldenStore(t *testing.T) {
 	plain, snappy, zstd := state.Tables[0][0], state.Tables[0][1], state.Tables[manifest.Levels-1][0]
 	oldPlain := old.Tables[0][0]
 	snappy.Size, zstd.Size = old.Tables[0][1].Size, old.Tables[manifest.Levels-1][0].Size
+	require.Len(t, state.Clock, 1)
+	state.Clock[0].Seq = old.Clock[0].Seq // the compactor may first read the clock before or after the first write
 	assert.Equal(t, readFile(t, golden, layout.Manifest), state.Encode())
 	assert.Equal(t, readFile(t, golden, layout.Table.Name(oldPlain.Number)), readFile(t, fresh, layout.Table.Name(plain.Number)))
 	log := layout.Log.Name(state.Logs[0].Number)
