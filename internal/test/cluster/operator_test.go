@@ -133,6 +133,16 @@ func TestTheSurvivorOfTwoVotersLeadsThoughTheLastMessagesAreLost(t *testing.T) {
 
 // The leader commits the removal and tells the other node, but loses power before it has applied that itself.
 func TestTheSurvivorOfTwoVotersLeadsThoughItHasForgottenTheRemoval(t *testing.T) {
+	for range 10 {
+		if forgetARemoval(t) {
+			return
+		}
+	}
+	t.Fatal("the removed node never applied its removal")
+}
+
+// forgetARemoval reports false if the survivor has turned the other node away before that could apply its removal.
+func forgetARemoval(t *testing.T) (applied bool) {
 	inWorld(t, 0, func(t *testing.T, w *world) {
 		leader, followers := w.bootstrap("a", "b")
 		w.requireSameStores()
@@ -151,7 +161,12 @@ func TestTheSurvivorOfTwoVotersLeadsThoughItHasForgottenTheRemoval(t *testing.T)
 			return false
 		})
 		release()
-		w.eventually("the removal", func() bool { return len(removed.node.Members()) == 1 })
+		time.Sleep(time.Second)
+		applied = len(removed.node.Members()) == 1
+		if !applied {
+			require.ErrorContains(t, w.awaitEnd(removed.name), "has been removed")
+			return
+		}
 		w.kill(leader)
 		w.network.setDrops(nil)
 		w.network.heal()
@@ -160,6 +175,7 @@ func TestTheSurvivorOfTwoVotersLeadsThoughItHasForgottenTheRemoval(t *testing.T)
 		w.roles()
 		w.dial(leader).expect("SET k v => .OK")
 	})
+	return applied
 }
 
 func TestAMemberThatCannotTakePartIsUnreachableAndNoRemovalCountsOnIt(t *testing.T) {
