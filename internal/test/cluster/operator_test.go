@@ -131,51 +131,38 @@ func TestTheSurvivorOfTwoVotersLeadsThoughTheLastMessagesAreLost(t *testing.T) {
 	})
 }
 
-// The leader commits the removal and tells the other node, but loses power before it has applied that itself.
+// The leader commits the removal and tells the other node, but loses power before its own store has synced that.
+// Until then it must not turn the other node away, since only that one can tell it of the removal again.
 func TestTheSurvivorOfTwoVotersLeadsThoughItHasForgottenTheRemoval(t *testing.T) {
-	for range 10 {
-		if forgetARemoval(t) {
-			return
-		}
-	}
-	t.Fatal("the removed node never applied its removal")
-}
-
-// forgetARemoval reports false if the survivor has turned the other node away before that could apply its removal.
-func forgetARemoval(t *testing.T) (applied bool) {
 	inWorld(t, 0, func(t *testing.T, w *world) {
 		leader, followers := w.bootstrap("a", "b")
 		w.requireSameStores()
 		survivor, removed := w.process(leader), w.process(followers[0])
-		release := removed.stallLog()
-		defer release()
+		releaseLog := removed.stallLog()
+		defer releaseLog()
 		w.network.relays.Go(func() { _ = survivor.node.Remove(removed.name) }) // it is killed meanwhile
 		time.Sleep(10 * time.Millisecond)
 		m := survivor.machine
 		m.disk = m.disk.AfterPowerCut(0)
-		w.network.setDrops(func(from *process, m *raftpb.Message) bool {
-			if from == survivor && m.GetCommit() > removed.node.Self().Applied {
-				w.network.cut[[2]string{removed.name, leader}] = true
-				time.AfterFunc(0, func() { survivor.dead.Store(true) })
-			}
-			return false
-		})
-		release()
+		_, releaseStore := stallSyncs(survivor.disk, dir+"/0") // the store's numbered files, and not those of the Raft log
+		defer releaseStore()
+		releaseLog()
 		time.Sleep(time.Second)
-		applied = len(removed.node.Members()) == 1
-		if !applied {
-			require.ErrorContains(t, w.awaitEnd(removed.name), "has been removed")
-			return
+		select {
+		case <-removed.node.Stopped():
+			require.FailNow(t, "the removed node was turned away before its removal was durable")
+		default:
 		}
+		require.Len(t, removed.node.Members(), 1)
+
+		survivor.dead.Store(true)
+		releaseStore()
 		w.kill(leader)
-		w.network.setDrops(nil)
-		w.network.heal()
 		w.start(m)
 		require.ErrorContains(t, w.awaitEnd(removed.name), "has been removed")
 		w.roles()
 		w.dial(leader).expect("SET k v => .OK")
 	})
-	return applied
 }
 
 func TestAMemberThatCannotTakePartIsUnreachableAndNoRemovalCountsOnIt(t *testing.T) {
