@@ -17,8 +17,12 @@ import (
 // A node with a damaged store asks a healthy member for a checkpoint, brings that up to date from its own log,
 // and puts it in the store's place. Raft hears nothing of this, so the node keeps its votes and its entries.
 
-// watchInterval is how often a node looks for damage that its store has found, and tries to mend it.
-const watchInterval = 500 * time.Millisecond
+const (
+	// watchInterval is how often a node looks for damage that its store has found.
+	watchInterval = 500 * time.Millisecond
+	// Each attempt to mend may copy a whole store, so the pause doubles after each failure, up to maxMendPause.
+	maxMendPause = 30 * time.Second
+)
 
 // Suspect tells the node of an error from its store. If that is damage, the node hands over and mends itself. It never waits.
 func (n *Node) Suspect(err error) {
@@ -45,15 +49,18 @@ func (n *Node) watchStore() {
 
 // mendWhenDamaged runs until the node stops.
 func (n *Node) mendWhenDamaged() {
-	for sleep(n.ctx, watchInterval) {
-		if n.isDamaged() && n.state.Load().leader != n.self.ID {
-			n.askForMending()
+	for pause := watchInterval; sleep(n.ctx, pause); {
+		if n.isDamaged() && n.state.Load().leader != n.self.ID && n.askForMending() != nil {
+			pause = min(2*pause, maxMendPause)
+		} else {
+			pause = watchInterval
 		}
 	}
 }
 
 // askForMending tries each healthy member in turn, from the one that has applied the most.
-func (n *Node) askForMending() {
+// It returns the last failure, or nil if the store is mended or there is no member to ask.
+func (n *Node) askForMending() (err error) {
 	n.mending.Store(true)
 	defer n.mending.Store(false)
 	var healthy []Status
@@ -64,12 +71,13 @@ func (n *Node) askForMending() {
 	}
 	slices.SortFunc(healthy, func(a, b Status) int { return cmp.Compare(b.Applied, a.Applied) })
 	for _, m := range healthy {
-		_, err := n.ask(n.ctx, m.Address, hello{Purpose: toMend, To: m.ID})
+		_, err = n.ask(n.ctx, m.Address, hello{Purpose: toMend, To: m.ID})
 		if err == nil || !n.isDamaged() {
-			return
+			return nil
 		}
 		n.warn("cannot mend the store from a member", m.Name, err)
 	}
+	return err
 }
 
 // serveMending sends a checkpoint to a member that has asked for one. Its message has no term.

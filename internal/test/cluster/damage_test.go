@@ -6,12 +6,14 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"testing"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"go.etcd.io/raft/v3/raftpb"
 
 	"github.com/siftdb/siftdb"
 	"github.com/siftdb/siftdb/vfs"
@@ -116,8 +118,9 @@ func TestANodeThatIsBeingMendedVotesAndItsStoreNeverGoesBack(t *testing.T) {
 			w.kill(old)
 			w.eventually("the transfer", func() bool { return transfers.Load() > 0 })
 			assert.Equal(t, 1, int(p.damagedMetric(t)))
-			leader, _ := w.roles()
-			require.Equal(t, followers[1], leader)
+			// The damaged node may win the election, and then hands over.
+			leader := followers[1]
+			w.eventually("the healthy node to lead", func() bool { return w.process(leader).node.Leadership().Leading })
 			w.dial(leader).overwrite(writes)
 			w.dial(leader).expect("RAFT LEAD " + p.name + " => -ERR . has a damaged store")
 			before, _ := readLog(t, p.disk)
@@ -129,6 +132,46 @@ func TestANodeThatIsBeingMendedVotesAndItsStoreNeverGoesBack(t *testing.T) {
 			assert.Equal(t, before, after)
 		})
 	}
+}
+
+func TestADamagedNodeThatIsElectedDuringItsMendingHandsOver(t *testing.T) {
+	inWorld(t, 0, func(t *testing.T, w *world) {
+		old, followers := w.withTables("a", "b", "c")
+		p, healthy := w.process(followers[0]), w.process(followers[1])
+		transfers, release := stallSyncs(p.disk, "incoming/MANIFEST")
+		defer release()
+		w.network.setDrops(func(_ *process, m *raftpb.Message) bool { return m.GetType() == raftpb.MsgPreVote })
+		w.kill(old)
+		time.Sleep(3 * time.Second)
+		p.findDamage(t)
+		w.eventually("the transfer", func() bool { return transfers.Load() > 0 })
+		w.network.setDrops(func(from *process, m *raftpb.Message) bool {
+			return from == healthy && m.GetType() == raftpb.MsgPreVote
+		})
+		w.eventually("the handover", func() bool { return healthy.node.Leadership().Leading })
+		release()
+		w.requireMended(p)
+	})
+}
+
+func TestAMendingThatKeepsFailingIsTriedLessAndLessOften(t *testing.T) {
+	inWorld(t, 0, func(t *testing.T, w *world) {
+		_, followers := w.withTables("a", "b")
+		p := w.process(followers[0])
+		var attempts atomic.Int64
+		p.disk.Intercept(func(call vfs.Call) error {
+			if call.Op == vfs.OpSync && strings.Contains(call.Path, "incoming/MANIFEST") {
+				attempts.Add(1)
+				return syscall.EIO
+			}
+			return nil
+		})
+		p.findDamage(t)
+		time.Sleep(20 * time.Second)
+		require.EqualValues(t, 5, attempts.Load()) // the next four follow the first by 1, 3, 7 and 15 seconds
+		p.disk.Intercept(nil)
+		w.requireMended(p)
+	})
 }
 
 func TestAFollowerWhoseDamageStopsItsWritesIsMended(t *testing.T) {
