@@ -66,6 +66,10 @@ linters:
           files:
             - "${config-path}/compaction/**"
             - "${config-path}/internal/engine/tree/**"
+            - "${config-path}/internal/engine/read/**"
+            - "${config-path}/internal/engine/snapshot/**"
+            - "${config-path}/internal/engine/deadrange/**"
+            - "${config-path}/internal/engine/retire/**"
             - "${config-path}/internal/engine/manifest/**"
             - "${config-path}/internal/engine/mark/**"
             - "${config-path}/internal/engine/filecache/**"
@@ -87,6 +91,10 @@ linters:
             - github.com/siftdb/siftdb/internal/engine/history
             - github.com/siftdb/siftdb/internal/engine/manifest
             - github.com/siftdb/siftdb/internal/engine/tree
+            - github.com/siftdb/siftdb/internal/engine/read
+            - github.com/siftdb/siftdb/internal/engine/snapshot
+            - github.com/siftdb/siftdb/internal/engine/deadrange
+            - github.com/siftdb/siftdb/internal/engine/retire
         # The store never imports the server, the command or the benchmarks.
         engine:
           list-mode: lax

@@ -7,7 +7,7 @@ import (
 	"strconv"
 
 	"github.com/siftdb/siftdb/internal/base/entry"
-	"github.com/siftdb/siftdb/internal/engine/tree"
+	"github.com/siftdb/siftdb/internal/engine/read"
 )
 
 // A ReadWriter both reads and writes. It is a *DB, a *Tx, or a bucket of one of them.
@@ -49,7 +49,7 @@ func (rw *readWriter) Add(key []byte, delta int64) (sum int64, err error) {
 
 func (rw *readWriter) addInTx(key []byte, delta int64) (int64, error) {
 	var text [len("-9223372036854775808")]byte
-	l := tree.Lookup{WantValue: true, Value: text[:0]}
+	l := read.Lookup{WantValue: true, Value: text[:0]}
 	var old int64
 	switch err := rw.lookup(key, &l); {
 	case errors.Is(err, ErrNotFound):

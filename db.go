@@ -11,6 +11,7 @@ import (
 	"github.com/siftdb/siftdb/internal/engine/feed"
 	"github.com/siftdb/siftdb/internal/engine/folder"
 	"github.com/siftdb/siftdb/internal/engine/follower"
+	"github.com/siftdb/siftdb/internal/engine/read"
 	"github.com/siftdb/siftdb/internal/engine/scheduler"
 	"github.com/siftdb/siftdb/internal/engine/tree"
 	"github.com/siftdb/siftdb/internal/engine/txn"
@@ -77,7 +78,7 @@ func (db *DB) Compact(ctx context.Context, r Range) error {
 		if err := db.flush(ctx); err != nil {
 			return err
 		}
-		if err := db.tree.DropHeldLogs(ctx); err != nil {
+		if err := db.tree.FlushedLogs.DropHeld(ctx, db.tree.Current().Logs[0].Number); err != nil {
 			return err
 		}
 		return db.scheduler.CompactRange(ctx, keys.Range(r))
@@ -115,7 +116,7 @@ func (db *DB) Err() error {
 		if err := db.failure(); err != nil {
 			return err
 		}
-		return db.tree.Damage()
+		return read.Damage(db.tree)
 	})
 }
 

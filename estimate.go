@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/siftdb/siftdb/internal/base/keys"
+	"github.com/siftdb/siftdb/internal/engine/read"
 )
 
 // An Estimate is about how much a range holds.
@@ -22,7 +23,7 @@ func (db *DB) Estimate(r Range) (e Estimate, _ error) {
 			return err
 		}
 		defer v.Unpin()
-		e.Keys, e.Bytes, err = v.Estimate(keys.Range(r), false)
+		e.Keys, e.Bytes, err = read.Estimate(v, keys.Range(r), false)
 		return err
 	})
 	if err != nil {

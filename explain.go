@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/siftdb/siftdb/internal/base/layout"
-	"github.com/siftdb/siftdb/internal/engine/tree"
+	"github.com/siftdb/siftdb/internal/engine/read"
 )
 
 // A Trace is the path of one lookup.
@@ -55,15 +55,15 @@ const (
 )
 
 var reasons = [...]string{
-	tree.Absent: "absent", tree.Found: "found", tree.Deleted: "deleted",
-	tree.Expired: "expired", tree.RangeDeleted: "range deleted",
+	read.Absent: "absent", read.Found: "found", read.Deleted: "deleted",
+	read.Expired: "expired", read.RangeDeleted: "range deleted",
 }
 
 // Explain looks key up as Get does, and says what each part of the store cost.
 // An absent key is no error.
 func (db *DB) Explain(key []byte) (Trace, error) {
-	var steps []tree.Step
-	l := tree.Lookup{Trace: &steps}
+	var steps []read.Step
+	l := read.Lookup{Trace: &steps}
 	err := db.lookup(key, &l)
 	if err != nil && !errors.Is(err, ErrNotFound) {
 		return Trace{}, err
@@ -78,7 +78,7 @@ func (db *DB) Explain(key []byte) (Trace, error) {
 	return trace, nil
 }
 
-func (db *DB) explainStep(s tree.Step) Step {
+func (db *DB) explainStep(s read.Step) Step {
 	step, filtered := Step{Level: s.Level}, s.Level < 0
 	if s.Table != nil {
 		step.Table = layout.Table.Name(s.Table.Number)

@@ -7,7 +7,7 @@ import (
 
 	"github.com/siftdb/siftdb/internal/base/entry"
 	"github.com/siftdb/siftdb/internal/base/keys"
-	"github.com/siftdb/siftdb/internal/engine/tree"
+	"github.com/siftdb/siftdb/internal/engine/read"
 	"github.com/siftdb/siftdb/internal/engine/txn"
 )
 
@@ -19,7 +19,7 @@ import (
 // new iterator Next is First and Prev is Last, and an iterator that has run
 // off one end comes back with a move the other way.
 type Iterator struct {
-	scan    tree.Scan
+	scan    read.Scan
 	db      *DB
 	prefix  []byte // of the bucket
 	open    bool   // scan must be closed
@@ -33,10 +33,10 @@ type Iterator struct {
 // caller must close it. To read a range in order, Scan is simpler.
 func (r *reader) NewIterator(span Range) *Iterator {
 	it := &Iterator{db: r.db, prefix: r.bucket.prefix}
-	var state tree.ReadState
+	var state read.ReadState
 	err := r.readState(&state)
 	if err == nil {
-		err = r.db.tree.StartScan(&it.scan, r.bucket.storedRange(span).Clone(), state)
+		err = it.scan.Start(r.db.tree, r.bucket.storedRange(span).Clone(), state)
 	}
 	if it.scan.Err = err; err == nil {
 		it.open = true

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/siftdb/siftdb/internal/base/entry"
-	"github.com/siftdb/siftdb/internal/engine/tree"
+	"github.com/siftdb/siftdb/internal/engine/read"
 )
 
 // A Reader reads keys. It is a *DB, a *Snapshot, a *Tx, or a bucket of one of them.
@@ -37,7 +37,7 @@ type reader struct {
 func (*reader) isReader() {}
 
 // readState sets state to what r sees.
-func (r *reader) readState(state *tree.ReadState) error {
+func (r *reader) readState(state *read.ReadState) error {
 	if r.bucket.err != nil {
 		return r.bucket.err
 	}
@@ -71,7 +71,7 @@ func (r *reader) storedKey(dst, key []byte) ([]byte, error) {
 }
 
 // lookup fills l in, and returns ErrNotFound unless key has a value.
-func (r *reader) lookup(key []byte, l *tree.Lookup) error {
+func (r *reader) lookup(key []byte, l *read.Lookup) error {
 	if r.bucket.prefix == nil {
 		return r.lookupUsing(nil, key, l)
 	}
@@ -90,7 +90,7 @@ func (r *reader) lookup(key []byte, l *tree.Lookup) error {
 var longKeyPool = sync.Pool{New: func() any { return new([MaxKeySize]byte) }}
 
 // lookupUsing is lookup with a buffer for storedKey.
-func (r *reader) lookupUsing(buffer, key []byte, l *tree.Lookup) error {
+func (r *reader) lookupUsing(buffer, key []byte, l *read.Lookup) error {
 	if err := r.readState(&l.ReadState); err != nil {
 		return err
 	}
@@ -98,7 +98,7 @@ func (r *reader) lookupUsing(buffer, key []byte, l *tree.Lookup) error {
 	if err != nil {
 		return err
 	}
-	if err := r.db.tree.Get(key, l); err != nil || l.Outcome == tree.Found {
+	if err := read.Get(r.db.tree, key, l); err != nil || l.Outcome == read.Found {
 		return err
 	}
 	return ErrNotFound
@@ -117,14 +117,14 @@ func (r *reader) Get(key []byte) ([]byte, error) {
 // AppendValue is Get without the allocation: it appends the value to dst. After
 // an error it returns dst unchanged.
 func (r *reader) AppendValue(dst, key []byte) ([]byte, error) {
-	l := tree.Lookup{WantValue: true, Value: dst}
+	l := read.Lookup{WantValue: true, Value: dst}
 	err := r.lookup(key, &l)
 	return l.Value, err
 }
 
 // Has reports whether key has a value.
 func (r *reader) Has(key []byte) (bool, error) {
-	var l tree.Lookup
+	var l read.Lookup
 	err := r.lookup(key, &l)
 	if err == ErrNotFound { //nolint:errorlint // lookup returns it unwrapped, and errors.Is would add a tenth to this call's time
 		return false, nil
@@ -134,14 +134,14 @@ func (r *reader) Has(key []byte) (bool, error) {
 
 // ValueSize returns the length of key's value, or ErrNotFound. It does not read a large value.
 func (r *reader) ValueSize(key []byte) (int, error) {
-	var l tree.Lookup
+	var l read.Lookup
 	err := r.lookup(key, &l)
 	return l.Size, err
 }
 
 // Expiry returns when key expires: the zero time for never, or ErrNotFound.
 func (r *reader) Expiry(key []byte) (time.Time, error) {
-	var l tree.Lookup
+	var l read.Lookup
 	err := r.lookup(key, &l)
 	return expiryTime(l.Expires, l.Expiry), err
 }
@@ -156,7 +156,7 @@ func expiryTime(expires bool, unixMilli int64) time.Time {
 // MultiGet returns the values of keys at one point in time: nil for an absent
 // key, and not nil for an empty value. It is faster than a loop of Gets.
 func (r *reader) MultiGet(keys [][]byte) ([][]byte, error) {
-	var state tree.ReadState
+	var state read.ReadState
 	if err := r.readState(&state); err != nil {
 		return nil, err
 	}
@@ -172,7 +172,7 @@ func (r *reader) MultiGet(keys [][]byte) ([][]byte, error) {
 			keys[i] = stored
 		}
 	}
-	return r.db.tree.MultiGet(keys, state)
+	return read.MultiGet(r.db.tree, keys, state)
 }
 
 // Scan calls fn with each key in span and its value, in order, as they were when Scan

@@ -5,7 +5,8 @@ import (
 	"time"
 
 	"github.com/siftdb/siftdb/internal/engine"
-	"github.com/siftdb/siftdb/internal/engine/tree"
+	"github.com/siftdb/siftdb/internal/engine/read"
+	"github.com/siftdb/siftdb/internal/engine/snapshot"
 )
 
 // A Snapshot reads the store as it was at one time, and checks expiry against that
@@ -18,7 +19,7 @@ type Snapshot struct {
 
 // A heldSnapshot is the tree's snapshot under a Snapshot or a Tx.
 type heldSnapshot struct {
-	tree.Snapshot
+	read.Snapshot
 	released atomic.Bool
 }
 
@@ -26,7 +27,7 @@ type heldSnapshot struct {
 func (db *DB) Snapshot() *Snapshot {
 	s := new(Snapshot)
 	s.reader = reader{db: db, snapshot: &s.held, bucket: &wholeStore}
-	db.tree.Acquire(&s.held.Snapshot)
+	s.held.Acquire(db.tree)
 	return s
 }
 
@@ -35,7 +36,7 @@ func (db *DB) Snapshot() *Snapshot {
 // Only the engine can call it.
 func (db *DB) SnapshotAt(_ engine.Token, t time.Time) *Snapshot {
 	s := db.Snapshot()
-	db.tree.Snapshots.Move(&s.held.Snapshot, tree.TimeAt(t.UnixMilli()))
+	s.held.Move(snapshot.TimeAt(t.UnixMilli()))
 	return s
 }
 
@@ -44,7 +45,7 @@ func (db *DB) SnapshotAt(_ engine.Token, t time.Time) *Snapshot {
 // Only the engine can call it.
 func (s *Snapshot) Contemporary(engine.Token) *Snapshot {
 	other := s.db.Snapshot()
-	s.db.tree.Snapshots.Move(&other.held.Snapshot, s.held.Time)
+	other.held.Move(s.held.Time)
 	return other
 }
 
@@ -56,13 +57,15 @@ func (s *Snapshot) Time(engine.Token) time.Time { return time.UnixMilli(s.held.T
 // Advance makes the snapshot see the commits since it was taken. Its Time stays the same.
 //
 // Only the engine can call it.
-func (s *Snapshot) Advance(engine.Token) { s.db.tree.Snapshots.Move(&s.held.Snapshot, s.held.Time) }
+func (s *Snapshot) Advance(engine.Token) {
+	s.held.Move(s.held.Time)
+}
 
 // ReadInto returns the size of key's value, or ErrNotFound. It reads the value into buffer if it fits, and otherwise leaves it unread.
 //
 // Only the engine can call it.
 func (s *Snapshot) ReadInto(_ engine.Token, buffer, key []byte) (size int, _ error) {
-	l := tree.Lookup{WantValue: true, InPlace: true, Value: buffer[:0:len(buffer)]}
+	l := read.Lookup{WantValue: true, InPlace: true, Value: buffer[:0:len(buffer)]}
 	err := s.lookup(key, &l)
 	return l.Size, err
 }
@@ -80,6 +83,6 @@ func (r *reader) release() bool {
 	if r.snapshot.released.Swap(true) {
 		return false
 	}
-	r.db.tree.Release(&r.snapshot.Snapshot)
+	r.snapshot.Release()
 	return true
 }

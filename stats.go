@@ -7,6 +7,7 @@ import (
 	"github.com/siftdb/siftdb/internal/base/keys"
 	"github.com/siftdb/siftdb/internal/engine"
 	"github.com/siftdb/siftdb/internal/engine/commit"
+	"github.com/siftdb/siftdb/internal/engine/read"
 	"github.com/siftdb/siftdb/internal/engine/tree"
 )
 
@@ -108,7 +109,7 @@ func (db *DB) Stats() Stats {
 		CompactionDebt: db.scheduler.Planner.Debt(engine.Only, &v.Levels),
 	}
 	// Close takes the last figures, and should not open tables for that. An unreadable one only makes Keys rougher.
-	s.Keys, _, _ = v.Estimate(keys.Range{}, db.calls.closed())
+	s.Keys, _, _ = read.Estimate(v, keys.Range{}, db.calls.closed())
 	s.DiskBytes, s.KeptChangeBytes = v.DiskBytes()
 	s.Memory.Memtables, s.Memory.Filters, s.Memory.Indexes = db.tree.Memory()
 	for level, tables := range v.Levels {

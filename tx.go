@@ -35,8 +35,8 @@ func (db *DB) begin(ahead bool) *Tx {
 	tx := new(Tx)
 	tx.reader, tx.writer = reader{db: db, snapshot: &tx.held, tx: tx, bucket: &wholeStore}, writer{tx: tx}
 	tx.held.Transaction, tx.held.Ahead = true, ahead
-	db.tree.Acquire(&tx.held.Snapshot)
-	tx.reads.Start(&tx.held.Snapshot)
+	tx.held.Acquire(db.tree)
+	tx.reads.Start(&tx.held.Snapshot.Snapshot)
 	return tx
 }
 

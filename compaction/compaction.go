@@ -20,6 +20,7 @@ import (
 
 	"github.com/siftdb/siftdb/internal/base"
 	"github.com/siftdb/siftdb/internal/engine"
+	"github.com/siftdb/siftdb/internal/engine/snapshot"
 	"github.com/siftdb/siftdb/internal/engine/tree"
 )
 
@@ -87,7 +88,7 @@ func (p *Planner) Next(tables []Table) (*Job, error) {
 	if err != nil {
 		return nil, err
 	}
-	due := p.Pick(engine.Only, &tree.Version{Levels: *levels}, new(tree.Readers), Budget{})
+	due := p.Pick(engine.Only, &tree.Version{Levels: *levels}, new(snapshot.Readers), Budget{})
 	if due == nil {
 		return nil, nil
 	}

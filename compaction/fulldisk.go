@@ -10,6 +10,7 @@ import (
 	"github.com/siftdb/siftdb/internal/base/entry"
 	"github.com/siftdb/siftdb/internal/base/rangedel"
 	"github.com/siftdb/siftdb/internal/engine"
+	"github.com/siftdb/siftdb/internal/engine/read"
 	"github.com/siftdb/siftdb/internal/engine/tree"
 )
 
@@ -76,7 +77,7 @@ func (r Runner) ShrinkTables(ctx context.Context) error {
 		}
 	}
 	if len(covered) > 0 {
-		if err := r.Tree.Apply(tree.Edit{Removed: covered}); err != nil {
+		if err := r.Tree.Apply(tree.Edit{Removed: covered, ObsoleteLosses: read.ObsoleteLosses(r.Tree)}); err != nil {
 			return err
 		}
 		r.Tree.Logger.Info("compaction", "reason", "deleted range", "tables_in", len(covered), "bytes_in", size(covered), "bytes_out", 0)

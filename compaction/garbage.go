@@ -6,6 +6,8 @@ import (
 	"github.com/siftdb/siftdb/internal/base/entry"
 	"github.com/siftdb/siftdb/internal/base/keys"
 	"github.com/siftdb/siftdb/internal/engine"
+	"github.com/siftdb/siftdb/internal/engine/read"
+	"github.com/siftdb/siftdb/internal/engine/snapshot"
 	"github.com/siftdb/siftdb/internal/engine/tree"
 )
 
@@ -17,17 +19,17 @@ import (
 // cannot tell whether an entry is there. A table that cannot be read counts as 0.
 type garbageEstimator struct {
 	older   []tree.Run
-	readers *tree.Readers
+	readers *snapshot.Readers
 	// sampleOnly leaves out the checks for large entries, which may load every index.
 	sampleOnly bool
 	largeKnown bool // a loaded index shows large entries
 
-	pinned byteSample[tree.SeqRange] // of the hidden bytes that snapshots see
+	pinned byteSample[snapshot.SeqRange] // of the hidden bytes that snapshots see
 	// Each kind of write is sampled separately, so that a few of one kind still count.
 	values, deletions, ranges countSample
 }
 
-func newGarbageEstimator(older []tree.Run, readers *tree.Readers) garbageEstimator {
+func newGarbageEstimator(older []tree.Run, readers *snapshot.Readers) garbageEstimator {
 	g := garbageEstimator{older: older, readers: readers}
 	for i := range older {
 		for _, t := range older[i].Tables {
@@ -105,7 +107,7 @@ func isLarge(t *tree.Table, key []byte) bool {
 
 // readBytesIn returns about how many of t's bytes lie in span. It reads the blocks at span's ends.
 func readBytesIn(t *tree.Table, span keys.Range) uint64 {
-	cursor := tree.NewCursor([]*tree.Table{t})
+	cursor := read.NewCursor([]*tree.Table{t})
 	defer cursor.Close()
 	first := slices.Clone(cursor.SeekGE(span.Start))
 	if first == nil || !keys.Before(first, span.End) {
@@ -120,7 +122,7 @@ func readBytesIn(t *tree.Table, span keys.Range) uint64 {
 // hide notes that the write seq hides bytes of t, and returns them. They are pinned for
 // certain if a snapshot sees all of t and not that write. Otherwise a merge has to find out.
 func (g *garbageEstimator) hide(t *tree.Table, seq, bytes uint64) uint64 {
-	if seqs := (tree.SeqRange{From: t.MaxSeq, To: seq}); g.readers.AnyIn(seqs) {
+	if seqs := (snapshot.SeqRange{From: t.MaxSeq, To: seq}); g.readers.AnyIn(seqs) {
 		g.pinned.add(bytes, seqs)
 	}
 	return bytes

@@ -5,6 +5,7 @@ import (
 
 	"github.com/siftdb/siftdb/internal/base/entry"
 	"github.com/siftdb/siftdb/internal/engine"
+	"github.com/siftdb/siftdb/internal/engine/snapshot"
 	"github.com/siftdb/siftdb/internal/engine/tree"
 	"github.com/siftdb/siftdb/memtable"
 )
@@ -62,7 +63,7 @@ func (g *MemtableGarbage) addNewWrites(v *tree.Version) bool {
 	if int(g.writes.bytes) >= len(all) {
 		return false
 	}
-	estimator := newGarbageEstimator(v.Runs, new(tree.Readers))
+	estimator := newGarbageEstimator(v.Runs, new(snapshot.Readers))
 	estimator.sampleOnly = g.seq < g.OpenedSeq
 	var w entry.Write
 	for offset := int(g.writes.bytes); offset < len(all); offset = int(g.writes.bytes) {

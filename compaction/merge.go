@@ -9,6 +9,8 @@ import (
 	"github.com/siftdb/siftdb/internal/base/keys"
 	"github.com/siftdb/siftdb/internal/base/rangedel"
 	"github.com/siftdb/siftdb/internal/engine"
+	"github.com/siftdb/siftdb/internal/engine/read"
+	"github.com/siftdb/siftdb/internal/engine/snapshot"
 	"github.com/siftdb/siftdb/internal/engine/tree"
 	"github.com/siftdb/siftdb/sstable"
 )
@@ -26,7 +28,7 @@ type merger struct {
 	tombstones *rangedel.Set // the input's
 	deleted    *rangedel.Set // tombstones from outside the input, which every reader sees
 	upTo       uint64        // writes after this one are left out
-	readers    tree.Readers
+	readers    snapshot.Readers
 	older      []tree.Run // the runs that are older than the input
 	// keepTombstones is set when older does not list all the data under the output.
 	keepTombstones bool
@@ -135,7 +137,7 @@ func (m *merger) survive(err error) error {
 
 // replaces is for sstable.WriterOptions. A key does not replace what a range tombstone has deleted.
 func (m *merger) replaces(key []byte, kind entry.Kind) bool {
-	return m.tombstones.Containing(key, 0, m.upTo) == nil && tree.Replaces(m.older, key, kind)
+	return m.tombstones.Containing(key, 0, m.upTo) == nil && read.Replaces(m.older, key, kind)
 }
 
 // liveTombstones returns the range tombstones that may still hide something

@@ -10,6 +10,7 @@ import (
 	"github.com/siftdb/siftdb/internal/base/rangedel"
 	"github.com/siftdb/siftdb/internal/engine"
 	"github.com/siftdb/siftdb/internal/engine/manifest"
+	"github.com/siftdb/siftdb/internal/engine/snapshot"
 	"github.com/siftdb/siftdb/internal/engine/tree"
 	"github.com/siftdb/siftdb/sstable"
 )
@@ -30,9 +31,9 @@ type output struct {
 	number   uint64
 	end      []byte // before which it must end, or nil
 	garbage  garbageEstimator
-	replaced uint64                    // the bytes that its keys hide in older tables
-	pinned   byteSample[tree.SeqRange] // of its garbage that only snapshots keep
-	hidesOwn bool                      // a range tombstone hides one of its versions
+	replaced uint64                        // the bytes that its keys hide in older tables
+	pinned   byteSample[snapshot.SeqRange] // of its garbage that only snapshots keep
+	hidesOwn bool                          // a range tombstone hides one of its versions
 }
 
 func (o *output) add(key []byte, versions []entry.Version) error {
@@ -62,7 +63,7 @@ func (o *output) add(key []byte, versions []entry.Version) error {
 func (o *output) notePinned(key []byte, versions []entry.Version) (covered bool) {
 	m, newest := o.merger, &versions[0]
 	pin := func(v *entry.Version, from, to uint64) {
-		o.pinned.add(uint64(len(key)+v.Len()), tree.SeqRange{From: from, To: to})
+		o.pinned.add(uint64(len(key)+v.Len()), snapshot.SeqRange{From: from, To: to})
 	}
 	for i := range versions[1:] {
 		pin(&versions[i+1], versions[i+1].Seq, versions[i].Seq)
@@ -108,7 +109,7 @@ func (o *output) startTable() error {
 	if err != nil {
 		return err
 	}
-	o.number, o.writer, o.pinned = number, writer, byteSample[tree.SeqRange]{}
+	o.number, o.writer, o.pinned = number, writer, byteSample[snapshot.SeqRange]{}
 	o.garbage, o.replaced = newGarbageEstimator(o.merger.older, &o.merger.readers), 0
 	return nil
 }
@@ -130,7 +131,7 @@ func (o *output) finishTable() error {
 	for _, t := range tombstones {
 		covered += o.garbage.hiddenByRange(t.Range, t.Seq)
 		if t.Seq > m.readers.OldestTransaction() {
-			o.pinned.add(uint64(1+len(t.Start)+len(t.End)), tree.SeqRange{From: m.readers.OldestTransaction(), To: t.Seq})
+			o.pinned.add(uint64(1+len(t.Start)+len(t.End)), snapshot.SeqRange{From: m.readers.OldestTransaction(), To: t.Seq})
 		}
 	}
 	references := o.writer.References(engine.Only)
@@ -140,8 +141,8 @@ func (o *output) finishTable() error {
 	}
 	t := &tree.Table{Table: &manifest.Table{Number: o.number, Size: size, Properties: properties}, WrittenReferences: references}
 	// All the garbage that is in the table now counts as pinned, so it is never rewritten for the same garbage twice.
-	t.PinnedHere = tree.Pinned{Bytes: ownGarbage(t, &m.readers, !m.overlapsOlder(t.Bounds)), Sample: o.pinned.items}
-	t.PinnedBelow = tree.Pinned{Bytes: float64(o.garbage.pinned.bytes), Sample: o.garbage.pinned.items}
+	t.PinnedHere = snapshot.Pinned{Bytes: ownGarbage(t, &m.readers, !m.overlapsOlder(t.Bounds)), Sample: o.pinned.items}
+	t.PinnedBelow = snapshot.Pinned{Bytes: float64(o.garbage.pinned.bytes), Sample: o.garbage.pinned.items}
 	o.tables = append(o.tables, t)
 	return nil
 }

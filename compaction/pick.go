@@ -2,6 +2,7 @@ package compaction
 
 import (
 	"github.com/siftdb/siftdb/internal/engine"
+	"github.com/siftdb/siftdb/internal/engine/snapshot"
 	"github.com/siftdb/siftdb/internal/engine/tree"
 )
 
@@ -31,7 +32,7 @@ type Budget struct {
 // gives the same answer for the same arguments. It may load the range tombstones and the references of tables.
 //
 // Only the engine can call it.
-func (p *Planner) Pick(_ engine.Token, v *tree.Version, readers *tree.Readers, b Budget) *Compaction {
+func (p *Planner) Pick(_ engine.Token, v *tree.Version, readers *snapshot.Readers, b Budget) *Compaction {
 	if b.MaxBytes > 0 {
 		p = p.within(b.MaxBytes)
 	}

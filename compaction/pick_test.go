@@ -16,6 +16,7 @@ import (
 	"github.com/siftdb/siftdb/internal/base/rangedel"
 	"github.com/siftdb/siftdb/internal/engine"
 	"github.com/siftdb/siftdb/internal/engine/manifest"
+	"github.com/siftdb/siftdb/internal/engine/snapshot"
 	"github.com/siftdb/siftdb/internal/engine/tree"
 	"github.com/siftdb/siftdb/sstable"
 	"github.com/siftdb/siftdb/vfs"
@@ -161,7 +162,7 @@ func (f *fixture) pick(budget []string) string {
 		}
 	}
 	planner := &Planner{memtableBytes: 1 << 20, bitsPerKey: f.bitsPerKey, limits: usualLimits}
-	return describe(planner.Pick(engine.Only, v, &tree.Readers{Now: 100}, f.budget(budget)))
+	return describe(planner.Pick(engine.Only, v, &snapshot.Readers{Now: 100}, f.budget(budget)))
 }
 
 func describe(job *Compaction) string {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/siftdb/siftdb/internal/base/rangedel"
 	"github.com/siftdb/siftdb/internal/engine"
+	"github.com/siftdb/siftdb/internal/engine/snapshot"
 	"github.com/siftdb/siftdb/internal/engine/tree"
 )
 
@@ -25,7 +26,7 @@ func (p *Planner) garbageWorthSyncs() float64 { return float64(min(32<<10, p.mem
 // table's range tombstone, or nil if there are none. It loads those tombstones.
 // The newer table's CoveredBytes still counts what is removed, which then pays for
 // merging it with the tables at its ranges' ends.
-func (s *shape) pickCovered(readers *tree.Readers) *Compaction {
+func (s *shape) pickCovered(readers *snapshot.Readers) *Compaction {
 	covered := map[*tree.Table]bool{}
 	job := &Compaction{Reason: "deleted range", Drop: true}
 	for level, tables := range s.levels {
@@ -48,7 +49,7 @@ func (s *shape) pickCovered(readers *tree.Readers) *Compaction {
 }
 
 // hidesTable reports whether one of the tombstones hides all of t from every reader.
-func hidesTable(tombstones *rangedel.Set, t *tree.Table, readers *tree.Readers) bool {
+func hidesTable(tombstones *rangedel.Set, t *tree.Table, readers *snapshot.Readers) bool {
 	_, oldest := readers.Around(t.MinSeq)
 	return tombstones.Covering(t.Bounds, t.MaxSeq, oldest) != nil
 }
@@ -70,7 +71,7 @@ func (s *shape) older(level int, t *tree.Table) []*tree.Table {
 // or nil if none frees enough. Garbage is what no reader can see: deleted, expired and
 // overwritten entries. A job that only brings a table closer to what it hides counts
 // as freeing that. Idle says that writes have stopped.
-func (s *shape) pickByGarbage(readers *tree.Readers, idle bool) *Compaction {
+func (s *shape) pickByGarbage(readers *snapshot.Readers, idle bool) *Compaction {
 	const reason = "garbage"
 	var best *Compaction
 	bestShare := busyGarbageShare
@@ -109,7 +110,7 @@ func (s *shape) pickByGarbage(readers *tree.Readers, idle bool) *Compaction {
 
 // garbage estimates how many bytes rewriting t would free, and how many more
 // merging it with the older tables would. It leaves out what snapshots pin.
-func (s *shape) garbage(level int, t *tree.Table, readers *tree.Readers, idle bool) (here, below float64) {
+func (s *shape) garbage(level int, t *tree.Table, readers *snapshot.Readers, idle bool) (here, below float64) {
 	expired := t.Expired(readers.ExpiryCutoff(t.MaxSeq))
 	if expired == 0 && t.HiddenBytes+t.ReplacedBytes+t.Tombstones+t.RangeTombstones == 0 {
 		return 0, 0
@@ -134,7 +135,7 @@ func (s *shape) garbage(level int, t *tree.Table, readers *tree.Readers, idle bo
 
 // ownGarbage estimates the bytes of t that the latest reader does not need. Its
 // tombstones are among them if it is bottommost, with no older table to hide.
-func ownGarbage(t *tree.Table, readers *tree.Readers, bottommost bool) float64 {
+func ownGarbage(t *tree.Table, readers *snapshot.Readers, bottommost bool) float64 {
 	dead := float64(t.HiddenBytes) + t.Expired(readers.ExpiryCutoff(t.MaxSeq))*float64(t.ExpiringBytes)
 	bytes := dead / float64(max(t.RawBytes, 1)) * float64(t.Weight())
 	if bottommost {

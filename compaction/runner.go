@@ -13,6 +13,7 @@ import (
 	"github.com/siftdb/siftdb/internal/base/rangedel"
 	"github.com/siftdb/siftdb/internal/engine"
 	"github.com/siftdb/siftdb/internal/engine/manifest"
+	"github.com/siftdb/siftdb/internal/engine/read"
 	"github.com/siftdb/siftdb/internal/engine/tree"
 	"github.com/siftdb/siftdb/memtable"
 	"github.com/siftdb/siftdb/sstable"
@@ -184,7 +185,7 @@ func (r Runner) merger(v *tree.Version, level int, inputs [][]*tree.Table, losse
 			}
 			m.tombstones = m.tombstones.With(slices.Collect(set.All())...)
 		}
-		sources = append(sources, iterator.Source{Cursor: tree.NewSkippingCursor(run, losses), Age: age})
+		sources = append(sources, iterator.Source{Cursor: read.NewSkippingCursor(run, losses), Age: age})
 	}
 	m.input.Init(sources)
 	return m, nil
@@ -192,6 +193,9 @@ func (r Runner) merger(v *tree.Version, level int, inputs [][]*tree.Table, losse
 
 func (r Runner) apply(edit tree.Edit) error {
 	r.Tree.TreeBytesWritten.Add(bytesWritten(edit))
+	if len(edit.Removed) > 0 {
+		edit.ObsoleteLosses = read.ObsoleteLosses(r.Tree)
+	}
 	return r.Tree.Apply(edit)
 }
 

@@ -1,6 +1,6 @@
 package compaction
 
-import "github.com/siftdb/siftdb/internal/engine/tree"
+import "github.com/siftdb/siftdb/internal/engine/snapshot"
 
 // maxSample is how many items a byteSample holds at most.
 const maxSample = 128
@@ -8,7 +8,7 @@ const maxSample = 128
 // A byteSample takes one item for every so many bytes of a stream of items, so a
 // large item may be taken several times. When it is full, it drops every other item
 // and doubles that interval. The zero byteSample is empty.
-type byteSample[T sampledWrite | tree.SeqRange] struct {
+type byteSample[T sampledWrite | snapshot.SeqRange] struct {
 	items    []T
 	bytes    uint64 // of the whole stream
 	interval uint64

@@ -3,6 +3,7 @@ package commit
 import (
 	"sync"
 
+	"github.com/siftdb/siftdb/internal/engine/snapshot"
 	"github.com/siftdb/siftdb/internal/engine/tree"
 )
 
@@ -11,7 +12,7 @@ import (
 // It has no goroutine. Whichever waiting writer finds no sync running starts one, once the
 // writers that the last sync woke have run. So their next writes can join that sync.
 type publisher struct {
-	snapshots *tree.SnapshotList
+	snapshots *snapshot.List
 	syncLog   func() error // any error is final
 	durable   durableSeq
 
@@ -24,7 +25,7 @@ type publisher struct {
 	err        error
 }
 
-func (p *publisher) init(snapshots *tree.SnapshotList, syncLog func() error) {
+func (p *publisher) init(snapshots *snapshot.List, syncLog func() error) {
 	p.snapshots, p.syncLog, p.syncEnded.L = snapshots, syncLog, &p.mu
 	p.durable.advanced = tree.NewSignal()
 	p.durable.advance(snapshots.Committed.Load()) // Open has made it so

@@ -40,7 +40,7 @@ func (s *logSet) acquire(number uint64) (*openLog, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.open[number] == nil {
-		release := s.tree.HoldLog(number)
+		release := s.tree.FlushedLogs.Hold(number)
 		reader, err := recovery.OpenLog(s.tree.Folder, number)
 		if err != nil {
 			release()

@@ -19,7 +19,7 @@ import (
 	"github.com/siftdb/siftdb/internal/engine/filecache"
 	"github.com/siftdb/siftdb/internal/engine/manifest"
 	"github.com/siftdb/siftdb/internal/engine/mark"
-	"github.com/siftdb/siftdb/internal/engine/tree"
+	"github.com/siftdb/siftdb/internal/engine/snapshot"
 	"github.com/siftdb/siftdb/sstable"
 )
 
@@ -35,7 +35,7 @@ type Repairer struct {
 
 	folder     layout.Folder
 	mark       *mark.Mark
-	clock      tree.Clock // has the readings of the manifest and the mark
+	clock      snapshot.Clock // has the readings of the manifest and the mark
 	files      *filecache.Cache
 	sources    []source
 	valueFiles map[uint64]*scannedValueFile

@@ -10,6 +10,7 @@ import (
 	"github.com/siftdb/siftdb/internal/base/entry"
 	"github.com/siftdb/siftdb/internal/base/layout"
 	"github.com/siftdb/siftdb/internal/engine"
+	"github.com/siftdb/siftdb/internal/engine/read"
 	"github.com/siftdb/siftdb/internal/engine/tree"
 )
 
@@ -37,7 +38,7 @@ func VerifyFiles(ctx context.Context, t *tree.Tree, v *tree.Version) (damage []e
 		exhausted := damage[i]
 		damage = append(slices.DeleteFunc(damage, base.IsExhausted), exhausted)
 	}
-	return slices.Concat(damage, misplaced, v.LostWrites()), nil
+	return slices.Concat(damage, misplaced, read.LostWrites(v)), nil
 }
 
 // A runCheck verifies the tables of one run.

@@ -76,7 +76,7 @@ func (l *Loaded) removeOrphans(t *tree.Tree) error {
 	}
 	slices.Sort(flushed)
 	for _, number := range flushed {
-		t.RetireLog(number)
+		t.FlushedLogs.Add(number)
 	}
 	return nil
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/siftdb/siftdb/compaction"
 	"github.com/siftdb/siftdb/internal/engine"
+	"github.com/siftdb/siftdb/internal/engine/snapshot"
 	"github.com/siftdb/siftdb/internal/engine/tree"
 	"github.com/siftdb/siftdb/memtable"
 )
@@ -25,7 +26,7 @@ const (
 
 // A writeWatch finds out whether the store is idle. It is for one goroutine.
 type writeWatch struct {
-	snapshots *tree.SnapshotList
+	snapshots *snapshot.List
 	seq       uint64
 	since     time.Time // when seq was first seen
 }

@@ -7,12 +7,12 @@ import (
 	"github.com/siftdb/siftdb/sstable"
 )
 
-// counters is one stripe of the read path's counters.
-type counters struct {
-	gets, prefixSkips, valueReads atomic.Uint64
-	inMemtable                    atomic.Int64 // Gets that are reading a memtable now, without a pin
+// Counters is one stripe of the read path's counters.
+type Counters struct {
+	Gets, PrefixSkips, ValueReads atomic.Uint64
+	InMemtable                    atomic.Int64 // Gets that are reading a memtable now, without a pin
 	sstable.BlockStats
-	filterSkips, falsePositives [manifest.Levels]atomic.Uint64
+	FilterSkips, FalsePositives [manifest.Levels]atomic.Uint64
 	_                           [96]byte // at least a cache line between stripes
 }
 
@@ -24,16 +24,16 @@ type ReadStats struct {
 
 // ReadStats adds up the stripes.
 func (t *Tree) ReadStats() (sum ReadStats) {
-	for i := range t.counters {
-		c := &t.counters[i]
-		sum.Gets += c.gets.Load()
-		sum.PrefixSkips += c.prefixSkips.Load()
+	for i := range t.Counters {
+		c := &t.Counters[i]
+		sum.Gets += c.Gets.Load()
+		sum.PrefixSkips += c.PrefixSkips.Load()
 		sum.BlockReads += c.BlockReads.Load()
-		sum.ValueReads += c.valueReads.Load()
+		sum.ValueReads += c.ValueReads.Load()
 		sum.CacheHits += c.CacheHits.Load()
 		for level := range manifest.Levels {
-			sum.FilterSkips[level] += c.filterSkips[level].Load()
-			sum.FalsePositives[level] += c.falsePositives[level].Load()
+			sum.FilterSkips[level] += c.FilterSkips[level].Load()
+			sum.FalsePositives[level] += c.FalsePositives[level].Load()
 		}
 	}
 	return sum

@@ -34,6 +34,8 @@ type Edit struct {
 	ValueFiles []manifest.ValueFile
 	// Losses is the damage that was met in Removed.
 	Losses []*sstable.Loss
+	// ObsoleteLosses are recorded losses that no reader can meet any more.
+	ObsoleteLosses map[*sstable.Loss]bool
 }
 
 // Apply makes the edit durable, and then visible to readers. If it fails, it
@@ -46,7 +48,7 @@ func (t *Tree) Apply(e Edit) error {
 	switch {
 	case err == nil:
 		if e.Flushed {
-			t.RetireLog(old.Logs[0].Number)
+			t.FlushedLogs.Add(old.Logs[0].Number)
 		}
 		t.Changed.Notify()
 		old.Unpin()
@@ -64,10 +66,6 @@ func (t *Tree) Apply(e Edit) error {
 
 func (t *Tree) install(e *Edit) (old *Version, err error) {
 	e.loadReferences()
-	var obsolete map[*sstable.Loss]bool
-	if len(e.Removed) > 0 {
-		obsolete = t.obsoleteLosses()
-	}
 	if len(e.Written) > 0 || e.Memtable != nil {
 		if err := t.Folder.Sync(); err != nil {
 			return nil, t.RecordFailure(err)
@@ -83,7 +81,7 @@ func (t *Tree) install(e *Edit) (old *Version, err error) {
 	}
 	old = t.Current()
 	next := t.edited(old, e)
-	next.Losses = editLosses(old.Losses, obsolete, e.Losses)
+	next.Losses = editLosses(old.Losses, e.ObsoleteLosses, e.Losses)
 	if err := t.editValueFiles(old, next, e); err != nil {
 		return nil, err
 	}
@@ -122,7 +120,7 @@ func (t *Tree) syncManifest() error {
 }
 
 func (t *Tree) edited(old *Version, e *Edit) *Version {
-	v := &Version{tree: t, Memtables: old.Memtables, Logs: slices.Clone(old.Logs), FlushedSeq: old.FlushedSeq, history: old.history}
+	v := &Version{Tree: t, Memtables: old.Memtables, Logs: slices.Clone(old.Logs), FlushedSeq: old.FlushedSeq, history: old.history}
 	if e.LogSynced > 0 {
 		v.Logs[len(v.Logs)-1].Synced = e.LogSynced
 	}
@@ -165,8 +163,8 @@ func (t *Tree) LoadManifest() (*manifest.State, error) {
 
 // State returns the manifest's form of the version.
 func (v *Version) State() *manifest.State {
-	s := &manifest.State{Settings: v.tree.CurrentSettings(), NextNumber: v.tree.nextNumber.Load(), FlushedSeq: v.FlushedSeq, Losses: v.Losses, Logs: v.Logs}
-	s.Clock = v.tree.Snapshots.Clock.Readings()
+	s := &manifest.State{Settings: v.Tree.CurrentSettings(), NextNumber: v.Tree.nextNumber.Load(), FlushedSeq: v.FlushedSeq, Losses: v.Losses, Logs: v.Logs}
+	s.Clock = v.Tree.Snapshots.Clock.Readings()
 	for level, tables := range v.Levels {
 		for _, t := range tables {
 			s.Tables[level] = append(s.Tables[level], t.Table)

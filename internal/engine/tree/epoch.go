@@ -20,6 +20,9 @@ func (t *Tree) Epoch() uint64 {
 	return epochs[len(epochs)-1].ID
 }
 
+// PositionOf returns the position of the write seq of this process's writer.
+func (t *Tree) PositionOf(seq uint64) history.Position { return t.history.Load().At(seq) }
+
 // StartEpoch durably gives the writes that follow positions that no reader has seen yet.
 // No write may be ordered meanwhile.
 func (t *Tree) StartEpoch() error {

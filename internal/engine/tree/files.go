@@ -39,7 +39,7 @@ func (v *Version) Files() iter.Seq[File] {
 // SyncLoaded makes the writes that v has read from another writer's log survive a power cut.
 // If that log is gone, they are in tables, whose manifest needs only the sync of the folder.
 func (v *Version) SyncLoaded() error {
-	f := v.tree.Folder
+	f := v.Tree.Folder
 	var err error
 	if len(v.Logs) > 0 {
 		err = syncFile(f, layout.Log.Name(v.Logs[len(v.Logs)-1].Number))

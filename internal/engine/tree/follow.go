@@ -8,6 +8,7 @@ import (
 	"syscall"
 
 	"github.com/siftdb/siftdb/internal/base/layout"
+	"github.com/siftdb/siftdb/internal/engine/deadrange"
 	"github.com/siftdb/siftdb/internal/engine/filecache"
 	"github.com/siftdb/siftdb/internal/engine/history"
 	"github.com/siftdb/siftdb/internal/engine/manifest"
@@ -62,7 +63,7 @@ func (t *Tree) file(name string) *filecache.File {
 func (t *Tree) Replace(state *manifest.State, memtables []*memtable.Table, h *history.History, manifestBytes uint64) {
 	old := t.Current()
 	v := t.newVersion(state, memtables, old)
-	v.history, v.committed, v.dead = new(atomic.Pointer[history.History]), new(atomic.Uint64), new(deadRangeCache)
+	v.history, v.Committed, v.Dead = new(atomic.Pointer[history.History]), new(atomic.Uint64), new(deadrange.Cache)
 	v.history.Store(h)
 	v.Advance(v.lastWritten())
 	t.nextNumber.Store(state.NextNumber)
@@ -79,7 +80,7 @@ func (t *Tree) CurrentSettings() manifest.Settings { return *cmp.Or(t.followed.L
 
 // Advance makes the writes up to seq visible in a follower's version.
 func (v *Version) Advance(seq uint64) {
-	v.tree.Snapshots.Committed.Store(seq)
-	v.committed.Store(seq)
-	v.tree.Changed.Notify()
+	v.Tree.Snapshots.Committed.Store(seq)
+	v.Committed.Store(seq)
+	v.Tree.Changed.Notify()
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 	"sort"
+	"sync"
 
 	"github.com/siftdb/siftdb/internal/base/keys"
 	"github.com/siftdb/siftdb/sstable"
@@ -17,7 +18,7 @@ import (
 // change its result. None can once a newer write has replaced the key or deleted the range.
 //
 // What lies under a loss stays in the tables, so that Repair can offer it as out of date.
-// A damaged value keeps its entry and goes on failing its checksum, so its loss is only for Damage.
+// A damaged value keeps its entry and goes on failing its checksum, so its loss is only for read.Damage.
 
 // Losses is a set of losses of entries, ordered for searching.
 type Losses struct {
@@ -59,101 +60,64 @@ func (s *Losses) Overlapping(span keys.Range) (found []*sstable.Loss) {
 	return found
 }
 
-// affectsRange reports whether a write of the loss may count in span, for a reader in state.
-func (v *Version) affectsRange(loss *sstable.Loss, span keys.Range, state *ReadState) bool {
-	rest := span.Intersect(loss.Span)
-	if state.Seq < loss.MinSeq || rest.Empty() {
-		return false
-	}
-	for {
-		set, baseSeq, err := v.coveringTombstones(rest.Start, loss.MaxSeq, state)
-		if set == nil || err != nil {
-			return true
-		}
-		deleted := set.Containing(rest.Start, loss.MaxSeq, state.lastSeenAbove(baseSeq))
-		if deleted.Covers(rest) {
-			return false
-		}
-		rest.Start = deleted.End
-	}
-}
-
-// affectsKey is affectsRange for a key whose newest readable version is seq, or 0 if there is none.
-func (v *Version) affectsKey(loss *sstable.Loss, key []byte, seq uint64, state *ReadState) bool {
-	return seq <= loss.MaxSeq && loss.MayHold(key) && v.affectsRange(loss, keys.Single(key), state)
-}
-
-// checkLookup returns a recorded loss that may make the result in l wrong, or nil.
-func (v *Version) checkLookup(key []byte, l *Lookup) error {
-	for _, loss := range v.lostEntries.Overlapping(keys.Single(key)) {
-		if v.affectsKey(loss, key, l.foundSeq, &l.ReadState) {
-			return loss
+// editLosses returns the losses of old without the obsolete ones, and with those of found that are new.
+func editLosses(old []*sstable.Loss, obsolete map[*sstable.Loss]bool, found []*sstable.Loss) []*sstable.Loss {
+	losses := slices.DeleteFunc(slices.Clone(old), func(l *sstable.Loss) bool { return obsolete[l] })
+	kept := len(losses)
+	for _, loss := range found {
+		sameValue := func(l *sstable.Loss) bool { return l.OnlyValue && l.MaxSeq == loss.MaxSeq && sameSpan(l, loss) }
+		if !loss.OnlyValue || !slices.ContainsFunc(losses[:kept], sameValue) {
+			losses = append(losses, loss)
 		}
 	}
-	return nil
+	return losses
 }
 
-// checkBlockError returns err, which came from reading the block of key, unless the lookup can do without that block.
-func (v *Version) checkBlockError(err error, key []byte, l *Lookup) error {
-	if loss, ok := errors.AsType[*sstable.Loss](err); ok && !v.affectsKey(loss, key, 0, &l.ReadState) {
-		return nil
+func sameSpan(a, b *sstable.Loss) bool {
+	return bytes.Equal(a.Span.Start, b.Span.Start) && bytes.Equal(a.Span.End, b.Span.End)
+}
+
+// maxNoted bounds the list of damage that reads have met.
+const maxNoted = 100
+
+// Suspects holds the losses that reads have met. They are not recorded, since the damaged file still speaks for itself.
+type Suspects struct {
+	mu     sync.Mutex
+	losses []*sstable.Loss // guarded by mu
+}
+
+// NoteDamage returns err, the error of a read. If that is a loss, it joins the Suspects.
+func (v *Version) NoteDamage(err error) error {
+	loss, ok := errors.AsType[*sstable.Loss](err)
+	if !ok {
+		return err
 	}
-	return err
-}
-
-// lossesIn returns the losses in span that are recorded, or that the cursors have passed since the last seek.
-func (s *Scan) lossesIn(span keys.Range) []*sstable.Loss {
-	found := s.version.lostEntries.Overlapping(span)
-	for _, loss := range s.skipped {
-		if loss.Span.Overlaps(span) {
-			found = append(found, loss)
+	// A damaged value may have been moved since. Its record names the file in which it went bad.
+	for _, recorded := range v.Losses {
+		if recorded == loss || recorded.OnlyValue && loss.OnlyValue && sameSpan(recorded, loss) {
+			return &recorded.Cause
 		}
 	}
-	return found
+	n := &v.Tree.Suspects
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	known := slices.ContainsFunc(n.losses, func(l *sstable.Loss) bool { return sameSpan(l, loss) })
+	if !known && len(n.losses) < maxNoted {
+		n.losses = append(n.losses, loss)
+	}
+	return &loss.Cause
 }
 
-// checked returns on, the result of a move, unless that move may have passed a lost write.
-func (s *Scan) checked(on bool) bool {
-	if s.version.lostEntries == nil && len(s.skipped) == 0 {
-		return on
-	}
-	return s.checkMove()
+// All returns the suspects.
+func (s *Suspects) All() []*sstable.Loss {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.Clone(s.losses)
 }
 
-func (s *Scan) checkMove() bool {
-	if s.Err != nil {
-		return false
-	}
-	passed := s.passedSinceCheck()
-	onlyKey := s.Key != nil && keys.Single(s.Key).Covers(passed)
-	for _, loss := range s.lossesIn(passed) {
-		if onlyKey && !s.version.affectsKey(loss, s.Key, s.Newest.Seq, &s.state) {
-			continue
-		}
-		if s.version.affectsRange(loss, passed, &s.state) {
-			s.Key, s.Err = nil, s.version.noteDamage(loss)
-			return false
-		}
-	}
-	return s.Key != nil
-}
-
-// passedSinceCheck returns the range from checkedTo through the key that s is on, and moves checkedTo past it.
-func (s *Scan) passedSinceCheck() keys.Range {
-	passed := s.Span
-	if s.Forward {
-		passed.Start = s.checkedTo
-	} else {
-		passed.End = s.checkedTo
-	}
-	switch {
-	case s.Key == nil:
-	case s.Forward:
-		passed.End = keys.After(s.Key)
-		s.checkedTo = passed.End
-	default:
-		passed.Start = bytes.Clone(s.Key)
-		s.checkedTo = passed.Start
-	}
-	return passed
+// Remove forgets a loss that reads no longer meet.
+func (s *Suspects) Remove(loss *sstable.Loss) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.losses = slices.DeleteFunc(s.losses, func(l *sstable.Loss) bool { return l == loss })
 }

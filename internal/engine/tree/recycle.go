@@ -54,8 +54,8 @@ func (t *Tree) recycle(m *memtable.Table) {
 	if t.Follow { // its memtables never come from the pool
 		return
 	}
-	for i := range t.counters {
-		if t.counters[i].inMemtable.Load() != 0 {
+	for i := range t.Counters {
+		if t.Counters[i].InMemtable.Load() != 0 {
 			return
 		}
 	}

@@ -1,5 +1,4 @@
-// Package tree holds the store's memtables and its levels of tables, and the
-// read path through them.
+// Package tree holds the store's memtables and its levels of tables.
 //
 // A Version lists the memtables and tables at one time, and never changes.
 // Readers load the current Version and take no lock. A change makes a new
@@ -19,10 +18,13 @@ import (
 	"github.com/siftdb/siftdb/internal/base/layout"
 	"github.com/siftdb/siftdb/internal/cpu"
 	"github.com/siftdb/siftdb/internal/engine"
+	"github.com/siftdb/siftdb/internal/engine/deadrange"
 	"github.com/siftdb/siftdb/internal/engine/filecache"
 	"github.com/siftdb/siftdb/internal/engine/folder"
 	"github.com/siftdb/siftdb/internal/engine/history"
 	"github.com/siftdb/siftdb/internal/engine/manifest"
+	"github.com/siftdb/siftdb/internal/engine/retire"
+	"github.com/siftdb/siftdb/internal/engine/snapshot"
 	"github.com/siftdb/siftdb/memtable"
 	"github.com/siftdb/siftdb/sstable"
 )
@@ -37,7 +39,7 @@ type Config struct {
 	Logger       *slog.Logger
 	History      *history.History // as of Open, or nil; see Version.History
 	Follow       bool             // see follow.go
-	SharesLocks  bool             // the file system can lock logs; see keptlogs.go
+	SharesLocks  bool             // the file system can lock logs; see package retire
 
 	// These are set only for a tree that takes writes.
 	Handle        *folder.Handle // the locked Folder
@@ -53,11 +55,12 @@ type Tree struct {
 	current      atomic.Pointer[Version]    // nil once closed
 	failure      atomic.Pointer[error]
 	onFailure    atomic.Pointer[func()]
-	Snapshots    SnapshotList
+	Snapshots    snapshot.List
+	Dead         deadrange.Cache // a follower has one for each version instead
 	memtableRefs memtableRefs
 	heldTables   sync.Map // has each *Table of a pinned version as a key
 	arenas       memtable.ArenaPool
-	counters     [cpu.Stripes]counters
+	Counters     [cpu.Stripes]Counters
 
 	// Changed is notified when a commit becomes visible, a log is started, or no more of either can be expected.
 	// MarkDue is notified when the store's mark may be out of date.
@@ -80,17 +83,21 @@ type Tree struct {
 	lockWasReplaced bool        // since the files were last found intact; guarded by editMu
 	unsynced        atomic.Bool // the manifest's name is not durable yet; written under editMu
 
-	removeMu sync.RWMutex // shared while removing a file, so that none is removed after Close
-	obsolete obsoleteFiles
-	noted    notedDamage
-	reserve  reserve
-	kept     keptLogs
+	obsolete    retire.Files
+	FlushedLogs retire.Logs
+	Suspects    Suspects
+	reserve     reserve
 }
 
 // New returns the tree that state describes, with a memtable for each of its logs.
 func New(c Config, state *manifest.State, memtables []*memtable.Table) *Tree {
 	t := &Tree{Config: c, files: filecache.New(c.Folder.FS, c.MaxOpenFiles), held: map[string]*filecache.File{}}
-	t.Changed, t.MarkDue, t.kept.holds = NewSignal(), NewSignal(), map[uint64]int{}
+	t.Changed, t.MarkDue = NewSignal(), NewSignal()
+	t.obsolete = retire.Files{Folder: c.Folder, Logger: c.Logger, Safe: t.mayRemove}
+	t.FlushedLogs = retire.Logs{Files: &t.obsolete, MemtableBytes: int64(c.MemtableBytes), Follow: c.Follow, SharesLocks: c.SharesLocks}
+	if c.History != nil {
+		t.FlushedLogs.KeepBytes = c.History.KeepBytes
+	}
 	t.Cache.Join()
 	t.history.Store(c.History)
 	t.nextNumber.Store(state.NextNumber)
@@ -107,7 +114,7 @@ func (t *Tree) newVersion(state *manifest.State, memtables []*memtable.Table, ol
 	for _, table := range slices.Concat(old.Levels[:]...) {
 		open[table.Number] = table
 	}
-	v := &Version{tree: t, Memtables: memtables, Logs: state.Logs, Losses: state.Losses, FlushedSeq: state.FlushedSeq}
+	v := &Version{Tree: t, Memtables: memtables, Logs: state.Logs, Losses: state.Losses, FlushedSeq: state.FlushedSeq}
 	for level, tables := range state.Tables {
 		for _, meta := range tables {
 			table := open[meta.Number]
@@ -154,32 +161,9 @@ func (t *Tree) Pin() (*Version, error) {
 		if v == nil {
 			return nil, base.ErrClosed
 		}
-		if v.tryPin() {
+		if v.TryPin() {
 			return v, nil
 		}
-	}
-}
-
-// pinForRead is Pin for a read of many keys. It also sets the state's time and
-// sequence number, unless a snapshot has.
-func (t *Tree) pinForRead(state *ReadState) (*Version, error) {
-	if v := state.ownVersion(); v != nil {
-		if t.Current() == nil || !v.tryPin() {
-			return nil, base.ErrClosed
-		}
-		return v, nil
-	}
-	for {
-		v, err := t.Pin()
-		if err != nil || state.Snapshot != nil {
-			return v, err
-		}
-		state.Time = t.Snapshots.now()
-		// The version must hold every write that was committed by that time.
-		if state.loadSeq(v); t.current.Load() == v {
-			return v, nil
-		}
-		v.Unpin()
 	}
 }
 
@@ -191,7 +175,7 @@ func (t *Tree) PinTables() (*Version, error) {
 		return nil, err
 	}
 	defer v.Unpin()
-	tables := &Version{tree: t, Levels: v.Levels, ValueFiles: v.ValueFiles, Losses: v.Losses}
+	tables := &Version{Tree: t, Levels: v.Levels, ValueFiles: v.ValueFiles, Losses: v.Losses}
 	tables.init()
 	return tables, nil
 }
@@ -228,9 +212,8 @@ func (t *Tree) Err() error {
 // Close waits for reads of files, then closes the files and takes its blocks out of
 // the cache. No Apply may be running.
 func (t *Tree) Close() error {
-	t.removeMu.Lock()
+	t.obsolete.Close()
 	last := t.current.Swap(nil)
-	t.removeMu.Unlock()
 	t.files.Close()
 	t.reserve.mu.Lock()
 	t.reserve.closeFile()
@@ -243,3 +226,6 @@ func (t *Tree) Close() error {
 	}
 	return nil
 }
+
+// Filtered reports whether lookups ask a filter before they read t.
+func (t *Tree) Filtered(table *Table) bool { return !t.NoFilters && table.Filter.Lines > 0 }

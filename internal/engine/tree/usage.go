@@ -21,7 +21,7 @@ func (v *Version) DiskBytes() (total, flushedLogs uint64) {
 		known[f.Number] = true
 	}
 	total = v.tableBytes + v.valueBytes
-	folder := v.tree.Folder
+	folder := v.Tree.Folder
 	names, _ := folder.FS.List(folder.Dir)
 	for _, name := range names {
 		kind, number, numbered := layout.Parse(name)

@@ -10,7 +10,6 @@ import (
 	"github.com/siftdb/siftdb/internal/base"
 	"github.com/siftdb/siftdb/internal/base/entry"
 	"github.com/siftdb/siftdb/internal/base/layout"
-	"github.com/siftdb/siftdb/internal/cpu"
 	"github.com/siftdb/siftdb/internal/engine"
 	"github.com/siftdb/siftdb/internal/engine/filecache"
 	"github.com/siftdb/siftdb/internal/engine/manifest"
@@ -50,7 +49,7 @@ func (v *Version) ValueFileOf(separated *entry.Version, h *sstable.ValueHandle) 
 			return f, nil
 		}
 	}
-	return nil, v.tree.unlistedValueFile(h.File)
+	return nil, v.Tree.unlistedValueFile(h.File)
 }
 
 func (t *Tree) unlistedValueFile(number uint64) error {
@@ -118,38 +117,3 @@ func (t *Tree) countLive(files []ValueFile, tables []*Table, sign int64) error {
 
 // ValueBytes returns the size of all value files, and how much of that is garbage.
 func (v *Version) ValueBytes() (total, garbage uint64) { return v.valueBytes, v.valueGarbage }
-
-// A SeparatedValue says where a lookup has found the handle of a value, and where that leads.
-type SeparatedValue struct {
-	File   *ValueFile // nil if the value is not separated
-	handle sstable.ValueHandle
-	table  *Table
-	block  int
-}
-
-// appendSeparated appends the value of key to dst. It reports whether it had to read the file.
-func (v *Version) appendSeparated(dst, key []byte, s *SeparatedValue, l *Lookup) (_ []byte, read bool, err error) {
-	dst, cached, err := s.table.Reader.AppendValue(engine.Only, dst, key, s.block, &s.handle, s.File.Reader)
-	if c := &v.tree.counters[l.stripe]; cached {
-		c.CacheHits.Add(1)
-	} else {
-		c.valueReads.Add(1)
-	}
-	return dst, !cached, err
-}
-
-// ReadValue replaces the handle in Newest with the value. If that fails, the scan stops.
-func (s *Scan) ReadValue() bool {
-	var h sstable.ValueHandle
-	file, err := s.version.ValueFileOf(&s.Newest, &h)
-	if err == nil {
-		s.version.tree.counters[cpu.CurrentStripe()].valueReads.Add(1)
-		s.value, err = file.Reader.Append(s.value[:0], s.Key, &h)
-	}
-	if err != nil {
-		s.Key, s.Err = nil, s.version.noteDamage(err)
-		return false
-	}
-	s.Newest.Value, s.Newest.Separated = slices.Clip(s.value), false
-	return true
-}

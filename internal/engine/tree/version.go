@@ -8,9 +8,11 @@ import (
 	"github.com/siftdb/siftdb/internal/base/keys"
 	"github.com/siftdb/siftdb/internal/base/layout"
 	"github.com/siftdb/siftdb/internal/engine"
+	"github.com/siftdb/siftdb/internal/engine/deadrange"
 	"github.com/siftdb/siftdb/internal/engine/filecache"
 	"github.com/siftdb/siftdb/internal/engine/history"
 	"github.com/siftdb/siftdb/internal/engine/manifest"
+	"github.com/siftdb/siftdb/internal/engine/snapshot"
 	"github.com/siftdb/siftdb/memtable"
 	"github.com/siftdb/siftdb/sstable"
 )
@@ -31,7 +33,7 @@ type Table struct {
 	// PinnedHere and PinnedBelow are what snapshots kept when the table was written,
 	// of the garbage in the table itself and of the garbage that it hides in older tables.
 	// They are not stored, since no snapshot outlives its process.
-	PinnedHere, PinnedBelow Pinned
+	PinnedHere, PinnedBelow snapshot.Pinned
 }
 
 // Levels holds level 0 newest first, and each deeper level in key order.
@@ -95,12 +97,12 @@ type Version struct {
 	history    *atomic.Pointer[history.History]
 
 	// These are the tree's, except in a follower.
-	committed *atomic.Uint64
-	dead      *deadRangeCache
+	Committed *atomic.Uint64
+	Dead      *deadrange.Cache
 
-	tree                                 *Tree
+	Tree                                 *Tree
 	tableBytes, valueBytes, valueGarbage uint64
-	rangeDeletes                         bool // some table has range tombstones
+	RangeDeletes                         bool // some table has range tombstones
 
 	// The padding keeps pins, which iterators change, off the cache line of the
 	// fields above, which every lookup reads.
@@ -131,7 +133,7 @@ func (v *Version) lastWritten() uint64 {
 }
 
 // Seq returns the last visible write that v holds.
-func (v *Version) Seq() uint64 { return min(v.committed.Load(), v.lastWritten()) }
+func (v *Version) Seq() uint64 { return min(v.Committed.Load(), v.lastWritten()) }
 
 // Position returns that of the write Seq.
 func (v *Version) Position() history.Position {
@@ -145,14 +147,14 @@ func (v *Version) History() *history.History { return v.history.Load() }
 // init derives the runs from the levels, and takes a reference to each memtable
 // and file. It gives v one pin, which the tree holds while v is current.
 func (v *Version) init() {
-	v.history, v.committed, v.dead = &v.tree.history, &v.tree.Snapshots.Committed, &v.tree.Snapshots.dead
+	v.history, v.Committed, v.Dead = &v.Tree.history, &v.Tree.Snapshots.Committed, &v.Tree.Dead
 	for level, tables := range v.Levels {
 		for i, t := range tables {
 			if t.refs.Add(1) == 1 {
-				v.tree.heldTables.Store(t, nil)
+				v.Tree.heldTables.Store(t, nil)
 			}
 			v.tableBytes += t.Size
-			v.rangeDeletes = v.rangeDeletes || t.RangeTombstones > 0
+			v.RangeDeletes = v.RangeDeletes || t.RangeTombstones > 0
 			if level == 0 {
 				v.Runs = append(v.Runs, newRun(0, tables[i:i+1]))
 			}
@@ -166,11 +168,12 @@ func (v *Version) init() {
 		v.valueBytes, v.valueGarbage = v.valueBytes+f.Size, v.valueGarbage+f.Garbage()
 	}
 	v.lostEntries = newLosses(v.Losses)
-	v.tree.memtableRefs.acquire(v.Memtables)
+	v.Tree.memtableRefs.acquire(v.Memtables)
 	v.pins.Store(1)
 }
 
-func (v *Version) tryPin() bool {
+// TryPin adds a pin to v, unless its last one is gone.
+func (v *Version) TryPin() bool {
 	for pins := v.pins.Load(); pins > 0; pins = v.pins.Load() {
 		if v.pins.CompareAndSwap(pins, pins+1) {
 			return true
@@ -184,21 +187,21 @@ func (v *Version) Unpin() {
 	if v.pins.Add(-1) > 0 {
 		return
 	}
-	for _, mem := range v.tree.memtableRefs.release(v.Memtables) {
-		v.tree.recycle(mem)
+	for _, mem := range v.Tree.memtableRefs.release(v.Memtables) {
+		v.Tree.recycle(mem)
 	}
 	for _, tables := range v.Levels {
 		for _, t := range tables {
 			if t.refs.Add(-1) == 0 {
-				v.tree.heldTables.Delete(t)
-				v.tree.removeTable(t)
+				v.Tree.heldTables.Delete(t)
+				v.Tree.removeTable(t)
 			}
 		}
 	}
 	for _, f := range v.ValueFiles {
 		if f.refs.Add(-1) == 0 {
 			f.file.MarkObsolete()
-			v.tree.Remove(layout.Values, f.Number)
+			v.Tree.Remove(layout.Values, f.Number)
 		}
 	}
 }

@@ -3,7 +3,7 @@ package txn
 import (
 	"github.com/siftdb/siftdb/internal/base/entry"
 	"github.com/siftdb/siftdb/internal/engine"
-	"github.com/siftdb/siftdb/internal/engine/tree"
+	"github.com/siftdb/siftdb/internal/engine/read"
 	"github.com/siftdb/siftdb/memtable"
 )
 
@@ -13,12 +13,12 @@ type Overlay struct{ table *memtable.Table }
 
 // Update brings the overlay up to date with writes, and makes state read through
 // it. The writes must start with those of the previous call.
-func (o *Overlay) Update(state *tree.ReadState, writes entry.Batch) {
+func (o *Overlay) Update(state *read.ReadState, writes entry.Batch) {
 	if writes.Count == 0 {
 		return
 	}
 	if o.table == nil {
-		o.table = memtable.NewAfter(engine.Only, tree.TxBaseSeq, 0, entry.Size{Bytes: len(writes.Data), Writes: writes.Count}, nil)
+		o.table = memtable.NewAfter(engine.Only, read.TxBaseSeq, 0, entry.Size{Bytes: len(writes.Data), Writes: writes.Count}, nil)
 	}
 	o.table.Apply(engine.Only, entry.Batch{Data: writes.Data[o.table.Size():], Count: writes.Count - o.table.Writes()})
 	state.TxWrites, state.TxSeq = o.table, o.table.LastSeq(engine.Only)

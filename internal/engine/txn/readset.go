@@ -14,6 +14,8 @@ import (
 	"github.com/siftdb/siftdb/internal/base/keys"
 	"github.com/siftdb/siftdb/internal/base/rangedel"
 	"github.com/siftdb/siftdb/internal/engine"
+	"github.com/siftdb/siftdb/internal/engine/read"
+	"github.com/siftdb/siftdb/internal/engine/snapshot"
 	"github.com/siftdb/siftdb/internal/engine/tree"
 	"github.com/siftdb/siftdb/memtable"
 )
@@ -24,7 +26,7 @@ type ReadSet struct {
 	// FirstExpiry is when the first of the values that were read expires, or math.MaxInt64.
 	FirstExpiry int64
 
-	clockSeq uint64 // see tree.Snapshot.SeqBeforeTime
+	clockSeq uint64 // see snapshot.Snapshot.SeqBeforeTime
 	validSeq uint64 // the sequence number up to which no write has changed what was read
 
 	keys     map[string]struct{}
@@ -52,7 +54,7 @@ func (s *ScannedRange) Extend(span keys.Range) {
 }
 
 // Start readies r for a transaction that reads the snapshot s.
-func (r *ReadSet) Start(s *tree.Snapshot) {
+func (r *ReadSet) Start(s *snapshot.Snapshot) {
 	r.FirstExpiry, r.clockSeq, r.validSeq = math.MaxInt64, s.SeqBeforeTime, s.Seq
 }
 
@@ -190,7 +192,7 @@ func (r *ReadSet) changedIn(m *memtable.Table) bool {
 
 // ValidateExpiry returns ErrConflict if another reader may have seen a value expire that was
 // read as live. Otherwise readers that would see that wait until the caller calls done, unless that is nil.
-func (r *ReadSet) ValidateExpiry(clock *tree.Clock) (done func(), err error) {
+func (r *ReadSet) ValidateExpiry(clock *snapshot.Clock) (done func(), err error) {
 	if r.FirstExpiry == math.MaxInt64 {
 		return nil, nil
 	}
@@ -232,7 +234,7 @@ func (r *ReadSet) validateTable(t *tree.Table) error {
 }
 
 func (r *ReadSet) validateSpans(t *tree.Table, spans []keys.Range) error {
-	cursor := tree.NewCursor([]*tree.Table{t})
+	cursor := read.NewCursor([]*tree.Table{t})
 	defer cursor.Close()
 	var newest entry.Version
 	for _, span := range spans {

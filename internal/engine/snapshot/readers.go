@@ -1,4 +1,4 @@
-package tree
+package snapshot
 
 import (
 	"math"
@@ -26,9 +26,12 @@ type Readers struct {
 	uncommitted int64
 }
 
+// Latest returns the Time of the reader of the latest state.
+func (r *Readers) Latest() Time { return r.latest }
+
 // Readers returns the present readers. A snapshot that is taken later needs no
 // version of a key that the reader of the latest state does not need now.
-func (r *SnapshotList) Readers() Readers {
+func (r *List) Readers() Readers {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	readers := Readers{Now: math.MaxInt64}

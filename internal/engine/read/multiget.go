@@ -1,4 +1,4 @@
-package tree
+package read
 
 import (
 	"cmp"
@@ -8,6 +8,7 @@ import (
 	"github.com/siftdb/siftdb/internal/base/keys"
 	"github.com/siftdb/siftdb/internal/cpu"
 	"github.com/siftdb/siftdb/internal/engine"
+	"github.com/siftdb/siftdb/internal/engine/tree"
 	"github.com/siftdb/siftdb/sstable"
 )
 
@@ -15,7 +16,7 @@ import (
 // that run's filters about all the keys before it reads any block. So the keys'
 // cache misses and their reads from the device overlap, and keys in the same block share one read.
 type multiGet struct {
-	version   *Version
+	version   version
 	lookup    Lookup
 	keys      [][]byte
 	values    [][]byte
@@ -33,20 +34,20 @@ type pendingValue struct {
 // the current run where it may be.
 type pendingKey struct {
 	hash         uint64
-	table        *Table
+	table        *tree.Table
 	index, block int32
 }
 
 // MultiGet returns the values of list in state, with nil for a key that has none.
-func (t *Tree) MultiGet(list [][]byte, state ReadState) ([][]byte, error) {
-	v, err := t.pinForRead(&state)
+func MultiGet(t *tree.Tree, list [][]byte, state ReadState) ([][]byte, error) {
+	v, err := pinForRead(t, &state)
 	if err != nil {
 		return nil, err
 	}
 	defer v.Unpin()
-	g := multiGet{v, Lookup{ReadState: state, WantValue: true, Value: []byte{}, stripe: cpu.CurrentStripe(), pinned: true}, list, make([][]byte, len(list)), len(list), nil}
-	t.counters[g.lookup.stripe].gets.Add(uint64(len(list)))
-	if v.lostEntries != nil {
+	g := multiGet{version{v}, Lookup{ReadState: state, WantValue: true, Value: []byte{}, stripe: cpu.CurrentStripe(), pinned: true}, list, make([][]byte, len(list)), len(list), nil}
+	t.Counters[g.lookup.stripe].Gets.Add(uint64(len(list)))
+	if v.LostEntries() != nil {
 		return g.oneByOne()
 	}
 	values, err := g.together()
@@ -121,7 +122,7 @@ func (g *multiGet) collect(w pendingKey) {
 
 // filter asks the run's filters about each key. It moves the keys that pass to
 // open[passed:], and locates their blocks.
-func (g *multiGet) filter(run *Run, open []pendingKey) (passed int, err error) {
+func (g *multiGet) filter(run *tree.Run, open []pendingKey) (passed int, err error) {
 	for i := range open {
 		w := &open[i]
 		if w.table = run.Find(g.keys[w.index]); w.table != nil {
@@ -150,7 +151,7 @@ func (g *multiGet) filter(run *Run, open []pendingKey) (passed int, err error) {
 		w.block = int32(block)
 		open[i], open[passed] = open[passed], open[i]
 	}
-	g.version.tree.counters[g.lookup.stripe].filterSkips[run.Level].Add(skips)
+	g.version.Tree.Counters[g.lookup.stripe].FilterSkips[run.Level].Add(skips)
 	return passed, nil
 }
 

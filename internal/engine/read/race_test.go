@@ -1,4 +1,4 @@
-package tree
+package read
 
 import (
 	"bytes"
@@ -19,6 +19,7 @@ import (
 	"github.com/siftdb/siftdb/internal/engine"
 	"github.com/siftdb/siftdb/internal/engine/filecache"
 	"github.com/siftdb/siftdb/internal/engine/manifest"
+	"github.com/siftdb/siftdb/internal/engine/tree"
 	"github.com/siftdb/siftdb/memtable"
 	"github.com/siftdb/siftdb/vfs"
 )
@@ -29,26 +30,24 @@ import (
 var key = []byte("k")
 
 // newTree returns a tree whose only write sets key to "old".
-func newTree(t *testing.T) *Tree {
+func newTree(t *testing.T) *tree.Tree {
 	mem := memtable.NewAfter(engine.Only, 0, 1<<10, entry.Size{}, nil)
 	require.NoError(t, mem.Put(key, []byte("old")))
-	config := Config{Folder: layout.Folder{FS: vfs.NewMem()}, Logger: slog.New(slog.DiscardHandler)}
-	return New(config, &manifest.State{}, []*memtable.Table{mem})
+	config := tree.Config{Folder: layout.Folder{FS: vfs.NewMem(), Dir: "."}, Logger: slog.New(slog.DiscardHandler)}
+	return tree.New(config, &manifest.State{Logs: []manifest.Log{{Number: 1}}}, []*memtable.Table{mem})
 }
 
 // overwrite sets key to "new", and publishes a version without the old value, as
-// a compaction would. It leaves the old version pinned.
-func overwrite(t *testing.T, tree *Tree) {
-	mem := tree.NewMemtable(tree.Snapshots.Committed.Load(), 1<<10, entry.Size{})
+// a compaction would.
+func overwrite(t *testing.T, tr *tree.Tree) {
+	mem := tr.NewMemtable(tr.Snapshots.Committed.Load(), 1<<10, entry.Size{})
 	require.NoError(t, mem.Put(key, []byte("new")))
-	next := &Version{tree: tree, Memtables: []*memtable.Table{mem}}
-	next.init()
-	tree.Snapshots.Committed.Add(1)
-	tree.current.Store(next)
+	tr.Snapshots.Committed.Add(1)
+	require.NoError(t, tr.Apply(tree.Edit{Memtable: mem, Log: manifest.Log{Number: 2}, Flushed: true}))
 }
 
 // waitForCall returns once some goroutine is inside method.
-func waitForCall(method func(*Tree) (*Version, error)) {
+func waitForCall(method func(*tree.Tree) (*tree.Version, error)) {
 	name := runtime.FuncForPC(reflect.ValueOf(method).Pointer()).Name() + "("
 	for stacks := make([]byte, 1<<20); !bytes.Contains(stacks[:runtime.Stack(stacks, true)], []byte(name)); {
 		runtime.Gosched()
@@ -56,17 +55,17 @@ func waitForCall(method func(*Tree) (*Version, error)) {
 }
 
 func TestAReadThatPinsALaterVersionUsesALaterSequenceNumber(t *testing.T) {
-	for name, read := range map[string]func(*Tree) (string, error){
-		"MultiGet": func(tree *Tree) (string, error) {
-			values, err := tree.MultiGet([][]byte{key}, ReadState{})
+	for name, read := range map[string]func(*tree.Tree) (string, error){
+		"MultiGet": func(tr *tree.Tree) (string, error) {
+			values, err := MultiGet(tr, [][]byte{key}, ReadState{})
 			if err != nil {
 				return "", err
 			}
 			return string(values[0]), nil
 		},
-		"StartScan": func(tree *Tree) (string, error) {
+		"Scan": func(tr *tree.Tree) (string, error) {
 			var s Scan
-			if err := tree.StartScan(&s, keys.Range{}, ReadState{}); err != nil {
+			if err := s.Start(tr, keys.Range{}, ReadState{}); err != nil {
 				return "", err
 			}
 			defer s.Close()
@@ -75,16 +74,16 @@ func TestAReadThatPinsALaterVersionUsesALaterSequenceNumber(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			tree := newTree(t)
-			tree.Current().pins.Store(0) // so Pin retries until there is another version
+			tr := newTree(t)
+			tr.Current().Unpin() // so Pin retries until there is another version
 			var reader sync.WaitGroup
 			reader.Go(func() {
-				value, err := read(tree)
+				value, err := read(tr)
 				assert.NoError(t, err)
 				assert.Equal(t, "new", value)
 			})
-			waitForCall((*Tree).Pin)
-			overwrite(t, tree)
+			waitForCall((*tree.Tree).Pin)
+			overwrite(t, tr)
 			reader.Wait()
 		})
 	}
@@ -92,30 +91,28 @@ func TestAReadThatPinsALaterVersionUsesALaterSequenceNumber(t *testing.T) {
 
 // Get never waits for a version, so it is stopped by finding none.
 func TestGetTakesNoSequenceNumberBeforeItHasAVersion(t *testing.T) {
-	tree := newTree(t)
+	tr := newTree(t)
 	var before, after Lookup
-	require.NoError(t, tree.Get(key, &before))
+	require.NoError(t, Get(tr, key, &before))
 	require.EqualValues(t, 1, before.Seq)
-	require.NoError(t, tree.Close())
-	require.ErrorIs(t, tree.Get(key, &after), base.ErrClosed)
+	require.NoError(t, tr.Close())
+	require.ErrorIs(t, Get(tr, key, &after), base.ErrClosed)
 	require.Zero(t, after.Seq)
 }
 
 func TestAGetRetriesIfItsMemtableWasReleasedAfterItLoadedTheVersion(t *testing.T) {
-	tree := newTree(t)
-	loaded, lookup := tree.Current(), Lookup{ReadState: ReadState{Seq: 1}}
-	overwrite(t, tree)
-	loaded.Unpin()
-	require.ErrorIs(t, loaded.get(key, keys.Hash(key), &lookup), filecache.ErrObsolete)
+	tr := newTree(t)
+	loaded, lookup := tr.Current(), Lookup{ReadState: ReadState{Seq: 1}}
+	overwrite(t, tr)
+	require.ErrorIs(t, version{loaded}.get(key, keys.Hash(key), &lookup), filecache.ErrObsolete)
 }
 
 func TestAMemtableIsNotReusedWhileAGetReadsIt(t *testing.T) {
 	for stripe := range cpu.Stripes {
-		tree := newTree(t)
-		loaded := tree.Current()
-		tree.counters[stripe].inMemtable.Add(1)
-		overwrite(t, tree)
-		loaded.Unpin()
+		tr := newTree(t)
+		loaded := tr.Current()
+		tr.Counters[stripe].InMemtable.Add(1)
+		overwrite(t, tr)
 		found, _ := loaded.Active().Get(key)
 		require.Equal(t, "old", string(found.Value), "stripe %d", stripe)
 	}

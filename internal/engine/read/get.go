@@ -1,4 +1,4 @@
-package tree
+package read
 
 import (
 	"errors"
@@ -10,6 +10,7 @@ import (
 	"github.com/siftdb/siftdb/internal/cpu"
 	"github.com/siftdb/siftdb/internal/engine"
 	"github.com/siftdb/siftdb/internal/engine/filecache"
+	"github.com/siftdb/siftdb/internal/engine/tree"
 	"github.com/siftdb/siftdb/memtable"
 	"github.com/siftdb/siftdb/sstable"
 )
@@ -36,8 +37,8 @@ type Lookup struct {
 
 // A Step is what a lookup did in one memtable or run.
 type Step struct {
-	Level      int    // -1 for a memtable
-	Table      *Table // nil for a memtable, or a deeper level that does not span the key
+	Level      int         // -1 for a memtable
+	Table      *tree.Table // nil for a memtable, or a deeper level that does not span the key
 	OutOfRange bool
 	Searched   bool // no filter ruled the key out
 	Cached     bool // the block came from the cache
@@ -50,7 +51,7 @@ func (l *Lookup) trace(s Step) {
 	}
 }
 
-func (l *Lookup) traceMiss(run *Run) {
+func (l *Lookup) traceMiss(run *tree.Run) {
 	if l.Trace != nil {
 		step := Step{Level: run.Level, OutOfRange: true}
 		if run.Level == 0 {
@@ -64,24 +65,24 @@ func (l *Lookup) traceMiss(run *Run) {
 // write to one counter. Instead it starts again on the current version if a file
 // that it needs has been removed, or if its version has been replaced by the time
 // that it enters a memtable. Both are reported as filecache.ErrObsolete.
-func (t *Tree) Get(key []byte, l *Lookup) error {
+func Get(t *tree.Tree, key []byte, l *Lookup) error {
 	l.stripe = cpu.CurrentStripe()
-	t.counters[l.stripe].gets.Add(1)
+	t.Counters[l.stripe].Gets.Add(1)
 	hash := keys.Hash(key)
 	if l.ownVersion() != nil {
-		return t.getPinned(key, hash, l)
+		return getPinned(t, key, hash, l)
 	}
 	for {
-		v := t.current.Load()
+		v := t.Current()
 		if v == nil {
 			return base.ErrClosed
 		}
 		l.loadSeq(v)
-		hadTime := l.Time.state != nil
-		err := v.get(key, hash, l)
+		hadTime := !l.Time.IsZero()
+		err := version{v}.get(key, hash, l)
 		// A Get reads the clock late, since most values have no expiry. So if it finds
 		// an expired one, it must have seen every write that came before that reading.
-		mayHaveMissedWrite := err == nil && l.Outcome == Expired && !hadTime && (l.Seq != v.committed.Load() || t.current.Load() != v)
+		mayHaveMissedWrite := err == nil && l.Outcome == Expired && !hadTime && (l.Seq != v.Committed.Load() || t.Current() != v)
 		if !mayHaveMissedWrite && !errors.Is(err, filecache.ErrObsolete) {
 			return err
 		}
@@ -97,37 +98,37 @@ func (l *Lookup) clearResult() {
 }
 
 // getPinned is Get for a follower's snapshot, which has a version of its own.
-func (t *Tree) getPinned(key []byte, hash uint64, l *Lookup) error {
-	v, err := t.pinForRead(&l.ReadState)
+func getPinned(t *tree.Tree, key []byte, hash uint64, l *Lookup) error {
+	v, err := pinForRead(t, &l.ReadState)
 	if err != nil {
 		return err
 	}
 	defer v.Unpin()
 	l.pinned = true
-	return v.get(key, hash, l)
+	return version{v}.get(key, hash, l)
 }
 
 // runsAtOnce is how many runs' filters a lookup prefetches together.
 const runsAtOnce = 8
 
-func (v *Version) get(key []byte, hash uint64, l *Lookup) error {
+func (v version) get(key []byte, hash uint64, l *Lookup) error {
 	err := v.search(key, hash, l)
-	if err == nil && v.lostEntries != nil {
+	if err == nil && v.LostEntries() != nil {
 		err = v.checkLookup(key, l)
 	}
 	if err != nil {
 		l.Outcome = Absent
-		return v.noteDamage(err)
+		return v.NoteDamage(err)
 	}
 	return nil
 }
 
-func (v *Version) search(key []byte, hash uint64, l *Lookup) error {
+func (v version) search(key []byte, hash uint64, l *Lookup) error {
 	if done, err := v.searchMemory(key, hash, l); done {
 		return err
 	}
 	for first := 0; first < len(v.Runs); first += runsAtOnce {
-		var candidates [runsAtOnce]*Table
+		var candidates [runsAtOnce]*tree.Table
 		runs := v.Runs[first:min(first+runsAtOnce, len(v.Runs))]
 		for i := len(runs) - 1; i >= 0; i-- { // the largest filter first: it is least likely to be in a CPU cache
 			if t := runs[i].Find(key); t != nil {
@@ -145,7 +146,7 @@ func (v *Version) search(key []byte, hash uint64, l *Lookup) error {
 				return err
 			}
 			if !maybe {
-				v.tree.counters[l.stripe].filterSkips[runs[i].Level].Add(1)
+				v.Tree.Counters[l.stripe].FilterSkips[runs[i].Level].Add(1)
 				l.trace(Step{Level: runs[i].Level, Table: t})
 			} else if done, err := v.searchTable(runs[i].Level, t, key, l); done || err != nil {
 				if err == nil && l.WantValue && l.Separated.File != nil {
@@ -160,7 +161,7 @@ func (v *Version) search(key []byte, hash uint64, l *Lookup) error {
 
 // searchMemory looks in a transaction's own writes and in the memtables, newest
 // first. It reports whether that ends the lookup.
-func (v *Version) searchMemory(key []byte, hash uint64, l *Lookup) (done bool, err error) {
+func (v version) searchMemory(key []byte, hash uint64, l *Lookup) (done bool, err error) {
 	var newest entry.Version
 	if l.TxWrites != nil && l.TxWrites.MayContain(engine.Only, hash) && l.TxWrites.GetAt(engine.Only, key, l.TxSeq, &newest) {
 		return true, v.setResult(key, &newest, l)
@@ -175,13 +176,13 @@ func (v *Version) searchMemory(key []byte, hash uint64, l *Lookup) (done bool, e
 	return false, nil
 }
 
-func (v *Version) searchMemtable(m *memtable.Table, key []byte, l *Lookup) (done bool, err error) {
+func (v version) searchMemtable(m *memtable.Table, key []byte, l *Lookup) (done bool, err error) {
 	// Without a pin, the counter is what keeps m's arena from being reused: see Tree.recycle.
 	if !l.pinned {
-		inside := &v.tree.counters[l.stripe].inMemtable
+		inside := &v.Tree.Counters[l.stripe].InMemtable
 		inside.Add(1)
 		defer inside.Add(-1)
-		if v.tree.Current() != v {
+		if v.Tree.Current() != v.Version {
 			return false, filecache.ErrObsolete
 		}
 	}
@@ -194,17 +195,14 @@ func (v *Version) searchMemtable(m *memtable.Table, key []byte, l *Lookup) (done
 }
 
 // mayContain asks t's filter, unless filters are off.
-func (v *Version) mayContain(t *Table, hash uint64) (bool, error) {
-	if v.tree.NoFilters {
+func (v version) mayContain(t *tree.Table, hash uint64) (bool, error) {
+	if v.Tree.NoFilters {
 		return t.Keys > 0, nil
 	}
 	return t.Reader.MayContain(engine.Only, hash)
 }
 
-// Filtered reports whether lookups ask a filter before they read t.
-func (t *Tree) Filtered(table *Table) bool { return !t.NoFilters && table.Filter.Lines > 0 }
-
-func (v *Version) searchTable(level int, t *Table, key []byte, l *Lookup) (done bool, err error) {
+func (v version) searchTable(level int, t *tree.Table, key []byte, l *Lookup) (done bool, err error) {
 	number, err := t.Reader.Locate(engine.Only, key)
 	if err != nil {
 		return false, err
@@ -217,11 +215,11 @@ func (v *Version) searchTable(level int, t *Table, key []byte, l *Lookup) (done 
 	return v.searchBlock(level, t, &handle, key, l)
 }
 
-func (v *Version) getBlock(t *Table, number int, handle *sstable.BlockHandle, l *Lookup) error {
+func (v version) getBlock(t *tree.Table, number int, handle *sstable.BlockHandle, l *Lookup) error {
 	if err := t.Reader.GetBlock(engine.Only, handle, number, l.stripe); err != nil {
 		return err
 	}
-	if c := &v.tree.counters[l.stripe]; handle.Cached() {
+	if c := &v.Tree.Counters[l.stripe]; handle.Cached() {
 		c.CacheHits.Add(1)
 	} else {
 		c.BlockReads.Add(1)
@@ -229,12 +227,12 @@ func (v *Version) getBlock(t *Table, number int, handle *sstable.BlockHandle, l 
 	return nil
 }
 
-func (v *Version) searchBlock(level int, t *Table, handle *sstable.BlockHandle, key []byte, l *Lookup) (done bool, err error) {
+func (v version) searchBlock(level int, t *tree.Table, handle *sstable.BlockHandle, key []byte, l *Lookup) (done bool, err error) {
 	var newest entry.Version
 	hasKey, visible, err := handle.Get(key, l.Seq, &newest)
 	l.trace(Step{Level: level, Table: t, Searched: true, Cached: handle.Cached(), Present: hasKey})
-	if !hasKey && v.tree.Filtered(t) {
-		v.tree.counters[l.stripe].falsePositives[level].Add(1)
+	if !hasKey && v.Tree.Filtered(t) {
+		v.Tree.Counters[l.stripe].FalsePositives[level].Add(1)
 	}
 	if !visible {
 		return false, err
@@ -250,7 +248,7 @@ func (v *Version) searchBlock(level int, t *Table, handle *sstable.BlockHandle, 
 
 // setSeparatedResult is setResult for a value whose handle is in a block of t. It
 // leaves the value to be read once that block has been released.
-func (v *Version) setSeparatedResult(key []byte, newest *entry.Version, t *Table, block int, l *Lookup) (err error) {
+func (v version) setSeparatedResult(key []byte, newest *entry.Version, t *tree.Table, block int, l *Lookup) (err error) {
 	if err = v.describeResult(key, newest, l); l.Outcome == Found {
 		s := &l.Separated
 		s.table, s.block = t, block
@@ -260,7 +258,7 @@ func (v *Version) setSeparatedResult(key []byte, newest *entry.Version, t *Table
 }
 
 // setResultWithoutCopy is setResult for a large value whose memory nothing else will use.
-func (v *Version) setResultWithoutCopy(key []byte, newest *entry.Version, l *Lookup) error {
+func (v version) setResultWithoutCopy(key []byte, newest *entry.Version, l *Lookup) error {
 	err := v.describeResult(key, newest, l)
 	if l.Outcome == Found {
 		l.Value = newest.Value
@@ -269,7 +267,7 @@ func (v *Version) setResultWithoutCopy(key []byte, newest *entry.Version, l *Loo
 }
 
 // setResult fills in l's result from the newest version of key that l can see.
-func (v *Version) setResult(key []byte, newest *entry.Version, l *Lookup) error {
+func (v version) setResult(key []byte, newest *entry.Version, l *Lookup) error {
 	err := v.describeResult(key, newest, l)
 	if l.Outcome == Found && l.WantValue {
 		l.Value = append(l.Value, newest.Value...)
@@ -278,7 +276,7 @@ func (v *Version) setResult(key []byte, newest *entry.Version, l *Lookup) error 
 }
 
 // describeResult is setResult without the value.
-func (v *Version) describeResult(key []byte, newest *entry.Version, l *Lookup) (err error) {
+func (v version) describeResult(key []byte, newest *entry.Version, l *Lookup) (err error) {
 	l.foundSeq = newest.Seq
 	if l.Outcome, err = v.outcome(key, newest, &l.ReadState); l.Outcome == Found {
 		l.Size, l.Expires, l.Expiry = newest.Len(), newest.Kind == entry.Expiring, newest.Expiry

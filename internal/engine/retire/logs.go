@@ -1,4 +1,4 @@
-package tree
+package retire
 
 import (
 	"context"
@@ -20,12 +20,18 @@ const (
 	watchedLogs, watchedBytes = 4, 2 << 20
 	// leastLogBytes is what a small log takes on disk.
 	leastLogBytes = 4 << 10
-	// DropHeldLogs gives watchers holdTimeout to move on, and looks at each holdPollInterval.
+	// DropHeld gives watchers holdTimeout to move on, and looks at each holdPollInterval.
 	holdTimeout, holdPollInterval = time.Second, 10 * time.Millisecond
 )
 
-// keptLogs lists the logs that have been flushed, and are still in the folder.
-type keptLogs struct {
+// Logs lists the logs that have been flushed, and are still in the folder. It is safe for concurrent use.
+type Logs struct {
+	Files         *Files
+	KeepBytes     int64 // the store's setting
+	MemtableBytes int64
+	Follow        bool // the logs are another process's
+	SharesLocks   bool // the file system can lock logs
+
 	mu    sync.Mutex     // guards the fields below
 	logs  []keptLog      // oldest first
 	bytes int64          // of all the logs
@@ -37,35 +43,37 @@ type keptLog struct {
 	bytes  int64
 }
 
-// RetireLog takes a log that the manifest no longer lists, and removes it once it
+// Add takes a log that the manifest no longer lists, and removes it once it
 // need not be kept. It must be newer than the logs that were retired before.
-func (t *Tree) RetireLog(number uint64) {
+func (k *Logs) Add(number uint64) {
 	log := keptLog{number: number, bytes: leastLogBytes}
-	if info, err := t.Folder.FS.Stat(t.Folder.Numbered(layout.Log, number)); err == nil {
+	if info, err := k.Files.Folder.FS.Stat(k.Files.Folder.Numbered(layout.Log, number)); err == nil {
 		log.bytes = max(info.Size(), leastLogBytes)
 	}
-	t.kept.mu.Lock()
-	t.kept.logs = append(t.kept.logs, log)
-	t.kept.bytes += log.bytes
-	t.kept.mu.Unlock()
-	t.trimLogs(0)
+	k.mu.Lock()
+	k.logs = append(k.logs, log)
+	k.bytes += log.bytes
+	k.mu.Unlock()
+	k.Trim()
 }
 
-// HoldLog keeps a log and all later ones in the folder, within the limits above, until release is called.
-func (t *Tree) HoldLog(number uint64) (release func()) {
-	if t.Follow {
-		if !t.SharesLocks {
+// Hold keeps a log and all later ones in the folder, within the limits above, until release is called.
+func (k *Logs) Hold(number uint64) (release func()) {
+	if k.Follow {
+		if !k.SharesLocks {
 			return func() {}
 		}
-		lock, err := t.Folder.FS.Lock(t.Folder.Numbered(layout.Log, number), vfs.Shared)
+		lock, err := k.Files.Folder.FS.Lock(k.Files.Folder.Numbered(layout.Log, number), vfs.Shared)
 		if err != nil { // the log is being removed, and the watcher will find out whether it still needs it
 			return func() {}
 		}
 		return func() { _ = lock.Close() }
 	}
-	k := &t.kept
 	k.mu.Lock()
 	defer k.mu.Unlock()
+	if k.holds == nil {
+		k.holds = map[uint64]int{}
+	}
 	k.holds[number]++
 	return func() {
 		k.mu.Lock()
@@ -74,33 +82,32 @@ func (t *Tree) HoldLog(number uint64) (release func()) {
 			delete(k.holds, number)
 		}
 		k.mu.Unlock()
-		t.trimLogs(0)
+		k.Trim()
 	}
 }
 
-// isHeld reports whether a watcher holds the oldest of the kept logs. The caller holds kept.mu.
-func (t *Tree) isHeld(number uint64) bool {
-	for held := range t.kept.holds {
+// isHeld reports whether a watcher holds the oldest of the kept logs. The caller holds mu.
+func (k *Logs) isHeld(number uint64) bool {
+	for held := range k.holds {
 		if held <= number {
 			return true
 		}
 	}
-	if !t.SharesLocks {
+	if !k.SharesLocks {
 		return false
 	}
-	lock, err := t.Folder.FS.Lock(t.Folder.Numbered(layout.Log, number), vfs.Exclusive)
+	lock, err := k.Files.Folder.FS.Lock(k.Files.Folder.Numbered(layout.Log, number), vfs.Exclusive)
 	if err == nil {
 		_ = lock.Close()
 	}
 	return errors.Is(err, vfs.ErrLocked)
 }
 
-// DropHeldLogs removes the flushed logs that only holds keep, once watchers have had some time to read them.
-// A watcher that is late can still read the log that it has open.
-func (t *Tree) DropHeldLogs(ctx context.Context) error {
-	firstLive := t.Current().Logs[0].Number
+// DropHeld removes the flushed logs that only holds keep, once watchers have had some time to read them.
+// A watcher that is late can still read the log that it has open. FirstLive is the oldest log that has not been flushed.
+func (k *Logs) DropHeld(ctx context.Context, firstLive uint64) error {
 	for deadline := time.Now().Add(holdTimeout); time.Now().Before(deadline); {
-		if held, ok := t.trimLogs(0); !ok || held >= firstLive {
+		if held, ok := k.trim(0); !ok || held >= firstLive {
 			return nil
 		}
 		select {
@@ -109,35 +116,30 @@ func (t *Tree) DropHeldLogs(ctx context.Context) error {
 			return context.Cause(ctx)
 		}
 	}
-	t.trimLogs(firstLive)
+	k.trim(firstLive)
 	return nil
 }
 
-// trimLogs removes the logs that need not be kept. Holds count only for the logs from firstHoldable on.
+// Trim removes the logs that need not be kept.
+func (k *Logs) Trim() { k.trim(0) }
+
+// trim is Trim, but holds count only for the logs from firstHoldable on.
 // If it stops at a log that only a hold keeps, it returns that log's number.
-func (t *Tree) trimLogs(firstHoldable uint64) (held uint64, ok bool) {
-	k := &t.kept
+func (k *Logs) trim(firstHoldable uint64) (held uint64, ok bool) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	allowance := max(watchedLogs*int64(t.MemtableBytes), watchedBytes)
-	for ; len(k.logs) > 0 && t.Err() == nil; k.logs = k.logs[1:] {
+	allowance := max(watchedLogs*k.MemtableBytes, watchedBytes)
+	for ; len(k.logs) > 0; k.logs = k.logs[1:] {
 		oldest := k.logs[0]
-		if k.bytes-oldest.bytes < t.keepBytes() {
+		if k.bytes-oldest.bytes < k.KeepBytes {
 			break
 		}
 		withinLimits := len(k.logs) <= watchedLogs || k.bytes <= allowance
-		if withinLimits && oldest.number >= firstHoldable && t.isHeld(oldest.number) {
+		if withinLimits && oldest.number >= firstHoldable && k.isHeld(oldest.number) {
 			return oldest.number, true
 		}
 		k.bytes -= oldest.bytes
-		t.Remove(layout.Log, oldest.number)
+		k.Files.Remove(layout.Log.Name(oldest.number))
 	}
 	return 0, false
-}
-
-func (t *Tree) keepBytes() int64 {
-	if t.History == nil {
-		return 0
-	}
-	return t.History.KeepBytes
 }

@@ -1,4 +1,4 @@
-package tree
+package snapshot
 
 import (
 	"math"
@@ -59,7 +59,7 @@ func (s *commitSet) before(t Time) (earlier commitWaits) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for ended, c := range s.commits {
-		if t.expired(&entry.Version{Seq: c.Seq, Expiry: c.Time}) {
+		if t.Expired(&entry.Version{Seq: c.Seq, Expiry: c.Time}) {
 			earlier = append(earlier, ended)
 		}
 	}

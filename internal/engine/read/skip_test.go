@@ -1,9 +1,7 @@
-package tree
+package read
 
 import (
-	"fmt"
 	"log/slog"
-	"math/rand/v2"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -14,52 +12,10 @@ import (
 	"github.com/siftdb/siftdb/internal/base/layout"
 	"github.com/siftdb/siftdb/internal/engine"
 	"github.com/siftdb/siftdb/internal/engine/manifest"
+	"github.com/siftdb/siftdb/internal/engine/tree"
 	"github.com/siftdb/siftdb/sstable"
 	"github.com/siftdb/siftdb/vfs"
 )
-
-func TestEachKeyKeepsTheNewestDeadRangeOverIt(t *testing.T) {
-	const count = 20
-	bound := func(i int) []byte {
-		if i%count == 0 {
-			return nil
-		}
-		return []byte{byte(i)}
-	}
-	random := rand.New(rand.NewPCG(1, 2))
-	for range 200 {
-		var set *deadRanges
-		var want [count]uint64
-		for range 20 {
-			start, seq := random.IntN(count), 1+random.Uint64N(10)
-			end := start + 1 + random.IntN(count-start)
-			set = set.with(&deadRange{Range: keys.Range{Start: bound(start), End: bound(end)}, seq: seq})
-			var got [count]uint64
-			for i := range count {
-				if start <= i && i < end {
-					want[i] = max(want[i], seq)
-				}
-				if r := set.firstAfter([]byte{byte(i)}); r != nil && r.Contains([]byte{byte(i)}) {
-					require.Same(t, r, set.lastBefore(bound(i+1)))
-					got[i] = r.seq
-				}
-			}
-			require.Equal(t, want, got)
-		}
-	}
-}
-
-func TestDeadRangesStayWithinTheirMemory(t *testing.T) {
-	var set *deadRanges
-	for i := range 1000 {
-		set = set.with(&deadRange{Range: keys.Single(fmt.Appendf(nil, "%5000d", i%500))})
-	}
-	total := 0
-	for _, r := range set.sorted {
-		total += len(r.Start) + len(r.End)
-	}
-	require.InDelta(t, maxDeadRangeBytes-20_000, total, 20_000)
-}
 
 func TestADeadRangeHidesOldValuesInATableThatIsTooNewToSkip(t *testing.T) {
 	folder, state := layout.Folder{FS: vfs.NewMem()}, &manifest.State{FlushedSeq: 2}
@@ -77,15 +33,15 @@ func TestADeadRangeHidesOldValuesInATableThatIsTooNewToSkip(t *testing.T) {
 		require.NoError(t, err)
 		state.Tables[level] = []*manifest.Table{table}
 	}
-	tree := New(Config{Folder: folder, MaxOpenFiles: 2, Cache: cache.New(0), Logger: slog.New(slog.DiscardHandler)}, state, nil)
-	defer tree.Close()
+	tr := tree.New(tree.Config{Folder: folder, MaxOpenFiles: 2, Cache: cache.New(0), Logger: slog.New(slog.DiscardHandler)}, state, nil)
+	defer tr.Close()
 	for _, want := range []string{"", "z"} {
 		var s Scan
-		require.NoError(t, tree.StartScan(&s, keys.Range{}, ReadState{}))
+		require.NoError(t, s.Start(tr, keys.Range{}, ReadState{}))
 		s.SeekGE(nil)
 		require.NoError(t, s.Err)
 		require.Equal(t, want, string(s.Key))
 		s.Close()
-		tree.Snapshots.Committed.Add(1)
+		tr.Snapshots.Committed.Add(1)
 	}
 }

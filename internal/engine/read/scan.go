@@ -1,4 +1,4 @@
-package tree
+package read
 
 import (
 	"bytes"
@@ -10,6 +10,8 @@ import (
 	"github.com/siftdb/siftdb/internal/base/keys"
 	"github.com/siftdb/siftdb/internal/cpu"
 	"github.com/siftdb/siftdb/internal/engine"
+	"github.com/siftdb/siftdb/internal/engine/deadrange"
+	"github.com/siftdb/siftdb/internal/engine/tree"
 	"github.com/siftdb/siftdb/sstable"
 )
 
@@ -24,7 +26,7 @@ type Scan struct {
 	// DeadKeys counts the keys that the scan has visited and found dead.
 	DeadKeys int
 
-	version *Version
+	version version
 	state   ReadState
 	*scanBuffers
 	rangeDeletes bool
@@ -48,23 +50,23 @@ const maxPooledValueBytes = 4 << 20
 
 var scanBufferPool = sync.Pool{New: func() any { return new(scanBuffers) }}
 
-// StartScan makes s a scan of span, which it keeps. If that works, the caller must Close it.
-func (t *Tree) StartScan(s *Scan, span keys.Range, state ReadState) error {
-	dead := &t.Snapshots.dead
+// Start makes s a scan of span in t, which it keeps. If that works, the caller must Close it.
+func (s *Scan) Start(t *tree.Tree, span keys.Range, state ReadState) error {
+	dead := &t.Dead
 	if state.Snapshot != nil {
 		dead = &state.Snapshot.dead
 	} else if v := t.Current(); v != nil {
-		dead = v.dead
+		dead = v.Dead
 	}
 	known := dead.Load()
-	v, err := t.pinForRead(&state)
+	v, err := pinForRead(t, &state)
 	if err != nil {
 		return err
 	}
-	if state.Snapshot == nil && v.dead != dead { // a follower has just moved on
+	if state.Snapshot == nil && v.Dead != dead { // a follower has just moved on
 		known = nil
 	}
-	*s = Scan{Span: span, version: v, state: state, rangeDeletes: v.rangeDeletes}
+	*s = Scan{Span: span, version: version{v}, state: state, rangeDeletes: v.RangeDeletes}
 	if s.known, s.scanBuffers = known, scanBufferPool.Get().(*scanBuffers); !span.Empty() {
 		s.addSources()
 	}
@@ -85,7 +87,7 @@ func (s *Scan) addSources() {
 		s.rangeDeletes = s.rangeDeletes || memtable.RangeTombstones(engine.Only) != nil
 		sources = memtable.AppendSources(engine.Only, s.state.Seq, sources)
 	}
-	counters := &v.tree.counters[cpu.CurrentStripe()]
+	counters := &v.Tree.Counters[cpu.CurrentStripe()]
 	s.cursors = slices.Grow(s.cursors, len(v.Runs))[:len(v.Runs)]
 	for i := range v.Runs {
 		c := &s.cursors[i]
@@ -93,7 +95,7 @@ func (s *Scan) addSources() {
 			continue
 		}
 		c.unseenFrom, c.Skipped = s.state.Seq+1, &s.skipped
-		if c.Stats = &counters.BlockStats; !v.tree.NoFilters {
+		if c.Stats = &counters.BlockStats; !v.Tree.NoFilters {
 			c.span, c.counters = s.Span, counters
 		}
 		sources = append(sources, iterator.Source{Cursor: c, Age: len(sources)})
@@ -131,7 +133,7 @@ func (s *Scan) advanceToLive(key []byte) bool {
 			d, err = s.hiddenBy(key)
 		}
 		if err != nil {
-			s.Key, s.Err = nil, s.version.noteDamage(err)
+			s.Key, s.Err = nil, s.version.NoteDamage(err)
 			return false
 		}
 		if found && d.Seq == 0 && (s.Newest.Kind == entry.Value || s.Newest.Kind == entry.Expiring && !s.newestExpired()) {
@@ -149,9 +151,9 @@ func (s *Scan) advanceToLive(key []byte) bool {
 }
 
 func (s *Scan) newestExpired() bool {
-	expired := s.state.expired(s.version.tree, &s.Newest)
+	expired := s.state.expired(s.version.Tree, &s.Newest)
 	if expired {
-		s.expired.add(expiredValues{s.Newest.Seq, s.Newest.Expiry})
+		s.expired.Add(deadrange.Expired{Seq: s.Newest.Seq, Expiry: s.Newest.Expiry})
 	}
 	return expired
 }

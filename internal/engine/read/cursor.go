@@ -1,4 +1,4 @@
-package tree
+package read
 
 import (
 	"bytes"
@@ -8,13 +8,14 @@ import (
 	"github.com/siftdb/siftdb/internal/base/iterator"
 	"github.com/siftdb/siftdb/internal/base/keys"
 	"github.com/siftdb/siftdb/internal/engine"
+	"github.com/siftdb/siftdb/internal/engine/tree"
 	"github.com/siftdb/siftdb/sstable"
 )
 
 // A runCursor is an iterator.Skipper that walks tables that are in key order as if they were one.
 type runCursor struct {
 	sstable.Cursor
-	tables  []*Table
+	tables  []*tree.Table
 	current int
 	err     error
 
@@ -26,15 +27,15 @@ type runCursor struct {
 
 	// If counters is not nil, the cursor skips tables whose prefix filter rules span out.
 	span     keys.Range
-	counters *counters
+	counters *tree.Counters
 }
 
 // NewCursor returns a cursor over tables in key order, for background work. It
 // does not use the block cache, and its reads are not counted.
-func NewCursor(sorted []*Table) iterator.Cursor { return &runCursor{tables: sorted} }
+func NewCursor(sorted []*tree.Table) iterator.Cursor { return &runCursor{tables: sorted} }
 
 // NewSkippingCursor is NewCursor, but passes over damaged blocks. It adds the loss of each to skipped.
-func NewSkippingCursor(sorted []*Table, skipped *[]*sstable.Loss) iterator.Cursor {
+func NewSkippingCursor(sorted []*tree.Table, skipped *[]*sstable.Loss) iterator.Cursor {
 	return &runCursor{Cursor: sstable.Cursor{Skipped: skipped}, tables: sorted}
 }
 
@@ -110,7 +111,7 @@ func (c *runCursor) seekFrom(first, direction int, target []byte) (key []byte) {
 	return key
 }
 
-func (c *runCursor) mayHaveKeys(t *Table) bool {
+func (c *runCursor) mayHaveKeys(t *tree.Table) bool {
 	if t.Keys == 0 || c.unseenFrom != 0 && t.MinSeq >= c.unseenFrom {
 		return false
 	}
@@ -119,7 +120,7 @@ func (c *runCursor) mayHaveKeys(t *Table) bool {
 	}
 	var maybe bool
 	if maybe, c.err = t.Reader.MayOverlap(engine.Only, c.span); !maybe && c.err == nil {
-		c.counters.prefixSkips.Add(1)
+		c.counters.PrefixSkips.Add(1)
 	}
 	return maybe
 }

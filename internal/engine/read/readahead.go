@@ -1,4 +1,4 @@
-package tree
+package read
 
 import "time"
 

@@ -1,4 +1,4 @@
-package tree
+package snapshot
 
 import (
 	"cmp"
@@ -58,14 +58,17 @@ type Time struct {
 // TimeAt returns a Time that no Clock has given out or remembers.
 func TimeAt(unixMilli int64) Time { return Time{unixMilli, &unusedClock} }
 
-// expired reports whether v, which must be of the kind Expiring, has expired at t.
-func (t Time) expired(v *entry.Version) bool {
+// IsZero reports whether t is the zero Time, which stands for a clock that has not been read yet.
+func (t Time) IsZero() bool { return t.state == nil }
+
+// Expired reports whether v, which must be of the kind Expiring, has expired at t.
+func (t Time) Expired(v *entry.Version) bool {
 	return v.Expiry <= max(t.UnixMilli, t.state.latest(v.Seq))
 }
 
 // Live reports whether v is a value that has not expired at t.
 func (t Time) Live(v *entry.Version) bool {
-	return v.Kind == entry.Value || v.Kind == entry.Expiring && !t.expired(v)
+	return v.Kind == entry.Value || v.Kind == entry.Expiring && !t.Expired(v)
 }
 
 // Peek returns the time in Unix milliseconds, without remembering it.

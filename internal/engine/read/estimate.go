@@ -1,4 +1,4 @@
-package tree
+package read
 
 import (
 	"cmp"
@@ -9,13 +9,14 @@ import (
 	"github.com/siftdb/siftdb/internal/base/keys"
 	"github.com/siftdb/siftdb/internal/base/rangedel"
 	"github.com/siftdb/siftdb/internal/engine"
+	"github.com/siftdb/siftdb/internal/engine/tree"
 	"github.com/siftdb/siftdb/sstable"
 )
 
 // An estimator sums up a range from the oldest run to the newest memtable. Each adds its own live
 // keys, and takes away those that it replaces, which are as likely to be live as any older key.
 type estimator struct {
-	version *Version
+	version *tree.Version
 	span    keys.Range
 	now     int64
 	// openOnly makes it go by the manifest for the tables that nothing has read yet.
@@ -27,11 +28,11 @@ type estimator struct {
 
 // Estimate returns about how many live keys span holds, and how many bytes it takes on disk. It reads
 // no data block and, with openOnly, no table that is unread so far. After an error, the figures are rougher.
-func (v *Version) Estimate(span keys.Range, openOnly bool) (liveKeys, bytes uint64, _ error) {
+func Estimate(v *tree.Version, span keys.Range, openOnly bool) (liveKeys, bytes uint64, _ error) {
 	if span.Empty() {
 		return 0, 0, nil
 	}
-	e := estimator{version: v, span: span, now: v.tree.Snapshots.Clock.Peek(), openOnly: openOnly}
+	e := estimator{version: v, span: span, now: v.Tree.Snapshots.Clock.Peek(), openOnly: openOnly}
 	for i := range slices.Backward(v.Runs) {
 		e.add(e.runShare(i))
 	}
@@ -51,7 +52,7 @@ func (e *estimator) add(s sstable.Share) {
 	e.bytes += s.Bytes
 }
 
-func (e *estimator) mayRead(t *Table) bool { return !e.openOnly || t.Reader.WasRead(engine.Only) }
+func (e *estimator) mayRead(t *tree.Table) bool { return !e.openOnly || t.Reader.WasRead(engine.Only) }
 
 func (e *estimator) runShare(run int) (sum sstable.Share) {
 	for _, t := range e.version.Runs[run].Overlapping(e.span) {
@@ -75,7 +76,7 @@ func (e *estimator) deletedAbove(run int, span keys.Range) (sets []*rangedel.Set
 	for _, mem := range e.version.Memtables {
 		sets = append(sets, mem.RangeTombstones(engine.Only))
 	}
-	for i := 0; i < run && e.version.rangeDeletes; i++ {
+	for i := 0; i < run && e.version.RangeDeletes; i++ {
 		for _, t := range e.version.Runs[i].Overlapping(span) {
 			if e.mayRead(t) {
 				set, err := t.Reader.RangeTombstones(engine.Only)
@@ -138,11 +139,11 @@ func (e *estimator) replaces(index int, key []byte, kind entry.Kind) bool {
 
 // Replaces reports whether the older runs seem to have an entry for key that no range tombstone hides.
 // Where there is no filter to ask, it assumes that they do if the new write is of the kind Tombstone.
-func Replaces(older []Run, key []byte, kind entry.Kind) bool {
-	return replaces(older, key, kind, func(*Table) bool { return true })
+func Replaces(older []tree.Run, key []byte, kind entry.Kind) bool {
+	return replaces(older, key, kind, func(*tree.Table) bool { return true })
 }
 
-func replaces(older []Run, key []byte, kind entry.Kind, mayRead func(*Table) bool) bool {
+func replaces(older []tree.Run, key []byte, kind entry.Kind, mayRead func(*tree.Table) bool) bool {
 	hash := keys.Hash(key)
 	for i := range older {
 		t := older[i].Find(key)

@@ -1,4 +1,4 @@
-package tree
+package read
 
 import (
 	"bytes"
@@ -6,6 +6,7 @@ import (
 	"github.com/siftdb/siftdb/internal/base/entry"
 	"github.com/siftdb/siftdb/internal/base/iterator"
 	"github.com/siftdb/siftdb/internal/base/keys"
+	"github.com/siftdb/siftdb/internal/engine/deadrange"
 )
 
 // When a scan steps over many deleted, expired or too new keys in a row, the tree keeps that range and the scan's
@@ -18,12 +19,12 @@ import (
 
 // skipState is what a Scan needs to use the dead ranges that are known, and to find more.
 type skipState struct {
-	known *deadRanges
-	ahead *deadRange // the next known range as of the last seek or dead key, or nil
+	known *deadrange.Set
+	ahead *deadrange.Range // the next known range as of the last seek or dead key, or nil
 	// inside is ahead while the scan is in that range, or else nil. Once some sources
 	// have skipped it, the others may show versions that those would have hidden.
-	inside  *deadRange
-	expired expiredValues // all that the scan has relied on
+	inside  *deadrange.Range
+	expired deadrange.Expired // all that the scan has relied on
 
 	// The dead keys in a row that the present move has passed. In a transaction,
 	// committed starts anew after each key that is dead only by the transaction's own writes.
@@ -52,15 +53,15 @@ func (r *stretch) extend(key []byte, forward bool) {
 func (s *Scan) seek(from []byte) bool {
 	d := iterator.Deletion{Direction: 1}
 	if s.Forward {
-		s.ahead = s.known.firstAfter(from)
+		s.ahead = s.known.FirstAfter(from)
 	} else {
-		s.ahead, d.Direction = s.known.lastBefore(from), -1
+		s.ahead, d.Direction = s.known.LastBefore(from), -1
 	}
 	if s.inside = nil; s.ahead != nil && s.startsIn(from, s.ahead) {
 		s.enterAhead()
 	}
 	if s.inside != nil {
-		d = s.deletion(s.inside.Range, s.inside.seq)
+		d = s.deletion(s.inside.Range, s.inside.Seq)
 	}
 	if s.ownWrites = d.Seq >= TxBaseSeq; !s.ownWrites {
 		s.committed.begin(from)
@@ -75,7 +76,7 @@ func (s *Scan) seek(from []byte) bool {
 }
 
 // startsIn reports whether a seek to from starts in r, which does not lie behind it.
-func (s *Scan) startsIn(from []byte, r *deadRange) bool {
+func (s *Scan) startsIn(from []byte, r *deadrange.Range) bool {
 	if s.Forward {
 		return bytes.Compare(r.Start, from) <= 0
 	}
@@ -83,7 +84,7 @@ func (s *Scan) startsIn(from []byte, r *deadRange) bool {
 }
 
 // passed reports whether r lies behind key.
-func (s *Scan) passed(r *deadRange, key []byte) bool {
+func (s *Scan) passed(r *deadrange.Range, key []byte) bool {
 	if s.Forward {
 		return !keys.Before(key, r.End)
 	}
@@ -92,9 +93,9 @@ func (s *Scan) passed(r *deadRange, key []byte) bool {
 
 // enterAhead sets inside to ahead, if that holds at the scan's time.
 func (s *Scan) enterAhead() {
-	if r := s.ahead; s.state.Time.expired(&entry.Version{Seq: r.expired.seq, Expiry: r.expired.expiry}) {
+	if r := s.ahead; s.state.Time.Expired(&entry.Version{Seq: r.Expired.Seq, Expiry: r.Expired.Expiry}) {
 		s.inside = r
-		s.expired.add(r.expired)
+		s.expired.Add(r.Expired)
 	}
 }
 
@@ -102,9 +103,9 @@ func (s *Scan) enterAhead() {
 func (s *Scan) followRanges(key []byte) {
 	if s.ahead != nil && s.passed(s.ahead, key) {
 		if s.inside = nil; s.Forward {
-			s.ahead = s.known.firstAfter(key)
+			s.ahead = s.known.FirstAfter(key)
 		} else {
-			s.ahead = s.known.lastBefore(keys.After(key))
+			s.ahead = s.known.LastBefore(keys.After(key))
 		}
 	}
 	if s.inside == nil && s.ahead != nil && s.ahead.Contains(key) {
@@ -129,8 +130,8 @@ func (s *Scan) hiddenBy(key []byte) (iterator.Deletion, error) {
 	if s.inside != nil && s.passed(s.inside, key) {
 		s.inside = nil
 	}
-	if s.inside != nil && s.Newest.Seq <= s.inside.seq {
-		return s.deletion(s.inside.Range, s.inside.seq), nil
+	if s.inside != nil && s.Newest.Seq <= s.inside.Seq {
+		return s.deletion(s.inside.Range, s.inside.Seq), nil
 	}
 	if !s.rangeDeletes {
 		return iterator.Deletion{}, nil
@@ -153,8 +154,8 @@ func (s *Scan) hiddenBy(key []byte) (iterator.Deletion, error) {
 func (s *Scan) passDead(key []byte, found bool, d iterator.Deletion) []byte {
 	s.DeadKeys++
 	s.followRanges(key)
-	if s.inside != nil && s.inside.seq >= d.Seq {
-		d = s.deletion(s.inside.Range, s.inside.seq)
+	if s.inside != nil && s.inside.Seq >= d.Seq {
+		d = s.deletion(s.inside.Range, s.inside.Seq)
 	}
 	if s.state.TxWrites != nil {
 		s.own.extend(key, s.Forward)
@@ -183,7 +184,7 @@ func (s *Scan) endStretches(key []byte) {
 // finish ends r before key, and remembers it as dead at seq if it took many steps.
 func (s *Scan) finish(r *stretch, key []byte, seq uint64) {
 	steps := r.steps
-	if r.begun, r.steps = false, 0; s.Err != nil || !s.known.worthAdding(steps) {
+	if r.begun, r.steps = false, 0; s.Err != nil || !s.known.WorthAdding(steps) {
 		return
 	}
 	span := keys.Range{Start: r.from, End: key}
@@ -198,11 +199,11 @@ func (s *Scan) finish(r *stretch, key []byte, seq uint64) {
 	if len(s.lossesIn(span)) > 0 { // it may hold live keys that cannot be read
 		return
 	}
-	dead, before := &deadRange{span.Clone(), seq, s.expired}, s.known
-	if s.known = before.with(dead); s.state.Snapshot != nil {
-		s.state.Snapshot.dead.add(dead, before, s.known)
+	dead, before := &deadrange.Range{Range: span.Clone(), Seq: seq, Expired: s.expired}, s.known
+	if s.known = before.With(dead); s.state.Snapshot != nil {
+		s.state.Snapshot.dead.Add(dead, before, s.known)
 	}
-	if v := s.version; seq <= v.committed.Load() { // every later reader sees those writes
-		v.dead.add(dead, before, s.known)
+	if v := s.version; seq <= v.Committed.Load() { // every later reader sees those writes
+		v.Dead.Add(dead, before, s.known)
 	}
 }

@@ -1,11 +1,18 @@
-package tree
+// Package read is the read path through a tree: lookups, scans and estimates.
+package read
 
 import (
+	"github.com/siftdb/siftdb/internal/base"
 	"github.com/siftdb/siftdb/internal/base/entry"
 	"github.com/siftdb/siftdb/internal/base/rangedel"
 	"github.com/siftdb/siftdb/internal/engine"
+	"github.com/siftdb/siftdb/internal/engine/snapshot"
+	"github.com/siftdb/siftdb/internal/engine/tree"
 	"github.com/siftdb/siftdb/memtable"
 )
+
+// A version is a tree.Version, with the steps of the read path as its methods.
+type version struct{ *tree.Version }
 
 // TxBaseSeq is where the sequence numbers in ReadState.TxWrites start. It makes
 // a transaction's own writes newer than any committed one.
@@ -14,9 +21,9 @@ const TxBaseSeq = 1 << 59
 // A ReadState says which writes a read sees, and at what time it checks expiry.
 // The zero ReadState sees all that is committed when the read starts.
 type ReadState struct {
-	Snapshot *Snapshot // unless nil, Seq and Time are its own
-	Seq      uint64    // of the last write that the read sees
-	Time     Time      // zero until the clock is needed
+	Snapshot *Snapshot     // unless nil, Seq and Time are its own
+	Seq      uint64        // of the last write that the read sees
+	Time     snapshot.Time // zero until the clock is needed
 
 	// TxWrites, unless nil, holds a transaction's own writes. The read sees those up to TxSeq.
 	TxWrites *memtable.Table
@@ -31,9 +38,9 @@ type ReadState struct {
 // run between the two steps and drop a value that Seq still needs, since no
 // snapshot protects it. In this order, the version can lack only writes that were
 // committed after the read began.
-func (s *ReadState) loadSeq(v *Version) {
+func (s *ReadState) loadSeq(v *tree.Version) {
 	if s.Snapshot == nil {
-		s.Seq = v.committed.Load()
+		s.Seq = v.Committed.Load()
 	}
 }
 
@@ -46,7 +53,7 @@ func (s *ReadState) lastSeenAbove(baseSeq uint64) uint64 {
 }
 
 // ownVersion returns the version that a follower's snapshot has pinned, or nil.
-func (s *ReadState) ownVersion() *Version {
+func (s *ReadState) ownVersion() *tree.Version {
 	if s.Snapshot == nil {
 		return nil
 	}
@@ -54,15 +61,15 @@ func (s *ReadState) ownVersion() *Version {
 }
 
 // expired reports whether v, which must be of the kind Expiring, has expired.
-func (s *ReadState) expired(t *Tree, v *entry.Version) bool {
-	if s.Time.state == nil { // a Get, which leaves no reading in the clock unless it sees an expiry
-		if !t.Snapshots.Clock.Tentative().expired(v) {
+func (s *ReadState) expired(t *tree.Tree, v *entry.Version) bool {
+	if s.Time.IsZero() { // a Get, which leaves no reading in the clock unless it sees an expiry
+		if !t.Snapshots.Clock.Tentative().Expired(v) {
 			return false
 		}
-		s.Time = t.Snapshots.now()
+		s.Time = t.Snapshots.Now()
 	}
-	if s.Time.expired(v) {
-		if v.Seq < TxBaseSeq && t.Snapshots.Clock.noteExpired(v) {
+	if s.Time.Expired(v) {
+		if v.Seq < TxBaseSeq && t.Snapshots.Clock.NoteExpired(v) {
 			t.MarkDue.Notify()
 		}
 		return true
@@ -76,7 +83,7 @@ func (s *ReadState) expired(t *Tree, v *entry.Version) bool {
 // coveringTombstones returns the range tombstones of the newest source that hides the
 // version seq of key from a reader in state, and a sequence number below all of them;
 // or nil. It picks tables by their bounds, since filters know nothing of range tombstones.
-func (v *Version) coveringTombstones(key []byte, seq uint64, state *ReadState) (_ *rangedel.Set, baseSeq uint64, _ error) {
+func (v version) coveringTombstones(key []byte, seq uint64, state *ReadState) (_ *rangedel.Set, baseSeq uint64, _ error) {
 	if state.TxWrites != nil {
 		if set := state.TxWrites.RangeTombstones(engine.Only); set.Containing(key, seq, state.TxSeq) != nil {
 			return set, TxBaseSeq, nil
@@ -87,7 +94,7 @@ func (v *Version) coveringTombstones(key []byte, seq uint64, state *ReadState) (
 			return set, v.Memtables[i].BaseSeq(engine.Only), nil
 		}
 	}
-	for i := 0; v.rangeDeletes && i < len(v.Runs); i++ {
+	for i := 0; v.RangeDeletes && i < len(v.Runs); i++ {
 		if table := v.Runs[i].Find(key); table != nil && table.MaxSeq > seq {
 			if set, err := table.Reader.RangeTombstones(engine.Only); err != nil || set.Containing(key, seq, state.Seq) != nil {
 				return set, max(table.MinSeq, 1) - 1, err
@@ -110,15 +117,38 @@ const (
 )
 
 // outcome says whether the newest visible version of key is a live value, and if not, why.
-func (v *Version) outcome(key []byte, newest *entry.Version, state *ReadState) (Outcome, error) {
+func (v version) outcome(key []byte, newest *entry.Version, state *ReadState) (Outcome, error) {
 	switch {
 	case newest.Kind == entry.Tombstone:
 		return Deleted, nil
-	case newest.Kind == entry.Expiring && state.expired(v.tree, newest):
+	case newest.Kind == entry.Expiring && state.expired(v.Tree, newest):
 		return Expired, nil
 	}
 	if set, _, err := v.coveringTombstones(key, newest.Seq, state); set != nil || err != nil {
 		return RangeDeleted, err
 	}
 	return Found, nil
+}
+
+// pinForRead is Pin for a read of many keys. It also sets the state's time and
+// sequence number, unless a snapshot has.
+func pinForRead(t *tree.Tree, state *ReadState) (*tree.Version, error) {
+	if v := state.ownVersion(); v != nil {
+		if t.Current() == nil || !v.TryPin() {
+			return nil, base.ErrClosed
+		}
+		return v, nil
+	}
+	for {
+		v, err := t.Pin()
+		if err != nil || state.Snapshot != nil {
+			return v, err
+		}
+		state.Time = t.Snapshots.Now()
+		// The version must hold every write that was committed by that time.
+		if state.loadSeq(v); t.Current() == v {
+			return v, nil
+		}
+		v.Unpin()
+	}
 }

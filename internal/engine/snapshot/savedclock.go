@@ -1,4 +1,4 @@
-package tree
+package snapshot
 
 import (
 	"cmp"
@@ -15,8 +15,8 @@ import (
 // Readings returns what the clock remembers. The caller must not change it.
 func (c *Clock) Readings() []manifest.Reading { return c.remembered().readings }
 
-// noteExpired reports whether the readings must be saved, because a reader has seen v expired.
-func (c *Clock) noteExpired(v *entry.Version) bool {
+// NoteExpired reports whether the readings must be saved, because a reader has seen v expired.
+func (c *Clock) NoteExpired(v *entry.Version) bool {
 	if v.Expiry <= cmp.Or(c.saved.Load(), &unusedClock).latest(v.Seq) {
 		return false
 	}

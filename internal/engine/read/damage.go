@@ -1,0 +1,75 @@
+package read
+
+import (
+	"slices"
+
+	"github.com/siftdb/siftdb/internal/base/keys"
+	"github.com/siftdb/siftdb/internal/engine/tree"
+	"github.com/siftdb/siftdb/sstable"
+)
+
+// Damage repeats the reads that are known to have met damage, and returns the error of the first that still fails.
+func Damage(t *tree.Tree) error {
+	v := t.Current()
+	if v == nil {
+		return nil
+	}
+	for _, loss := range slices.Concat(t.Suspects.All(), v.Losses) {
+		if err := readAgain(t, loss); err != nil {
+			return err
+		}
+		t.Suspects.Remove(loss)
+	}
+	return nil
+}
+
+func readAgain(t *tree.Tree, loss *sstable.Loss) error {
+	if loss.OnlyValue {
+		return Get(t, loss.Span.Start, &Lookup{WantValue: true})
+	}
+	var s Scan
+	if err := s.Start(t, loss.Span, ReadState{}); err != nil {
+		return err
+	}
+	defer s.Close()
+	for on := s.SeekGE(nil); on; {
+		on = s.Step()
+	}
+	return s.Err
+}
+
+// LostWrites returns an error for each recorded loss of entries that the latest reader can meet.
+func LostWrites(v *tree.Version) (damage []error) {
+	state := ReadState{Seq: v.Seq()}
+	for _, loss := range v.LostEntries().Overlapping(keys.Range{}) {
+		if (version{v}).affectsRange(loss, loss.Span, &state) {
+			damage = append(damage, &loss.Cause)
+		}
+	}
+	return damage
+}
+
+// ObsoleteLosses returns the recorded losses that flushed writes have replaced for every reader.
+func ObsoleteLosses(t *tree.Tree) map[*sstable.Loss]bool {
+	v, err := t.Pin()
+	if err != nil {
+		return nil
+	}
+	defer v.Unpin()
+	if len(v.Losses) == 0 {
+		return nil
+	}
+	readers := t.Snapshots.Readers()
+	oldest := ReadState{Seq: min(readers.Oldest(), v.FlushedSeq)}
+	obsolete := map[*sstable.Loss]bool{}
+	for _, loss := range v.Losses {
+		if loss.OnlyValue {
+			l := Lookup{ReadState: ReadState{Seq: v.FlushedSeq, Time: readers.Latest()}, pinned: true}
+			err := version{v}.get(loss.Span.Start, keys.Hash(loss.Span.Start), &l)
+			obsolete[loss] = err == nil && (l.Outcome != Found || l.foundSeq != loss.MaxSeq)
+		} else {
+			obsolete[loss] = oldest.Seq > loss.MaxSeq && !(version{v}).affectsRange(loss, loss.Span, &oldest)
+		}
+	}
+	return obsolete
+}
