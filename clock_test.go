@@ -193,6 +193,20 @@ func TestAReadingDoesNotApplyToWritesThatTakeTheNumbersOfLostOnes(t *testing.T) 
 	})
 }
 
+// The clock is read, and within that millisecond a value is written that has already expired.
+func TestAValueThatExpiredBeforeItWasWrittenStaysExpired(t *testing.T) {
+	withSteppedStore(t, func(s steppedStore) {
+		require.NoError(s.t, s.Snapshot().Close())
+		s.put("a", -time.Minute)
+		s.requireLive(&s.reader, "")
+		s.step(-time.Hour)
+		s.requireLive(&s.reader, "")
+		time.Sleep(time.Second)
+		again := s.reopenOn(s.fs.(*vfs.Mem).AfterPowerCut(1), "store", Options{}, -time.Hour)
+		again.requireLive(&again.reader, "")
+	})
+}
+
 func TestRepairDoesNotReviveAValueThatWasSeenToExpire(t *testing.T) {
 	withSteppedStore(t, func(s steppedStore) {
 		s.put("a", time.Minute)

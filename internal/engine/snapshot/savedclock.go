@@ -20,6 +20,10 @@ func (c *Clock) NoteExpired(v *entry.Version) bool {
 	if v.Expiry <= cmp.Or(c.saved.Load(), &unusedClock).latest(v.Seq) {
 		return false
 	}
+	// The reading that the reader has used may be from just before v was written, and then does not apply to v.
+	if now := c.Peek(); c.remembered().latest(v.Seq) < v.Expiry && v.Expiry <= now {
+		c.add(manifest.Reading{Seq: v.Seq, Time: now})
+	}
 	state := c.state.Load()
 	if c.saved.Swap(state) == state {
 		return false
@@ -36,15 +40,20 @@ func (c *Clock) NewExpiries() uint64 { return c.newExpiries.Load() }
 func (c *Clock) Restore(saved []manifest.Reading, lastSeq uint64) {
 	for _, r := range saved {
 		r.Seq = min(r.Seq, lastSeq)
-		for {
-			old := c.state.Load()
-			known := cmp.Or(old, &unusedClock)
-			if known.latest(r.Seq) >= r.Time || c.state.CompareAndSwap(old, known.with(r)) {
-				break
-			}
-		}
+		c.add(r)
 	}
 	c.saved.Store(c.state.Load())
+}
+
+// add makes the clock remember r, unless another reading implies it.
+func (c *Clock) add(r manifest.Reading) {
+	for {
+		old := c.state.Load()
+		known := cmp.Or(old, &unusedClock)
+		if known.latest(r.Seq) >= r.Time || c.state.CompareAndSwap(old, known.with(r)) {
+			return
+		}
+	}
 }
 
 // with returns a copy of s that has r, in place of the readings that r implies. No reading of s may imply r.
