@@ -23,7 +23,15 @@ func Verify(ctx context.Context, t *tree.Tree, active *manifest.Log, known ...er
 	}
 	defer v.Unpin()
 	_, m, unreadable := loadHistoryAndMark(t.Folder)
-	damage := slices.Concat(known, verifyLogs(t, v.Logs, m, active), unreadable)
+	var inLogs []error
+	err = t.WithLogs(ctx, func() error {
+		inLogs = verifyLogs(t, v.Logs, m, active)
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	damage := slices.Concat(known, inLogs, unreadable)
 	more, err := VerifyFiles(ctx, t, v)
 	if err != nil {
 		return err

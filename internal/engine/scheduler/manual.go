@@ -24,7 +24,11 @@ func (s *Scheduler) CompactRange(ctx context.Context, span keys.Range) error {
 	if err := s.compactRequested(ctx, request); err != nil {
 		return err
 	}
-	// A flush that is running, or a look at the memtable's garbage, may have pinned the old files.
+	return s.Tree.WithLogs(ctx, func() error { return s.removeObsolete(ctx) })
+}
+
+// removeObsolete first waits for a running flush, or a look at the memtable's garbage, since either may have pinned the old files.
+func (s *Scheduler) removeObsolete(ctx context.Context) error {
 	return s.flusher.exclusively(ctx, func() error {
 		s.garbage.mu.Lock()
 		defer s.garbage.mu.Unlock()

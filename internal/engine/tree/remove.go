@@ -1,6 +1,8 @@
 package tree
 
 import (
+	"context"
+
 	"github.com/siftdb/siftdb/internal/base/layout"
 	"github.com/siftdb/siftdb/internal/engine"
 )
@@ -35,6 +37,18 @@ func (t *Tree) RemoveObsolete() error {
 // to a store that was restored into the folder. The same may be so if LOCK is not the store's own, until a check
 // has settled that. And while the manifest is unsynced, a crash could bring back one that names them.
 func (t *Tree) mayRemove() bool { return t.Err() == nil && t.ownsLock() && !t.unsynced.Load() }
+
+// WithLogs calls work while no other such call runs. Windows cannot remove a file that is open,
+// so a call that reads the live logs and one that must remove the flushed ones take turns here.
+func (t *Tree) WithLogs(ctx context.Context, work func() error) error {
+	select {
+	case t.logsInUse <- struct{}{}:
+		defer func() { <-t.logsInUse }()
+		return work()
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}
 
 func (t *Tree) ownsLock() bool {
 	if t.Handle == nil {

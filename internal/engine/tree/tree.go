@@ -85,6 +85,7 @@ type Tree struct {
 
 	obsolete    retire.Files
 	FlushedLogs retire.Logs
+	logsInUse   chan struct{} // holds a token during WithLogs
 	Suspects    Suspects
 	reserve     reserve
 }
@@ -93,6 +94,7 @@ type Tree struct {
 func New(c Config, state *manifest.State, memtables []*memtable.Table) *Tree {
 	t := &Tree{Config: c, files: filecache.New(c.Folder.FS, c.MaxOpenFiles), held: map[string]*filecache.File{}}
 	t.Changed, t.MarkDue = NewSignal(), NewSignal()
+	t.logsInUse = make(chan struct{}, 1)
 	t.obsolete = retire.Files{Folder: c.Folder, Logger: c.Logger, Safe: t.mayRemove}
 	t.FlushedLogs = retire.Logs{Files: &t.obsolete, MemtableBytes: int64(c.MemtableBytes), Follow: c.Follow, SharesLocks: c.SharesLocks}
 	if c.History != nil {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"path/filepath"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -119,6 +120,31 @@ func TestCompactFailsIfItCannotRemoveAFile(t *testing.T) {
 	require.NoError(t, db.Compact(t.Context(), siftdb.Range{}))
 	backUp(t, db, backupDir)
 	require.Empty(t, holders(t, fs, value(7, 5000)))
+}
+
+func TestCompactWaitsForAVerifyThatHasALogOpen(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		fs := vfs.NewMem()
+		fs.ImitateWindows()
+		db := open(t, siftdb.Options{FS: fs})
+		load(t, db, ascending(10), 100)
+		require.NoError(t, errors.Join(db.Delete(key(7)), db.Sync()))
+		mayRead := make(chan struct{})
+		fs.Intercept(func(call vfs.Call) error {
+			if call.Op == vfs.OpRead && strings.HasSuffix(call.Path, ".wal") {
+				<-mayRead
+			}
+			return nil
+		})
+		verified := make(chan error, 1)
+		go func() { verified <- db.Verify(t.Context()) }()
+		synctest.Wait()
+		time.AfterFunc(time.Minute, func() { close(mayRead) })
+		compacted := db.Compact(t.Context(), siftdb.Range{})
+		require.NoError(t, errors.Join(compacted, <-verified))
+		backUp(t, db, backupDir)
+		require.Empty(t, holders(t, fs, value(7, 100)))
+	})
 }
 
 // Each value starts with a mark and its number, so one pass over the files finds all that they hold.
