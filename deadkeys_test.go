@@ -11,6 +11,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/siftdb/siftdb/internal/engine"
 	"github.com/siftdb/siftdb/vfs"
 )
 
@@ -158,12 +159,15 @@ func TestAnOlderIteratorSeesAValueThatHasSinceExpiredAndBeenDropped(t *testing.T
 func TestScansAgreeWithGetsAboutExpiredKeysAfterTheClockStepsBack(t *testing.T) {
 	withSteppedStore(t, func(s steppedStore) {
 		s.requireLive(&s.reader, "")
-		for key := 'a'; key <= 'm'; key++ { // after the clock's last new reading, so it does not remember them as expired
+		for key := 'a'; key <= 'm'; key++ { // after the clock's last new reading
 			s.put(string(key), -time.Second)
 		}
 		s.requireLive(&s.reader, "")
 		s.step(-time.Minute)
-		s.requireLive(&s.reader, "abcdefghijklm")
+		s.requireLive(&s.reader, "")
+		earlier := s.SnapshotAt(engine.Only, time.Now().Add(-time.Minute))
+		defer earlier.Close()
+		s.requireLive(&earlier.reader, "abcdefghijklm")
 	})
 }
 
