@@ -24,7 +24,7 @@ const MaxRecordSize = 1 << 30
 
 const (
 	magic             = "siftwal\n"
-	version           = 1
+	version           = 2 // differs from 1 only in what a store puts into the first record
 	fileHeaderBytes   = 24
 	recordHeaderBytes = 16
 )
@@ -72,7 +72,7 @@ func checkFileHeader(path string, data []byte, number uint64) error {
 	if !ok || len(data) < fileHeaderBytes || string(header[:len(magic)]) != magic {
 		return base.Corrupt(path, 0, "bad log header")
 	}
-	if v := binary.LittleEndian.Uint32(header[8:]); v != version {
+	if v := binary.LittleEndian.Uint32(header[8:]); v < 1 || v > version {
 		return base.UnknownVersion(path, v)
 	}
 	if binary.LittleEndian.Uint64(header[12:]) != number {

@@ -155,19 +155,21 @@ func (w *Writer) Sync() error {
 	if err := w.Flush(); err != nil {
 		return err
 	}
-	return w.SyncWritten(engine.Only)
+	_, err := w.SyncWritten(engine.Only)
+	return err
 }
 
 // SyncWritten is Sync for the records that have reached the operating system. Since it
 // writes no record, a later one that the disk refuses cannot fail it. Any error is final.
+// It returns the length that is synced.
 //
 // Only the engine can call it.
-func (w *Writer) SyncWritten(engine.Token) error {
+func (w *Writer) SyncWritten(engine.Token) (int64, error) {
 	w.syncMu.Lock()
 	defer w.syncMu.Unlock()
 	target, err := w.prepareSync()
 	if err != nil || target == w.synced.Load() {
-		return err
+		return target, err
 	}
 	start := time.Now()
 	if err = w.file.SyncData(); w.onSync != nil {
@@ -181,14 +183,7 @@ func (w *Writer) SyncWritten(engine.Token) error {
 	if w.fatalErr == nil { // the kernel may have reported this sync's failure to a concurrent truncateTornTail
 		w.synced.Store(target)
 	}
-	return w.fatalErr
-}
-
-// Synced returns the log's number, and its length at the last sync that has succeeded. It never waits.
-//
-// Only the engine can call it.
-func (w *Writer) Synced(engine.Token) (number uint64, length int64) {
-	return w.framer.number, w.synced.Load()
+	return target, w.fatalErr
 }
 
 // OnSync has fn called with the duration of each sync. It must be called before any other method.

@@ -7,8 +7,6 @@ import (
 
 	"github.com/siftdb/siftdb/internal/base/entry"
 	"github.com/siftdb/siftdb/internal/base/layout"
-	"github.com/siftdb/siftdb/internal/engine"
-	"github.com/siftdb/siftdb/internal/engine/folder"
 	"github.com/siftdb/siftdb/internal/engine/tree"
 )
 
@@ -45,6 +43,7 @@ func (p *Pipeline) checkFiles(ctx context.Context) error {
 }
 
 // findLostLog reports whether a log that has not been flushed is deleted or overwritten.
+// The loss of the next log counts as that of the active one, since a rotation mends both.
 func (p *Pipeline) findLostLog() bool {
 	f, logs := p.tree.Folder, p.tree.Current().Logs
 	for _, sealed := range logs[:len(logs)-1] {
@@ -52,15 +51,24 @@ func (p *Pipeline) findLostLog() bool {
 			p.lostLog = max(p.lostLog, sealed.Number)
 		}
 	}
-	active := logs[len(logs)-1].Number
-	lost, _ := folder.Replaced(f.FS, f.Numbered(layout.Log, active), p.log.file)
-	if !lost {
-		lost, _ = p.log.writer.Load().Overwritten(engine.Only)
+	active := p.log.active.Load()
+	if p.nextLogIsLost() {
+		p.abandonNextLog()
+		p.lostLog = active.number
 	}
-	if lost {
-		p.lostLog = active
+	if active.isLost(f) {
+		p.lostLog = active.number
 	}
 	return p.lostLog >= p.tree.Current().Logs[0].Number // a flush may have just removed a sealed one
+}
+
+// nextLogIsLost does not wait for a log that is being made ready.
+func (p *Pipeline) nextLogIsLost() bool {
+	if p.tree.Current().NextLog == 0 {
+		return false
+	}
+	log, _ := p.next.wait()
+	return log != nil && log.isLost(p.tree.Folder)
 }
 
 // rewrite saves a new manifest. If a log is lost, it does that by flushing the log's memtable.

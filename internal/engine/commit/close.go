@@ -30,13 +30,15 @@ func (p *Pipeline) Close(start time.Time) (err error) {
 			p.tree.Logger.Warn("cannot flush on closing", "error", err)
 		}
 	}
-	w, logs := p.log.writer.Load(), p.tree.Current().Logs
-	_ = p.tree.RetryWithReserve(w.Flush) // Close tries again, and returns the error
+	p.abandonNextLog()
+	w, v := p.log.active.Load(), p.tree.Current()
+	_ = p.tree.RetryWithReserve(w.sync) // Close returns the error
 	if err := cmp.Or(p.tree.RecordFailure(w.Close()), checkErr); err != nil {
 		return err
 	}
-	if w.Size() != logs[len(logs)-1].Synced || p.tree.Snapshots.Clock.NewExpiries() > 0 {
-		if err := p.tree.RetryWithReserve(func() error { return p.tree.Apply(tree.Edit{LogSynced: w.Size()}) }); err != nil {
+	if w.Size() != v.Logs[len(v.Logs)-1].Synced || v.NextLog != 0 || p.tree.Snapshots.Clock.NewExpiries() > 0 {
+		edit := tree.Edit{Logs: &tree.LogEdit{Synced: w.Size()}}
+		if err := p.tree.RetryWithReserve(func() error { return p.tree.Apply(edit) }); err != nil {
 			return err
 		}
 	}

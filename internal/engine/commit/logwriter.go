@@ -3,7 +3,6 @@ package commit
 import (
 	"context"
 	"errors"
-	"io/fs"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -11,7 +10,6 @@ import (
 	"github.com/siftdb/siftdb/internal/base"
 	"github.com/siftdb/siftdb/internal/engine"
 	"github.com/siftdb/siftdb/internal/engine/tree"
-	"github.com/siftdb/siftdb/wal"
 )
 
 const (
@@ -27,8 +25,7 @@ const (
 // A logWriter appends to the active log. It has two goroutines: one writes out
 // Buffered records after bufferedWriteDelay, and one syncs after syncAheadBytes.
 type logWriter struct {
-	writer atomic.Pointer[wal.Writer]
-	file   fs.FileInfo // identifies the writer's file; guarded by Pipeline.mu
+	active atomic.Pointer[logFile]
 	// closedBytes is what this process wrote to earlier logs. It starts negative,
 	// by the size that the first log had at Open.
 	closedBytes atomic.Int64
@@ -41,12 +38,11 @@ type logWriter struct {
 }
 
 func (l *logWriter) start(ctx context.Context, t *tree.Tree) {
-	l.flushDue, l.syncDue = tree.NewSignal(), tree.NewSignal()
 	l.goroutines.Go(func() {
 		for await(ctx, l.flushDue) && await(ctx, time.After(bufferedWriteDelay)) {
 			l.unflushed.Store(false)
 			for {
-				err := t.RecordFailure(l.onActive((*wal.Writer).Flush))
+				err := t.RecordFailure(l.onActive((*logFile).Flush))
 				if err == nil || t.Err() != nil {
 					break
 				}
@@ -75,15 +71,14 @@ func await[T struct{} | time.Time](ctx context.Context, c <-chan T) bool {
 
 // append adds a record, which reaches the operating system at once unless mode is Buffered.
 func (l *logWriter) append(record []byte, mode Mode) (err error) {
-	w := l.writer.Load()
+	w := l.active.Load()
 	if mode == Buffered {
 		err = w.Append(record)
 	} else {
 		err = w.Write(record)
 	}
-	if (mode == Buffered || err != nil) && !l.unflushed.Load() {
-		l.unflushed.Store(true)
-		l.flushDue.Notify()
+	if mode == Buffered || err != nil {
+		l.flushLater()
 	}
 	switch {
 	case err != nil:
@@ -99,25 +94,30 @@ func (l *logWriter) append(record []byte, mode Mode) (err error) {
 	return nil
 }
 
+func (l *logWriter) flushLater() {
+	if !l.unflushed.Load() {
+		l.unflushed.Store(true)
+		l.flushDue.Notify()
+	}
+}
+
 // onActive calls op on the active log. If a rotation closes that log meanwhile,
 // it returns nil: the rotation synced the log, which is the most that op does.
-func (l *logWriter) onActive(op func(*wal.Writer) error) error {
-	w := l.writer.Load()
-	if err := op(w); !errors.Is(err, base.ErrClosed) || w == l.writer.Load() {
+func (l *logWriter) onActive(op func(*logFile) error) error {
+	w := l.active.Load()
+	if err := op(w); !errors.Is(err, base.ErrClosed) || w == l.active.Load() {
 		return err
 	}
 	return nil
 }
 
-func (l *logWriter) sync() error { return l.onActive((*wal.Writer).Sync) }
+func (l *logWriter) sync() error { return l.onActive((*logFile).sync) }
 
-func (l *logWriter) syncWritten() error {
-	return l.onActive(func(w *wal.Writer) error { return w.SyncWritten(engine.Only) })
-}
+func (l *logWriter) syncWritten() error { return l.onActive((*logFile).syncWritten) }
 
-func (l *logWriter) err() error { return l.onActive((*wal.Writer).Err) }
+func (l *logWriter) err() error { return l.onActive((*logFile).Err) }
 
 func (l *logWriter) bytesWritten() uint64 {
-	w := l.writer.Load()
+	w := l.active.Load()
 	return uint64(max(l.closedBytes.Load()+w.Size()+w.Padding(engine.Only), 0))
 }

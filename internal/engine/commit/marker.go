@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/siftdb/siftdb/internal/base/layout"
-	"github.com/siftdb/siftdb/internal/engine"
 	"github.com/siftdb/siftdb/internal/engine/manifest"
 	"github.com/siftdb/siftdb/internal/engine/mark"
 )
@@ -83,7 +82,11 @@ func (p *Pipeline) hasUndecidedRecord() bool {
 }
 
 func (m *marker) news() (n markNews) {
-	n.log.Number, n.log.Synced = m.pipeline.log.writer.Load().Synced(engine.Only)
+	active := m.pipeline.log.active.Load()
+	n.log = manifest.Log{Number: active.number, Synced: active.synced.Load()}
+	if logs := m.pipeline.tree.Current().Logs; n.log.Synced == 0 { // no durable record has sealed the log before it yet
+		n.log = logs[max(len(logs)-2, 0)]
+	}
 	n.expiries = m.pipeline.tree.Snapshots.Clock.NewExpiries()
 	return n
 }

@@ -76,6 +76,8 @@ type Pipeline struct {
 	sinceReserve int           // bytes committed since the reserve was last adjusted
 	lostLog      uint64        // the number of the newest log that was found deleted or overwritten
 	lastFailure  failedAttempt
+	added        entry.Size // what this process has put into the active memtable
+	next         *nextLog   // nil until an attempt has started
 	// takenBack says that a refused record may have been whole in the log. A follower may then have
 	// given out its position, which the next write must not share. It may be read without mu.
 	takenBack atomic.Bool
@@ -86,12 +88,13 @@ type Pipeline struct {
 // caller must call Close.
 func Start(closing context.Context, s *scheduler.Scheduler, logBytes int64) (*Pipeline, error) {
 	p := &Pipeline{closing: closing, tree: s.Tree, scheduler: s}
+	p.log.flushDue, p.log.syncDue = tree.NewSignal(), tree.NewSignal()
 	p.publisher.init(&p.tree.Snapshots, func() error { return p.tree.RecordFailure(p.log.syncWritten()) })
 	if err := p.tree.RetryWithReserve(func() error { return p.openLog(logBytes) }); err != nil {
 		return nil, err
 	}
 	if err := p.marker.start(p); err != nil {
-		return nil, errors.Join(err, p.log.writer.Load().Close())
+		return nil, errors.Join(err, p.log.active.Load().Close())
 	}
 	p.checkExpiry = time.AfterFunc(checkInterval, func() { p.checked.Store(false) })
 	p.log.start(closing, p.tree)
@@ -172,6 +175,7 @@ func (p *Pipeline) write(r *Request, beforeRotation func() error) (err error) {
 	p.publisher.add(before, r.lastSeq, r.Mode)
 	p.tree.MarkDue.Notify()
 
+	p.noteAdded(need)
 	p.countCommit(need, deletedKeys+deletedRanges)
 	p.pendingDelay += p.scheduler.WriteDelay(v, need)
 	if p.sinceReserve += need.Bytes; p.sinceReserve >= adjustReserveBytes {

@@ -1,17 +1,12 @@
 package commit
 
 import (
-	"encoding/binary"
-	"errors"
-	"io/fs"
-
-	"github.com/siftdb/siftdb/internal/base"
 	"github.com/siftdb/siftdb/internal/base/entry"
 	"github.com/siftdb/siftdb/internal/base/layout"
 	"github.com/siftdb/siftdb/internal/engine"
 	"github.com/siftdb/siftdb/internal/engine/folder"
 	"github.com/siftdb/siftdb/internal/engine/manifest"
-	"github.com/siftdb/siftdb/internal/engine/tree"
+	"github.com/siftdb/siftdb/internal/engine/recovery"
 	"github.com/siftdb/siftdb/memtable"
 	"github.com/siftdb/siftdb/wal"
 )
@@ -29,22 +24,33 @@ func (p *Pipeline) openLog(logBytes int64) (err error) {
 		return p.rotate(entry.Size{})
 	}
 	last := logs[len(logs)-1]
-	path := p.tree.Folder.Numbered(layout.Log, last.Number)
-	if p.log.file, err = folder.Identify(p.tree.Folder.FS, path); err != nil {
+	log, path := &logFile{number: last.Number}, p.tree.Folder.Numbered(layout.Log, last.Number)
+	if log.file, err = folder.Identify(p.tree.Folder.FS, path); err != nil {
 		return err
 	}
-	var w *wal.Writer
-	if c := (wal.Config{FS: p.tree.Folder.FS, Number: last.Number, Synced: last.Synced}); p.log.file.Size() == last.Synced {
-		w, err = wal.Resume(path, c)
+	if c := (wal.Config{FS: p.tree.Folder.FS, Number: last.Number, Synced: last.Synced}); log.file.Size() == last.Synced {
+		log.Writer, err = wal.Resume(path, c)
 	} else {
-		w, err = wal.Recover(engine.Only, path, c, logBytes)
+		log.Writer, err = wal.Recover(engine.Only, path, c, logBytes)
 	}
-	if err == nil {
-		w.OnSync(engine.Only, p.Syncs.add)
+	if err != nil {
+		return p.tree.RecordFailure(err)
 	}
-	p.log.writer.Store(w)
+	log.OnSync(engine.Only, p.Syncs.add)
+	log.synced.Store(logBytes)
+	p.log.active.Store(log)
 	p.log.closedBytes.Store(-logBytes)
-	return p.tree.RecordFailure(err)
+	return nil
+}
+
+// noteAdded has the next log made ready once the active memtable has no room for as much again
+// as this process has put into it. So a store that takes only a few writes makes none.
+func (p *Pipeline) noteAdded(size entry.Size) {
+	p.added.Bytes += size.Bytes
+	p.added.Writes += size.Writes
+	if p.next == nil && !p.tree.Current().Active().Fits(engine.Only, p.added) {
+		p.prepareLog()
+	}
 }
 
 func (p *Pipeline) rotateIfFull(need entry.Size, beforeRotation func() error) (rotated bool, err error) {
@@ -72,7 +78,13 @@ func (p *Pipeline) clearBacklog() (err error) {
 func (p *Pipeline) Rotate(mem *memtable.Table) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if err := p.checkOpen(); err != nil || mem != p.tree.Current().Active() || mem.Writes() == 0 {
+	if due, _ := p.rotationIsDue(mem); due {
+		next := p.prepareLog()
+		p.mu.Unlock()
+		_, _ = next.wait() // after a failure, rotate tries again
+		p.mu.Lock()
+	}
+	if due, err := p.rotationIsDue(mem); !due {
 		return err
 	}
 	if err := p.clearBacklog(); err != nil {
@@ -81,51 +93,46 @@ func (p *Pipeline) Rotate(mem *memtable.Table) error {
 	return p.rotate(entry.Size{})
 }
 
-// rotate seals the active memtable and its log, and starts a new memtable, with
-// room for need, and a new log. If it fails, the old ones stay active.
+func (p *Pipeline) rotationIsDue(mem *memtable.Table) (bool, error) {
+	err := p.checkOpen()
+	return err == nil && mem == p.tree.Current().Active() && mem.Writes() > 0, err
+}
+
+// rotate seals the active memtable and its log, and starts a new memtable, with room for need, and the
+// next log. If that is ready, it makes one sync at most. If it fails, the old ones stay active.
 func (p *Pipeline) rotate(need entry.Size) error {
-	// The old log is synced first. Otherwise a power cut could keep a write in the
-	// new log and lose an earlier one in the old.
-	old, edit := p.log.writer.Load(), tree.Edit{}
+	log, err := p.readyLog()
+	if err != nil {
+		return err
+	}
+	old := p.log.active.Load()
+	var start recovery.Start
 	if old != nil {
+		// Without this sync, a power cut could keep a write in the new log and lose an earlier one in the old.
+		if err := old.sync(); err != nil {
+			return p.tree.RecordFailure(err)
+		}
 		if err := p.awaitAll(); err != nil { // a flush must find only visible writes
 			return err
 		}
-		if err := old.Sync(); err != nil {
-			return p.tree.RecordFailure(err)
-		}
-		edit.LogSynced = old.Size()
-		p.publisher.durable.advance(p.tree.Snapshots.Committed.Load())
+		start.PreviousBytes = old.Size()
 	}
-	baseSeq, number := p.tree.Snapshots.Committed.Load(), p.tree.NewNumber()
-	path := p.tree.Folder.Numbered(layout.Log, number)
-	w, err := wal.Create(path, wal.Config{FS: p.tree.Folder.FS, Number: number})
-	if err != nil {
-		return p.tree.RecordFailure(err)
+	start.BaseSeq = p.tree.Snapshots.Committed.Load()
+	p.publisher.durable.advance(start.BaseSeq)
+	if err := log.Append(start.Encode()); err != nil {
+		return err
 	}
-	// A log's first record is the sequence number of the last write before the log.
-	if err = w.Append(binary.LittleEndian.AppendUint64(nil, baseSeq)); err == nil {
-		err = w.Sync()
+	// There is no way back, since even a write that fails may put the record into the file.
+	flushErr := log.Flush()
+	log.OnSync(engine.Only, p.Syncs.add)
+	p.tree.Rotate(p.tree.NewMemtable(start.BaseSeq, int(p.tree.MemtableBytes), need), start.PreviousBytes)
+	p.log.active.Store(log)
+	p.next, p.added, p.log.unsynced = nil, entry.Size{}, 0
+	if flushErr != nil {
+		p.log.flushLater()
 	}
-	var file fs.FileInfo
-	if err == nil {
-		file, err = folder.Identify(p.tree.Folder.FS, path)
-	}
-	if err == nil {
-		edit.Memtable, edit.Log = p.tree.NewMemtable(baseSeq, int(p.tree.MemtableBytes), need), manifest.Log{Number: number, Synced: w.Size()}
-		err = p.tree.Apply(edit)
-	}
-	if err != nil {
-		if err = errors.Join(err, w.Close()); !errors.Is(err, base.ErrFailed) {
-			p.tree.Remove(layout.Log, number)
-		}
-		return p.tree.RecordFailure(err)
-	}
-	p.log.file = file
-	w.OnSync(engine.Only, p.Syncs.add)
-	if p.log.writer.Store(w); old != nil {
-		p.log.closedBytes.Add(edit.LogSynced + old.Padding(engine.Only))
-		p.log.unsynced = 0
+	if old != nil {
+		p.log.closedBytes.Add(old.Size() + old.Padding(engine.Only))
 		if err := old.Close(); err != nil { // all of it is synced
 			p.tree.Logger.Warn("cannot close a sealed log", "error", err)
 		}
@@ -140,7 +147,7 @@ func (p *Pipeline) SyncedLog() manifest.Log {
 	logs := p.tree.Current().Logs
 	active := logs[len(logs)-1]
 	if p.Sync() == nil {
-		active.Synced = p.log.writer.Load().Size()
+		active.Synced = p.log.active.Load().Size()
 	}
 	return active
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/siftdb/siftdb/internal/base"
 	"github.com/siftdb/siftdb/internal/base/entry"
 	"github.com/siftdb/siftdb/internal/base/layout"
+	"github.com/siftdb/siftdb/internal/engine/recovery"
 	"github.com/siftdb/siftdb/internal/engine/tree"
 )
 
@@ -51,7 +52,7 @@ func (c *cursor) enterActive(v *tree.Version) error {
 		return nil
 	}
 	log, err := c.logs.acquire(number)
-	if layout.IsMissing(err) { // it has been flushed since
+	if hasNoCommits(err) {
 		return nil
 	} else if err != nil {
 		return err
@@ -101,9 +102,11 @@ func (c *cursor) seek() error {
 			break
 		}
 		past, err := c.tryLog(c.later[0], seq)
-		if errors.Is(err, base.ErrCorrupt) {
+		switch {
+		case err == nil || hasNoCommits(err):
+		case errors.Is(err, base.ErrCorrupt):
 			damage = err
-		} else if err != nil && !layout.IsMissing(err) {
+		default:
 			return err
 		}
 		if past {
@@ -116,6 +119,9 @@ func (c *cursor) seek() error {
 	}
 	return nil
 }
+
+// hasNoCommits reports whether a log cannot be opened because it has been removed, or is still blank.
+func hasNoCommits(err error) bool { return layout.IsMissing(err) || recovery.IsBlank(err) }
 
 func (c *cursor) list() error {
 	h := c.logs.tree.Current().History()
@@ -133,7 +139,7 @@ func (c *cursor) list() error {
 }
 
 // tryLog enters a log, unless it starts past the write seq, which it reports. It also passes over a
-// log that has no commit. Such a log is just being started, or is left from a failure to start one.
+// log that has no commit. Such a log has just been started, or an earlier release has failed to start it.
 func (c *cursor) tryLog(number, seq uint64) (past bool, _ error) {
 	log, err := c.logs.acquire(number)
 	if err != nil {

@@ -44,7 +44,7 @@ type Follower struct {
 	// It is a channel so that a wait for it can be cancelled.
 	turn   chan struct{}
 	logs   map[uint64]*log
-	state  *manifest.State // of the current version
+	state  *manifest.State // the manifest of the current version
 	stamps stamps          // of the files from which the current version was made
 	// settled is a position that the store can no longer take back.
 	settled history.Position
@@ -134,8 +134,12 @@ func (f *Follower) attempt(ctx context.Context, now stamps) (err error) {
 	if err != nil {
 		return err
 	}
+	started := *state
+	if started.Logs, err = recovery.StartedLogs(f.folder.Folder, state.Logs, new(mark.Mark)); err != nil {
+		return err
+	}
 	// Every file is opened before any is read, since the writer may remove it soon.
-	if err := f.openLogs(state); err != nil {
+	if err := f.openLogs(&started); err != nil {
 		return err
 	}
 	if changed {
@@ -143,7 +147,7 @@ func (f *Follower) attempt(ctx context.Context, now stamps) (err error) {
 			return err
 		}
 	}
-	memtables, seq, settled, err := f.readLogs(ctx, state)
+	memtables, seq, settled, err := f.readLogs(ctx, &started)
 	if err != nil {
 		return err
 	}
@@ -156,8 +160,8 @@ func (f *Follower) attempt(ctx context.Context, now stamps) (err error) {
 		}
 	}
 	m := found.In(h)
-	if l := f.logs[m.Log.Number]; l != nil && l.Offset() < m.Log.Synced {
-		return l.Missing()
+	if err := f.checkLogs(state, m); err != nil {
+		return err
 	}
 	f.tree.Snapshots.Clock.Restore(state.Clock, seq)
 	f.tree.Snapshots.Clock.Restore(m.Clock, seq)
@@ -168,12 +172,24 @@ func (f *Follower) attempt(ctx context.Context, now stamps) (err error) {
 		return otherStoreError{f.folder.Dir}
 	}
 	if changed || h != v.History() {
-		f.tree.Replace(state, memtables, h, uint64(now.manifest.size))
+		f.tree.Replace(&started, memtables, h, uint64(now.manifest.size))
 	} else {
 		v.Advance(seq)
 	}
 	f.state, f.stamps, f.settled = state, now, h.At(max(settled, f.settled.Seq))
 	return nil
+}
+
+// checkLogs returns an error if less has been read of a log than the mark says is synced.
+func (f *Follower) checkLogs(state *manifest.State, m *mark.Mark) error {
+	if l := f.logs[m.Log.Number]; l != nil {
+		if l.Offset() < m.Log.Synced {
+			return l.Missing()
+		}
+		return nil
+	}
+	_, err := recovery.StartedLogs(f.folder.Folder, state.Logs, m) // the log may have seemed blank
+	return err
 }
 
 // historyAfter returns the history of the commits that have just been read. A writer that started

@@ -3,7 +3,6 @@ package integrity
 import (
 	"bytes"
 	"cmp"
-	"encoding/binary"
 	"errors"
 	"slices"
 
@@ -14,6 +13,7 @@ import (
 	"github.com/siftdb/siftdb/internal/engine/history"
 	"github.com/siftdb/siftdb/internal/engine/manifest"
 	"github.com/siftdb/siftdb/internal/engine/mark"
+	"github.com/siftdb/siftdb/internal/engine/recovery"
 	"github.com/siftdb/siftdb/wal"
 )
 
@@ -44,8 +44,8 @@ func readLog(folder layout.Folder, log manifest.Log, sealed bool) *logContent {
 		}
 	}}
 	_, err := wal.Replay(path, config, func(offset int64, record []byte) error {
-		if !c.hasBase && !c.lost && len(record) == 8 {
-			c.baseSeq, c.hasBase = binary.LittleEndian.Uint64(record), true
+		if start, ok := recovery.ParseStart(record); ok && !c.hasBase && !c.lost {
+			c.baseSeq, c.hasBase = start.BaseSeq, true
 		} else if batch, ok := entry.ParseBatch(record); ok {
 			c.batches = append(c.batches, batch)
 		} else {

@@ -19,6 +19,7 @@ import (
 	"github.com/siftdb/siftdb/internal/engine/filecache"
 	"github.com/siftdb/siftdb/internal/engine/manifest"
 	"github.com/siftdb/siftdb/internal/engine/mark"
+	"github.com/siftdb/siftdb/internal/engine/recovery"
 	"github.com/siftdb/siftdb/internal/engine/snapshot"
 	"github.com/siftdb/siftdb/sstable"
 )
@@ -95,8 +96,13 @@ func (r *Repairer) addNamed(ctx context.Context, state *manifest.State) error {
 	for _, f := range state.ValueFiles {
 		r.addValueFile(ctx, f.Number, &f.Size)
 	}
-	for i, log := range state.Logs {
-		r.addLog(readLog(r.folder, r.mark.Extend(log), i < len(state.Logs)-1))
+	logs, err := recovery.StartedLogs(r.folder, state.Logs, r.mark)
+	sealed := len(logs) - 1
+	if err != nil { // readLog reports it again; only the last log can tell where the one before it ends
+		sealed--
+	}
+	for i, log := range logs {
+		r.addLog(readLog(r.folder, r.mark.Extend(log), i < sealed))
 	}
 	for _, loss := range state.Losses {
 		if !loss.OnlyValue && r.tombstones.Covering(loss.Span, loss.MaxSeq, entry.MaxSeq) == nil {

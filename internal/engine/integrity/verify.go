@@ -25,7 +25,7 @@ func Verify(ctx context.Context, t *tree.Tree, active *manifest.Log, known ...er
 	_, m, unreadable := loadHistoryAndMark(t.Folder)
 	var inLogs []error
 	err = t.WithLogs(ctx, func() error {
-		inLogs = verifyLogs(t, v.Logs, m, active)
+		inLogs = verifyLogs(t, v.ListedLogs(), m, active)
 		return nil
 	})
 	if err != nil {

@@ -28,7 +28,8 @@ type State struct {
 	Settings   Settings
 	NextNumber uint64 // above the number of every file named here
 	FlushedSeq uint64 // of the last write that has been flushed to a table
-	Logs       []Log  // oldest first; all but the last are sealed
+	// Logs are oldest first. If the last one's synced length is 0, it may still be blank.
+	Logs []Log
 	// Tables holds level 0 newest first, and each deeper level in key order.
 	Tables     [Levels][]*Table
 	ValueFiles []ValueFile // in order of their numbers

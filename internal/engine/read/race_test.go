@@ -43,7 +43,8 @@ func overwrite(t *testing.T, tr *tree.Tree) {
 	mem := tr.NewMemtable(tr.Snapshots.Committed.Load(), 1<<10, entry.Size{})
 	require.NoError(t, mem.Put(key, []byte("new")))
 	tr.Snapshots.Committed.Add(1)
-	require.NoError(t, tr.Apply(tree.Edit{Memtable: mem, Log: manifest.Log{Number: 2}, Flushed: true}))
+	tr.Rotate(mem, 0)
+	require.NoError(t, tr.Apply(tree.Edit{Flushed: true}))
 }
 
 // waitForCall returns once some goroutine is inside method.

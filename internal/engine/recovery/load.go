@@ -1,7 +1,6 @@
 package recovery
 
 import (
-	"encoding/binary"
 	"errors"
 	"io/fs"
 	"slices"
@@ -19,7 +18,7 @@ import (
 
 // Loaded is what a locked folder holds.
 type Loaded struct {
-	State   *manifest.State
+	State   *manifest.State  // without a blank log
 	History *history.History // nil if the store has none that accounts for all its writes
 	// HistoryDamage is why NextHistory could not read the old one.
 	HistoryDamage error
@@ -33,7 +32,7 @@ type Loaded struct {
 	// cache, and must be flushed before the store takes new ones. A log that has
 	// another name, as after cp -al, is not clean either: another store may append to it.
 	Clean bool
-	// Orphans names the numbered files in the folder that the manifest does not list.
+	// Orphans names the numbered files in the folder that State does not list.
 	Orphans []string
 }
 
@@ -51,7 +50,7 @@ func Load(folder layout.Folder, memtableBytes int) (*Loaded, error) {
 	if l.State, l.ManifestBytes, err = loadManifest(folder, names); err != nil {
 		return nil, err
 	}
-	if err := l.checkFiles(folder, names); err != nil {
+	if err := checkFiles(folder, l.State, names); err != nil {
 		return nil, err
 	}
 	if slices.Contains(names, layout.Reserve) {
@@ -59,16 +58,22 @@ func Load(folder layout.Folder, memtableBytes int) (*Loaded, error) {
 			l.ReserveBytes = uint64(info.Size())
 		}
 	}
-	return l, l.loadLogs(folder, memtableBytes)
+	if l.State.Logs, err = l.loadLogs(folder, memtableBytes); err != nil {
+		return nil, err
+	}
+	l.Orphans = Unlisted(l.State, names)
+	return l, nil
 }
 
 // LoadLogs is Load for a folder that has a manifest, without the check of its tables and value files.
+// The state is the manifest's, even if that lists a blank log.
 func LoadLogs(folder layout.Folder) (l *Loaded, err error) {
 	l = new(Loaded)
 	if l.State, l.ManifestBytes, err = manifest.Load(folder); err != nil {
 		return nil, err
 	}
-	return l, l.loadLogs(folder, 0)
+	_, err = l.loadLogs(folder, 0)
+	return l, err
 }
 
 // History returns the history of the store that state describes, or nil. One that
@@ -92,31 +97,35 @@ func (l *Loaded) LastSeq() uint64 {
 	return l.Memtables[len(l.Memtables)-1].LastSeq(engine.Only)
 }
 
-// loadLogs reads the history and the mark, and replays the logs.
-func (l *Loaded) loadLogs(folder layout.Folder, memtableBytes int) (err error) {
+// loadLogs reads the history and the mark. It replays the logs that have been started, and returns them.
+func (l *Loaded) loadLogs(folder layout.Folder, memtableBytes int) (logs []manifest.Log, err error) {
 	if l.History, err = History(folder, l.State); err != nil {
-		return err
+		return nil, err
 	}
 	found, err := mark.LoadIntact(folder)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	l.Mark = found.In(l.History)
-	l.Clean = len(l.State.Logs) <= 1
-	baseSeq := l.State.FlushedSeq
-	for i, log := range l.State.Logs {
-		path, last := folder.Numbered(layout.Log, log.Number), i == len(l.State.Logs)-1
-		mem, err := l.replay(path, wal.Config{FS: folder.FS, Number: log.Number, Synced: l.Mark.Extend(log).Synced, Sealed: !last}, baseSeq, memtableBytes)
+	if logs, err = StartedLogs(folder, l.State.Logs, l.Mark); err != nil {
+		return nil, err
+	}
+	l.Clean = len(logs) <= 1
+	for i, log := range logs {
+		path := folder.Numbered(layout.Log, log.Number)
+		config := wal.Config{FS: folder.FS, Number: log.Number, Synced: l.Mark.Extend(log).Synced, Sealed: i < len(logs)-1}
+		mem, err := l.replay(path, config, l.LastSeq(), memtableBytes)
 		if err != nil {
-			return err
+			return nil, err
 		}
 		info, err := folder.FS.Stat(path)
 		if err != nil {
-			return err
+			return nil, err
 		}
-		l.Memtables, l.Clean, baseSeq = append(l.Memtables, mem), l.Clean && info.Size() == log.Synced && !hasOtherNames(info), mem.LastSeq(engine.Only)
+		l.Memtables = append(l.Memtables, mem)
+		l.Clean = l.Clean && info.Size() == log.Synced && !hasOtherNames(info)
 	}
-	return nil
+	return logs, nil
 }
 
 func hasOtherNames(info fs.FileInfo) bool {
@@ -145,14 +154,13 @@ func Unlisted(state *manifest.State, names []string) []string {
 	})
 }
 
-// checkFiles checks that every file that the manifest names exists, and finds the orphans.
-func (l *Loaded) checkFiles(folder layout.Folder, names []string) error {
-	for _, name := range listed(l.State) {
+// checkFiles checks that every file that the manifest names exists.
+func checkFiles(folder layout.Folder, state *manifest.State, names []string) error {
+	for _, name := range listed(state) {
 		if _, exists := slices.BinarySearch(names, name); !exists {
 			return layout.MissingIsCorrupt(folder.Path(name), fs.ErrNotExist)
 		}
 	}
-	l.Orphans = Unlisted(l.State, names)
 	return nil
 }
 
@@ -163,7 +171,8 @@ func (l *Loaded) replay(path string, c wal.Config, baseSeq uint64, memtableBytes
 	first := true
 	length, err := wal.Replay(path, c, func(offset int64, record []byte) error {
 		if first {
-			if first = false; len(record) != 8 || binary.LittleEndian.Uint64(record) != baseSeq {
+			first = false
+			if start, ok := ParseStart(record); !ok || start.BaseSeq != baseSeq {
 				return OutOfSequence(path, offset)
 			}
 			return nil

@@ -1,7 +1,7 @@
 package recovery
 
 import (
-	"encoding/binary"
+	"cmp"
 	"errors"
 
 	"github.com/siftdb/siftdb/internal/base"
@@ -15,31 +15,41 @@ import (
 type LogReader struct {
 	*wal.Reader
 	Path string
-	// BaseSeq is the last write before the log, and Seq the last that has been read.
-	BaseSeq, Seq uint64
+	Start
+	Seq uint64 // the last write that has been read
 }
 
-// OpenLog opens a log. The caller must close the result.
+// OpenLog opens a log that has been started; see IsBlank. The caller must close the result.
 func OpenLog(folder layout.Folder, number uint64) (_ *LogReader, err error) {
 	l := &LogReader{Path: folder.Numbered(layout.Log, number)}
 	if l.Reader, err = wal.NewReader(engine.Only, l.Path, wal.Config{FS: folder.FS, Number: number}); err != nil {
 		return nil, err
 	}
-	record, err := l.Next()
-	if err == nil && len(record) != 8 {
-		err = l.Missing()
-	}
-	if err != nil {
+	if err := l.readStart(); err != nil {
 		return nil, errors.Join(err, l.Close())
 	}
-	l.BaseSeq = binary.LittleEndian.Uint64(record)
-	l.Seq = l.BaseSeq
 	return l, nil
+}
+
+func (l *LogReader) readStart() error {
+	record, err := l.Next()
+	if err != nil {
+		return err
+	}
+	if record == nil {
+		return cmp.Or[error](l.CheckEnd(), blankError{l.Missing()})
+	}
+	start, ok := ParseStart(record)
+	if !ok {
+		return l.Missing()
+	}
+	l.Start, l.Seq = start, start.BaseSeq
+	return nil
 }
 
 // At is wal.Reader.At for the commit at offset, which follows the write seq.
 func (l *LogReader) At(offset int64, seq uint64) *LogReader {
-	return &LogReader{Reader: l.Reader.At(offset), Path: l.Path, BaseSeq: l.BaseSeq, Seq: seq}
+	return &LogReader{Reader: l.Reader.At(offset), Path: l.Path, Start: l.Start, Seq: seq}
 }
 
 // NextCommit returns the next commit, or an empty batch if there is none yet. Its bytes are valid as those of Next are.

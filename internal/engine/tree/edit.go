@@ -8,20 +8,14 @@ import (
 
 	"github.com/siftdb/siftdb/internal/base"
 	"github.com/siftdb/siftdb/internal/base/layout"
-	"github.com/siftdb/siftdb/internal/engine"
 	"github.com/siftdb/siftdb/internal/engine/folder"
 	"github.com/siftdb/siftdb/internal/engine/manifest"
-	"github.com/siftdb/siftdb/memtable"
 	"github.com/siftdb/siftdb/sstable"
 )
 
 // An Edit is one change to the tree. The zero Edit only rewrites the manifest.
 type Edit struct {
-	// LogSynced, unless 0, records how much of the newest log is synced.
-	LogSynced int64
-	// Memtable, unless nil, becomes the active memtable, and Log its log.
-	Memtable *memtable.Table
-	Log      manifest.Log
+	Logs *LogEdit // may be nil
 	// Flushed drops the oldest memtable and its log.
 	Flushed bool
 
@@ -50,6 +44,9 @@ func (t *Tree) Apply(e Edit) error {
 		if e.Flushed {
 			t.FlushedLogs.Add(old.Logs[0].Number)
 		}
+		if e.Logs != nil && old.NextLog != 0 {
+			t.Remove(layout.Log, old.NextLog)
+		}
 		t.Changed.Notify()
 		old.Unpin()
 		t.AdjustReserve()
@@ -66,7 +63,7 @@ func (t *Tree) Apply(e Edit) error {
 
 func (t *Tree) install(e *Edit) (old *Version, err error) {
 	e.loadReferences()
-	if len(e.Written) > 0 || e.Memtable != nil {
+	if len(e.Written) > 0 || e.Logs != nil && e.Logs.Next != 0 {
 		if err := t.Folder.Sync(); err != nil {
 			return nil, t.RecordFailure(err)
 		}
@@ -93,6 +90,10 @@ func (t *Tree) install(e *Edit) (old *Version, err error) {
 	t.unsynced.Store(err != nil)
 	t.ManifestBytes.Store(size)
 	t.TreeBytesWritten.Add(size)
+	t.swapMu.Lock()
+	defer t.swapMu.Unlock()
+	old = t.Current() // a rotation may have come meanwhile, which the saved manifest allows for
+	next.editLogs(old, e)
 	next.init()
 	t.current.Store(next)
 	return old, nil
@@ -120,17 +121,8 @@ func (t *Tree) syncManifest() error {
 }
 
 func (t *Tree) edited(old *Version, e *Edit) *Version {
-	v := &Version{Tree: t, Memtables: old.Memtables, Logs: slices.Clone(old.Logs), FlushedSeq: old.FlushedSeq, history: old.history}
-	if e.LogSynced > 0 {
-		v.Logs[len(v.Logs)-1].Synced = e.LogSynced
-	}
-	if e.Memtable != nil {
-		v.Memtables, v.Logs = append(slices.Clip(v.Memtables), e.Memtable), append(v.Logs, e.Log)
-	}
-	if e.Flushed {
-		// A copy, so that the array does not keep the flushed memtable alive.
-		v.FlushedSeq, v.Memtables, v.Logs = v.Memtables[0].LastSeq(engine.Only), slices.Clone(v.Memtables[1:]), v.Logs[1:]
-	}
+	v := &Version{Tree: t, history: old.history}
+	v.editLogs(old, e)
 
 	removed := make(map[*Table]bool, len(e.Removed))
 	for _, gone := range e.Removed {
@@ -163,7 +155,7 @@ func (t *Tree) LoadManifest() (*manifest.State, error) {
 
 // State returns the manifest's form of the version.
 func (v *Version) State() *manifest.State {
-	s := &manifest.State{Settings: v.Tree.CurrentSettings(), NextNumber: v.Tree.nextNumber.Load(), FlushedSeq: v.FlushedSeq, Losses: v.Losses, Logs: v.Logs}
+	s := &manifest.State{Settings: v.Tree.CurrentSettings(), NextNumber: v.Tree.nextNumber.Load(), FlushedSeq: v.FlushedSeq, Losses: v.Losses, Logs: v.ListedLogs()}
 	s.Clock = v.Tree.Snapshots.Clock.Readings()
 	for level, tables := range v.Levels {
 		for _, t := range tables {

@@ -88,6 +88,7 @@ type Version struct {
 	Levels     Levels
 	ValueFiles []ValueFile    // in order of their numbers
 	Logs       []manifest.Log // Logs[i] holds the writes of Memtables[i]
+	NextLog    uint64         // the number of the blank log that the next memtable gets, or 0
 
 	Losses      []*sstable.Loss // see losses.go
 	lostEntries *Losses

@@ -51,7 +51,7 @@ func TestLosingTheEndOfALogThatWasSyncedASecondAgoIsDamage(t *testing.T) {
 				report, err := siftdb.Repair(t.Context(), dir, "repaired", &siftdb.Options{FS: crashed})
 				require.NoError(t, err)
 				require.Equal(t, []siftdb.Range{{}}, report.Lost)
-				require.Len(t, contents(t, openAt(t, "repaired", siftdb.Options{FS: crashed})), puts/2-1)
+				require.Len(t, contents(t, openAt(t, "repaired", siftdb.Options{FS: crashed})), puts/2-2) // the log's start is a little longer than a record
 			}
 		})
 	}

@@ -1,0 +1,44 @@
+package commit
+
+import (
+	"io/fs"
+	"sync/atomic"
+
+	"github.com/siftdb/siftdb/internal/base/layout"
+	"github.com/siftdb/siftdb/internal/engine"
+	"github.com/siftdb/siftdb/internal/engine/folder"
+	"github.com/siftdb/siftdb/wal"
+)
+
+// A logFile is a log that is open for writing. It is safe for concurrent use.
+type logFile struct {
+	*wal.Writer
+	number uint64
+	file   fs.FileInfo  // identifies the file
+	synced atomic.Int64 // the length at a sync that has completed; 0 until that covers the first record
+}
+
+func (l *logFile) sync() error {
+	if err := l.Flush(); err != nil {
+		return err
+	}
+	return l.syncWritten()
+}
+
+// syncWritten is sync for the records that have reached the operating system.
+func (l *logFile) syncWritten() error {
+	length, err := l.SyncWritten(engine.Only)
+	for old := l.synced.Load(); err == nil && old < length; old = l.synced.Load() {
+		l.synced.CompareAndSwap(old, length)
+	}
+	return err
+}
+
+// isLost reports whether someone has deleted or overwritten the log's file in f.
+func (l *logFile) isLost(f layout.Folder) bool {
+	lost, _ := folder.Replaced(f.FS, f.Numbered(layout.Log, l.number), l.file)
+	if !lost {
+		lost, _ = l.Overwritten(engine.Only)
+	}
+	return lost
+}

@@ -1,0 +1,57 @@
+package tree
+
+import (
+	"slices"
+
+	"github.com/siftdb/siftdb/internal/engine"
+	"github.com/siftdb/siftdb/internal/engine/manifest"
+	"github.com/siftdb/siftdb/memtable"
+)
+
+// A LogEdit is the part of an Edit that the write path makes. It must not run beside Rotate.
+type LogEdit struct {
+	// Synced is how much of the active log is synced, if there is one.
+	Synced int64
+	// Next is the number of a blank log, already synced, or 0. It replaces the next log, whose file is removed.
+	Next uint64
+}
+
+// Rotate makes mem the active memtable, and the next log its log. The log that was active has the length sealedBytes.
+// The manifest already lists the next log, so Rotate saves none, and does not wait for an edit that is saving one.
+func (t *Tree) Rotate(mem *memtable.Table, sealedBytes int64) {
+	t.swapMu.Lock()
+	old := t.Current()
+	next := &Version{Tree: t, Levels: old.Levels, ValueFiles: old.ValueFiles, Losses: old.Losses}
+	next.editLogs(old, &Edit{Logs: &LogEdit{Synced: sealedBytes}})
+	next.Memtables = append(next.Memtables, mem)
+	next.Logs = append(next.Logs, manifest.Log{Number: old.NextLog})
+	next.init()
+	t.current.Store(next)
+	t.swapMu.Unlock()
+	t.Changed.Notify()
+	old.Unpin()
+}
+
+// editLogs gives v the memtables and the logs of old, as e changes them.
+func (v *Version) editLogs(old *Version, e *Edit) {
+	v.Memtables, v.Logs = slices.Clone(old.Memtables), slices.Clone(old.Logs)
+	v.FlushedSeq, v.NextLog = old.FlushedSeq, old.NextLog
+	if e.Logs != nil {
+		v.NextLog = e.Logs.Next
+		if len(v.Logs) > 0 {
+			v.Logs[len(v.Logs)-1].Synced = e.Logs.Synced
+		}
+	}
+	if e.Flushed {
+		v.FlushedSeq = v.Memtables[0].LastSeq(engine.Only)
+		v.Memtables, v.Logs = slices.Delete(v.Memtables, 0, 1), v.Logs[1:]
+	}
+}
+
+// ListedLogs returns the logs as the manifest lists them, which includes the next one.
+func (v *Version) ListedLogs() []manifest.Log {
+	if v.NextLog == 0 {
+		return v.Logs
+	}
+	return append(slices.Clip(v.Logs), manifest.Log{Number: v.NextLog})
+}
