@@ -18,22 +18,6 @@ import (
 	"github.com/siftdb/siftdb/vfs"
 )
 
-const backupDir = "backup"
-
-func backUp(t testing.TB, db *siftdb.DB, dir string) siftdb.BackupReport {
-	t.Helper()
-	report, err := db.Backup(t.Context(), dir)
-	require.NoError(t, err)
-	return report
-}
-
-func requireBackup(t *testing.T, disk vfs.FS, want map[string]string) {
-	t.Helper()
-	copied := openAt(t, backupDir, siftdb.Options{FS: disk, ReadOnly: true})
-	require.Equal(t, want, contents(t, copied))
-	require.NoError(t, errors.Join(copied.Verify(t.Context()), copied.Close()))
-}
-
 func loadedStore(t *testing.T) (*siftdb.DB, *vfs.Mem) {
 	disk := vfs.NewMem()
 	db := open(t, siftdb.Options{FS: disk, MemtableSize: 32 << 10, LargeValueSize: 200})
@@ -132,7 +116,7 @@ func TestABackupOpensOnlyAFewFilesBesideTheStoresOwn(t *testing.T) {
 	backUp(t, db, backupDir)
 	backUp(t, db, backupDir)
 	require.NoError(t, db.Close())
-	require.LessOrEqual(t, disk.most, limit+6)
+	require.LessOrEqual(t, disk.Most(), limit+6)
 }
 
 func TestVerifyReportsALackOfDescriptorsOnlyOnce(t *testing.T) {

@@ -95,7 +95,7 @@ func TestWritersOfOneCounterShareSyncs(t *testing.T) {
 				}
 				all.Wait()
 				requireValue(t, db, string(counter), fmt.Sprint(writers*each))
-				require.LessOrEqual(t, disk.syncs.Load(), int64(writers*each/10))
+				require.LessOrEqual(t, disk.Syncs.Load(), int64(writers*each/10))
 			})
 		})
 	}

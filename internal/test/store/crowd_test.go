@@ -48,7 +48,7 @@ func TestACrowdOfUpdatesTakesTwoAttemptsEachAndSharesItsSyncs(t *testing.T) {
 				runtime.ReadMemStats(&after)
 				assert.LessOrEqual(t, attempts.Load(), int64(2*size))
 				assert.EqualValues(t, attempts.Load()-size, db.Stats().Conflicts)
-				assert.LessOrEqual(t, disk.syncs.Load(), int64(2))
+				assert.LessOrEqual(t, disk.Syncs.Load(), int64(2))
 				assert.Less(t, (after.TotalAlloc-before.TotalAlloc)/size, uint64(12<<10), "bytes for each Update")
 				total := 0
 				require.NoError(t, db.Scan(siftdb.Range{}, func(_, value []byte) error {

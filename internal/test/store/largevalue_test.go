@@ -113,16 +113,16 @@ func TestAValueThatCannotBeReadIsAnError(t *testing.T) {
 	}
 	for name, damage := range damages {
 		t.Run(name, func(t *testing.T) {
-			s := site{FS: vfs.OS(), t: t, dir: t.TempDir()}
-			db := s.open(s.dir)
+			s := site{FS: vfs.OS(), T: t, Dir: t.TempDir()}
+			db := s.OpenStore(s.Dir)
 			load(t, db, ascending(2), largeSize)
-			table, err := sstable.Open(s.paths(".table")[0], sstable.Config{})
+			table, err := sstable.Open(s.Paths(".table")[0], sstable.Config{})
 			require.NoError(t, err)
 			defer table.Close()
 			e, _, err := table.Get(key(1))
 			require.NoError(t, err)
 			require.Equal(t, value(1, largeSize), e.Value)
-			require.NoError(t, damage(s.paths(".values")[0]))
+			require.NoError(t, damage(s.Paths(".values")[0]))
 
 			_, getErr := db.Get(key(1))
 			_, multiErr := db.MultiGet([][]byte{key(1)})
@@ -147,34 +147,34 @@ func TestAValueThatCannotBeReadIsAnError(t *testing.T) {
 }
 
 func TestRepairLosesOnlyTheValueThatIsDamaged(t *testing.T) {
-	s := site{FS: vfs.OS(), t: t, dir: t.TempDir()}
-	db := s.open(s.dir)
+	s := site{FS: vfs.OS(), T: t, Dir: t.TempDir()}
+	db := s.OpenStore(s.Dir)
 	require.NoError(t, errors.Join(db.Put(key(1), []byte("older")), db.Flush()))
 	load(t, db, ascending(3), largeSize)
 	require.NoError(t, db.Close())
-	file, err := os.OpenFile(s.paths(".values")[0], os.O_WRONLY, 0)
+	file, err := os.OpenFile(s.Paths(".values")[0], os.O_WRONLY, 0)
 	require.NoError(t, err)
 	_, err = file.WriteAt([]byte("damage"), largeSize+5)
 	require.NoError(t, errors.Join(err, file.Close()))
 
 	repaired := filepath.Join(t.TempDir(), "repaired")
-	report, err := siftdb.Repair(t.Context(), s.dir, repaired, nil)
+	report, err := siftdb.Repair(t.Context(), s.Dir, repaired, nil)
 	require.NoError(t, err)
 	require.Len(t, report.Damage, 1)
 	require.Equal(t, []siftdb.Range{{Start: key(1), End: append(key(1), 0)}}, report.Lost)
-	db = s.open(repaired)
+	db = s.OpenStore(repaired)
 	requireLargeValues(t, db, []int{0, 2})
 	requireAbsent(t, db, string(key(1)))
 }
 
 func TestADamagedTableOfLargeValuesCanBeDeleted(t *testing.T) {
-	s := site{FS: vfs.OS(), t: t, dir: t.TempDir()}
-	db := s.open(s.dir)
+	s := site{FS: vfs.OS(), T: t, Dir: t.TempDir()}
+	db := s.OpenStore(s.Dir)
 	load(t, db, ascending(20), largeSize)
-	damaged := s.paths(".table")[0]
+	damaged := s.Paths(".table")[0]
 	load(t, db, ascending(40)[20:], largeSize)
 	require.NoError(t, errors.Join(db.Close(), os.WriteFile(damaged, []byte("damage"), 0o600)))
-	db = s.open(s.dir)
+	db = s.OpenStore(s.Dir)
 	require.NoError(t, db.DeleteRange(siftdb.Range{End: key(20)}))
 	settle(t, db)
 	require.NoError(t, db.Verify(t.Context()))

@@ -122,39 +122,6 @@ func TestAScanLeavesHotBlocksInTheCache(t *testing.T) {
 	require.LessOrEqual(t, db.Stats().Memory.Cache, uint64(256<<10))
 }
 
-// countingFS tracks how many files are open for reading.
-type countingFS struct {
-	vfs.FS
-	mu         sync.Mutex
-	open, most int
-}
-
-type countedFile struct {
-	vfs.File
-	fs *countingFS
-}
-
-func (c *countingFS) count(change int) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.open += change
-	c.most = max(c.most, c.open)
-}
-
-func (c *countingFS) Open(name string) (vfs.File, error) {
-	f, err := c.FS.Open(name)
-	if err != nil {
-		return nil, err
-	}
-	c.count(1)
-	return countedFile{f, c}, nil
-}
-
-func (f countedFile) Close() error {
-	f.fs.count(-1)
-	return f.File.Close()
-}
-
 func TestAStoreMayHaveMoreTablesThanDescriptors(t *testing.T) {
 	fs := &countingFS{FS: vfs.NewMem()}
 	db := open(t, siftdb.Options{FS: fs, MemtableSize: 4 << 10, MaxOpenFiles: 3, CacheSize: -1})
@@ -173,8 +140,8 @@ func TestAStoreMayHaveMoreTablesThanDescriptors(t *testing.T) {
 	}
 	readers.Wait()
 	require.NoError(t, db.Close())
-	require.Equal(t, 3, fs.most)
-	require.Zero(t, fs.open)
+	require.Equal(t, 3, fs.Most())
+	require.Zero(t, fs.Now())
 }
 
 func TestStatsAndTheLogTellWhatHappened(t *testing.T) {

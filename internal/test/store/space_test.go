@@ -26,11 +26,6 @@ func folderBytes(t *testing.T, fs vfs.FS) (total uint64) {
 	return total
 }
 
-func idle(d time.Duration) {
-	time.Sleep(d)
-	synctest.Wait()
-}
-
 func TestSpaceReturnsWithoutACall(t *testing.T) {
 	const keys, size = 10_000, 200
 	removals := map[string]func(*siftdb.Batch) error{
@@ -124,7 +119,7 @@ func TestCoveredTablesAreDroppedUnread(t *testing.T) {
 	require.NoError(t, db.DeleteAll())
 	settle(t, db)
 	require.Empty(t, db.Stats().Levels)
-	require.Equal(t, 1, fs.most, "only the tombstone's own table was opened")
+	require.Equal(t, 1, fs.Most(), "only the tombstone's own table was opened")
 }
 
 func TestScansDoNotReadThroughDeletedKeys(t *testing.T) {

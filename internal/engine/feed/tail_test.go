@@ -1,4 +1,4 @@
-package store
+package feed_test
 
 import (
 	"cmp"
@@ -18,6 +18,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/siftdb/siftdb"
+	"github.com/siftdb/siftdb/internal/test/harness"
 	"github.com/siftdb/siftdb/vfs"
 )
 
@@ -28,11 +29,11 @@ func inWriterAndFollower(t *testing.T, opts siftdb.Options, test func(t *testing
 			synctest.Test(t, func(t *testing.T) {
 				disk := vfs.NewMem()
 				opts.FS = disk
-				db := open(t, opts)
+				db := harness.Open(t, opts)
 				if name == "writer" {
 					test(t, disk, db, db)
 				} else {
-					test(t, disk, db, follow(t, disk))
+					test(t, disk, db, harness.Follow(t, disk))
 				}
 			})
 		})
@@ -41,22 +42,22 @@ func inWriterAndFollower(t *testing.T, opts siftdb.Options, test func(t *testing
 
 func TestAWatcherThatKeepsUpOutlivesFlushesAndCompact(t *testing.T) {
 	inWriterAndFollower(t, siftdb.Options{}, func(t *testing.T, disk *vfs.Mem, db, watched *siftdb.DB) {
-		delivered := watchKeys(t, watched, watched.Position())
+		delivered := harness.WatchKeys(t, watched, watched.Position())
 		for round := range 5 {
 			for i := range 10 { // the follower's next look comes after all of them
-				require.NoError(t, errors.Join(db.Put(key(10*round+i), nil), db.Flush()))
+				require.NoError(t, errors.Join(db.Put(harness.Key(10*round+i), nil), db.Flush()))
 			}
 			time.Sleep(300 * time.Millisecond)
 		}
-		require.NoError(t, errors.Join(db.Put(key(50), nil), db.Flush(), db.Put(key(51), nil), db.Compact(t.Context(), siftdb.Range{})))
-		require.Len(t, named(t, disk, dir, ".wal"), 1)
+		require.NoError(t, errors.Join(db.Put(harness.Key(50), nil), db.Flush(), db.Put(harness.Key(51), nil), db.Compact(t.Context(), siftdb.Range{})))
+		require.Len(t, harness.Named(t, disk, harness.Dir, ".wal"), 1)
 
-		require.NoError(t, errors.Join(db.Put(key(52), nil), db.Flush()))
+		require.NoError(t, errors.Join(db.Put(harness.Key(52), nil), db.Flush()))
 		time.Sleep(3 * time.Second)
-		require.Len(t, named(t, disk, dir, ".wal"), 1)
+		require.Len(t, harness.Named(t, disk, harness.Dir, ".wal"), 1)
 		require.Len(t, delivered, 53)
 		for i := range 53 {
-			require.Equal(t, string(key(i)), <-delivered)
+			require.Equal(t, string(harness.Key(i)), <-delivered)
 		}
 	})
 }
@@ -64,11 +65,11 @@ func TestAWatcherThatKeepsUpOutlivesFlushesAndCompact(t *testing.T) {
 func TestAFollowersWatcherOutlivesWritersThatComeAndGo(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		disk := vfs.NewMem()
-		require.NoError(t, open(t, siftdb.Options{FS: disk}).Close())
-		delivered := watchKeys(t, follow(t, disk), siftdb.Position{})
+		require.NoError(t, harness.Open(t, siftdb.Options{FS: disk}).Close())
+		delivered := harness.WatchKeys(t, harness.Follow(t, disk), siftdb.Position{})
 		for i := range 10 {
-			db := open(t, siftdb.Options{FS: disk})
-			require.NoError(t, errors.Join(db.Put(key(i), nil), db.Flush(), db.Close()))
+			db := harness.Open(t, siftdb.Options{FS: disk})
+			require.NoError(t, errors.Join(db.Put(harness.Key(i), nil), db.Flush(), db.Close()))
 		}
 		time.Sleep(time.Second)
 		require.Len(t, delivered, 10)
@@ -79,22 +80,22 @@ func TestAStuckWatcherDoesNotKeepALogPastCompact(t *testing.T) {
 	inWriterAndFollower(t, siftdb.Options{}, func(t *testing.T, disk *vfs.Mem, db, watched *siftdb.DB) {
 		const commits = 100
 		release, seen := make(chan struct{}), 0
-		ended := start(func() error {
+		ended := harness.Start(func() error {
 			return watched.Watch(t.Context(), siftdb.Position{}, siftdb.Range{}, func(siftdb.Position, *siftdb.Batch) error {
 				<-release
 				if seen++; seen == commits {
-					return errCaughtUp
+					return harness.ErrCaughtUp
 				}
 				return nil
 			})
 		})
 		for i := range commits {
-			require.NoError(t, db.Put(key(i), value(i, 1000)))
+			require.NoError(t, db.Put(harness.Key(i), harness.Value(i, 1000)))
 		}
 		require.NoError(t, db.Compact(t.Context(), siftdb.Range{}))
-		require.Len(t, named(t, disk, dir, ".wal"), 1)
+		require.Len(t, harness.Named(t, disk, harness.Dir, ".wal"), 1)
 		close(release)
-		require.ErrorIs(t, ended(), errCaughtUp, "it has that log open")
+		require.ErrorIs(t, ended(), harness.ErrCaughtUp, "it has that log open")
 	})
 }
 
@@ -112,13 +113,13 @@ func TestWatchersCostNothingUntilTheyAreSentSomething(t *testing.T) {
 		}
 		write := func() {
 			for i := range puts {
-				require.NoError(t, db.Put(key(i), nil))
+				require.NoError(t, db.Put(harness.Key(i), nil))
 				time.Sleep(10 * time.Millisecond)
 			}
 		}
 		disk.Intercept(func(vfs.Call) error { calls.Add(1); return nil })
 		watch := func(i int) {
-			_ = watched.Watch(t.Context(), watched.Position(), siftdb.Prefix(key(i)), func(_ siftdb.Position, commit *siftdb.Batch) error {
+			_ = watched.Watch(t.Context(), watched.Position(), siftdb.Prefix(harness.Key(i)), func(_ siftdb.Position, commit *siftdb.Batch) error {
 				changes.Add(int64(commit.Len()))
 				return nil
 			})
@@ -144,7 +145,7 @@ func TestEachOfManyWatchersGetsItsPartOfEveryCommitOnce(t *testing.T) {
 		random := rand.New(rand.NewPCG(1, 2))
 		randomRange := func() siftdb.Range {
 			from := random.IntN(keys)
-			r := siftdb.Range{Start: key(from), End: key(from + 1 + random.IntN(keys/2))}
+			r := siftdb.Range{Start: harness.Key(from), End: harness.Key(from + 1 + random.IntN(keys/2))}
 			return []siftdb.Range{r, r, r, {Start: r.Start}, {End: r.End}, {}}[random.IntN(6)]
 		}
 		type watch struct {
@@ -177,7 +178,7 @@ func TestEachOfManyWatchersGetsItsPartOfEveryCommitOnce(t *testing.T) {
 			}
 			var b siftdb.Batch
 			for range 1 + random.IntN(5) {
-				require.NoError(t, b.Put(key(random.IntN(keys)), value(i, random.IntN(1000))))
+				require.NoError(t, b.Put(harness.Key(random.IntN(keys)), harness.Value(i, random.IntN(1000))))
 			}
 			if r := randomRange(); random.IntN(10) == 0 && len(r.Start)+len(r.End) > 0 {
 				require.NoError(t, b.DeleteRange(r))
@@ -225,13 +226,13 @@ func describeWithin(at siftdb.Position, c siftdb.Change, r siftdb.Range) string 
 func TestAWatchThatIsStartedAgainDoesNotReadTheWholeLogAgain(t *testing.T) {
 	inWriterAndFollower(t, siftdb.Options{}, func(t *testing.T, disk *vfs.Mem, db, watched *siftdb.DB) {
 		for i := range 1000 {
-			require.NoError(t, db.Put(key(i), value(i, 1000)))
+			require.NoError(t, db.Put(harness.Key(i), harness.Value(i, 1000)))
 		}
 		var reads atomic.Int32
 		readsForOneCommit := func() int32 {
 			before := db.Position()
-			put(t, db, "a", "1")
-			refresh(t, watched)
+			harness.Put(t, db, "a", "1")
+			harness.Refresh(t, watched)
 			reads.Store(0)
 			err := watched.Watch(t.Context(), before, siftdb.Range{}, func(_ siftdb.Position, commit *siftdb.Batch) error {
 				require.Equal(t, 1, commit.Len())

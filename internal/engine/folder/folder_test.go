@@ -1,4 +1,4 @@
-package store
+package folder_test
 
 import (
 	"path/filepath"
@@ -11,22 +11,23 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/siftdb/siftdb"
+	"github.com/siftdb/siftdb/internal/test/harness"
 	"github.com/siftdb/siftdb/vfs"
 )
 
 func TestAStoreStaysWithItsFolder(t *testing.T) {
 	for name, moved := range map[string]func(dir string) string{"folder": filepath.Clean, "parent": filepath.Dir} {
 		t.Run(name, func(t *testing.T) {
-			onEachFS(t, func(t *testing.T, s site) {
-				s.opts.MaxOpenFiles = 1
-				first, from := s.openFilled(), moved(s.dir)
+			harness.OnEachFS(t, func(t *testing.T, s harness.Site) {
+				s.Opts.MaxOpenFiles = 1
+				first, from := s.OpenFilled(), moved(s.Dir)
 				require.NoError(t, s.Rename(from, from+".old"))
-				second := s.open(s.dir)
-				put(t, second, "table", "other")
+				second := s.OpenStore(s.Dir)
+				harness.Put(t, second, "table", "other")
 				require.NoError(t, second.Flush())
-				files := s.paths("")
+				files := s.Paths("")
 
-				put(t, first, "later", "first")
+				harness.Put(t, first, "later", "first")
 				copied := filepath.Join(t.TempDir(), "copy")
 				value, getErr := first.Get([]byte("table"))
 				for _, err := range []error{getErr, first.Flush(), first.Compact(t.Context(), siftdb.Range{}), first.Checkpoint(t.Context(), copied), first.Close()} {
@@ -36,13 +37,13 @@ func TestAStoreStaysWithItsFolder(t *testing.T) {
 						require.ErrorIs(t, err, siftdb.ErrFailed)
 					}
 				}
-				require.Equal(t, files, s.paths(""))
-				require.Equal(t, []string{"table"}, scanKeys(t, second, siftdb.Range{}))
-				requireValue(t, second, "table", "other")
-				require.Equal(t, []string{"later", "log", "table"}, scanKeys(t, s.open(from+".old"+s.dir[len(from):]), siftdb.Range{}))
+				require.Equal(t, files, s.Paths(""))
+				require.Equal(t, []string{"table"}, harness.ScanKeys(t, second, siftdb.Range{}))
+				harness.RequireValue(t, second, "table", "other")
+				require.Equal(t, []string{"later", "log", "table"}, harness.ScanKeys(t, s.OpenStore(from+".old"+s.Dir[len(from):]), siftdb.Range{}))
 				if s.FS == vfs.OS() {
 					require.Equal(t, "first", string(value))
-					requireValue(t, s.open(copied), "table", "first")
+					harness.RequireValue(t, s.OpenStore(copied), "table", "first")
 				}
 			})
 		})
@@ -50,23 +51,23 @@ func TestAStoreStaysWithItsFolder(t *testing.T) {
 }
 
 func TestWritesFailWithinASecondOfTheFoldersRemoval(t *testing.T) {
-	for name, after := range map[string]func(site){
-		"emptied":  func(site) {},
-		"removed":  func(s site) { require.NoError(s.t, s.Remove(s.dir)) },
-		"replaced": func(s site) { require.NoError(s.t, s.Remove(s.dir)); s.openFilled() },
+	for name, after := range map[string]func(harness.Site){
+		"emptied":  func(harness.Site) {},
+		"removed":  func(s harness.Site) { require.NoError(s.T, s.Remove(s.Dir)) },
+		"replaced": func(s harness.Site) { require.NoError(s.T, s.Remove(s.Dir)); s.OpenFilled() },
 	} {
 		t.Run(name, func(t *testing.T) {
-			onEachFS(t, func(t *testing.T, s site) {
-				s.opts.Durability = siftdb.Buffered
-				db := s.openFilled()
-				s.remove("")
+			harness.OnEachFS(t, func(t *testing.T, s harness.Site) {
+				s.Opts.Durability = siftdb.Buffered
+				db := s.OpenFilled()
+				s.RemoveEach("")
 				after(s)
-				files, _ := s.List(s.dir)
+				files, _ := s.List(s.Dir)
 				time.Sleep(time.Second)
 				for _, err := range []error{db.Put([]byte("k"), nil), db.Err(), db.Sync(), db.Flush(), db.Close()} {
 					require.ErrorIs(t, err, siftdb.ErrFailed)
 				}
-				left, _ := s.List(s.dir)
+				left, _ := s.List(s.Dir)
 				require.Equal(t, files, left)
 			})
 		})
@@ -74,40 +75,40 @@ func TestWritesFailWithinASecondOfTheFoldersRemoval(t *testing.T) {
 }
 
 func TestDeletingTheLockFileLetsNobodyIn(t *testing.T) {
-	onEachFS(t, func(t *testing.T, s site) {
-		db := s.openFilled()
-		s.remove("LOCK")
+	harness.OnEachFS(t, func(t *testing.T, s harness.Site) {
+		db := s.OpenFilled()
+		s.RemoveEach("LOCK")
 		for _, readOnly := range []bool{false, true} {
-			_, err := siftdb.Open(s.dir, &siftdb.Options{FS: s.FS, ReadOnly: readOnly})
+			_, err := siftdb.Open(s.Dir, &siftdb.Options{FS: s.FS, ReadOnly: readOnly})
 			require.ErrorIs(t, err, siftdb.ErrLocked)
 		}
 		time.Sleep(time.Second)
-		put(t, db, "later", "")
-		_, err := s.Lock(filepath.Join(s.dir, "LOCK"), vfs.Exclusive) // which is all that the first release does
+		harness.Put(t, db, "later", "")
+		_, err := s.Lock(filepath.Join(s.Dir, "LOCK"), vfs.Exclusive) // which is all that the first release does
 		require.ErrorIs(t, err, vfs.ErrLocked)
-		s.remove(".wal") // the store trusts its folder again
+		s.RemoveEach(".wal") // the store trusts its folder again
 		require.NoError(t, db.Close())
-		require.Len(t, scanKeys(t, s.open(s.dir), siftdb.Range{}), 3)
+		require.Len(t, harness.ScanKeys(t, s.OpenStore(s.Dir), siftdb.Range{}), 3)
 	})
 }
 
 func TestAStoreGivesWayToAnEarlierReleaseThatGotIn(t *testing.T) {
 	for _, stillOpen := range []bool{true, false} {
-		onEachFS(t, func(t *testing.T, s site) {
-			db := s.openFilled()
-			s.remove("LOCK")
-			lock, err := s.Lock(filepath.Join(s.dir, "LOCK"), vfs.Exclusive)
+		harness.OnEachFS(t, func(t *testing.T, s harness.Site) {
+			db := s.OpenFilled()
+			s.RemoveEach("LOCK")
+			lock, err := s.Lock(filepath.Join(s.Dir, "LOCK"), vfs.Exclusive)
 			require.NoError(t, err)
 			defer lock.Close()
-			manifest := s.paths("MANIFEST")[0]
-			theirs := s.read(manifest)
+			manifest := s.Paths("MANIFEST")[0]
+			theirs := s.Read(manifest)
 			if !stillOpen {
-				s.replace(manifest, theirs)
+				s.Replace(manifest, theirs)
 				require.NoError(t, lock.Close())
 			}
 			require.ErrorIs(t, db.Flush(), siftdb.ErrFailed)
 			require.ErrorIs(t, db.Close(), siftdb.ErrFailed)
-			require.Equal(t, theirs, s.read(manifest))
+			require.Equal(t, theirs, s.Read(manifest))
 		})
 	}
 }
@@ -115,7 +116,7 @@ func TestAStoreGivesWayToAnEarlierReleaseThatGotIn(t *testing.T) {
 func TestChecksOfTheFilesAreRareAndStopWhenIdle(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		disk := vfs.NewMem()
-		db := open(t, siftdb.Options{FS: disk})
+		db := harness.Open(t, siftdb.Options{FS: disk})
 		var logChecks, others atomic.Int32
 		disk.Intercept(func(call vfs.Call) error {
 			if call.Op == vfs.OpStat && strings.HasSuffix(call.Path, ".wal") {
@@ -127,35 +128,35 @@ func TestChecksOfTheFilesAreRareAndStopWhenIdle(t *testing.T) {
 			return nil
 		})
 		for i := range 1000 {
-			require.NoError(t, db.Put(key(i), nil))
-			idle(2 * time.Millisecond)
+			require.NoError(t, db.Put(harness.Key(i), nil))
+			harness.Idle(2 * time.Millisecond)
 		}
 		require.EqualValues(t, 4, logChecks.Load(), "at the first write, and at 0.5, 1 and 1.5 s")
 		require.LessOrEqual(t, others.Swap(0), int32(40))
-		idle(time.Minute)
+		harness.Idle(time.Minute)
 		require.Zero(t, others.Load())
 	})
 }
 
 func TestAStoreRemovesNothingFromABackupThatIsRestoredOverIt(t *testing.T) {
 	for _, noticed := range []bool{false, true} {
-		onEachFS(t, func(t *testing.T, s site) {
-			db, backup := s.openFilled(), site{s.FS, t, s.opts, s.dir + ".backup"}
-			require.NoError(t, db.Checkpoint(t.Context(), backup.dir))
+		harness.OnEachFS(t, func(t *testing.T, s harness.Site) {
+			db, backup := s.OpenFilled(), harness.Site{FS: s.FS, T: t, Opts: s.Opts, Dir: s.Dir + ".backup"}
+			require.NoError(t, db.Checkpoint(t.Context(), backup.Dir))
 			it := db.NewIterator(siftdb.Range{})
 			require.NoError(t, db.Compact(t.Context(), siftdb.Range{}))
 			synctest.Wait()
-			s.remove("")
-			for _, path := range backup.paths("") {
-				require.NoError(t, s.Link(path, filepath.Join(s.dir, filepath.Base(path))))
+			s.RemoveEach("")
+			for _, path := range backup.Paths("") {
+				require.NoError(t, s.Link(path, filepath.Join(s.Dir, filepath.Base(path))))
 			}
 			if noticed {
-				idle(time.Second)
+				harness.Idle(time.Second)
 				require.ErrorIs(t, db.Err(), siftdb.ErrFailed)
 			}
 			require.NoError(t, it.Close())
 			require.ErrorIs(t, db.Close(), siftdb.ErrFailed)
-			requireValue(t, s.open(s.dir), "table", "first")
+			harness.RequireValue(t, s.OpenStore(s.Dir), "table", "first")
 		})
 	}
 }

@@ -1,4 +1,4 @@
-package store
+package folder_test
 
 import (
 	"errors"
@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/siftdb/siftdb"
+	"github.com/siftdb/siftdb/internal/test/harness"
 	"github.com/siftdb/siftdb/vfs"
 )
 
@@ -39,30 +40,30 @@ func otherUser() (user, group int) {
 
 func TestNewFilesAndCopiesTakeTheStoresOwnerAndMode(t *testing.T) {
 	user, group := otherUser()
-	s := site{FS: vfs.OS(), t: t, dir: t.TempDir(), opts: siftdb.Options{MemtableSize: 64 << 10}}
+	s := harness.Site{FS: vfs.OS(), T: t, Dir: t.TempDir(), Opts: siftdb.Options{MemtableSize: 64 << 10}}
 	requireAll := func(dir string, mode fs.FileMode) {
 		t.Helper()
-		for _, path := range (site{FS: s.FS, t: t, dir: dir}).paths("") {
+		for _, path := range (harness.Site{FS: s.FS, T: t, Dir: dir}).Paths("") {
 			require.Equal(t, ownership{user, group, mode}, ownershipOf(t, path), path)
 		}
 	}
-	require.NoError(t, errors.Join(os.Chown(s.dir, user, group), os.Chmod(s.dir, 0o770)))
-	db := s.open(s.dir)
-	requireAll(s.dir, 0o600)
+	require.NoError(t, errors.Join(os.Chown(s.Dir, user, group), os.Chmod(s.Dir, 0o770)))
+	db := s.OpenStore(s.Dir)
+	requireAll(s.Dir, 0o600)
 
-	for _, path := range s.paths("") { // chmod -R g+rw, while the store is open
+	for _, path := range s.Paths("") { // chmod -R g+rw, while the store is open
 		require.NoError(t, os.Chmod(path, 0o660))
 	}
-	s.remove("LOCK")
-	load(t, db, shuffled(3000), 100)
-	put(t, db, "in the log", "")
+	s.RemoveEach("LOCK")
+	harness.Load(t, db, harness.Shuffled(3000), 100)
+	harness.Put(t, db, "in the log", "")
 	copies := []string{filepath.Join(t.TempDir(), "checkpoint"), filepath.Join(t.TempDir(), "repaired")}
 	require.NoError(t, errors.Join(db.Checkpoint(t.Context(), copies[0]), db.Close()))
-	_, err := siftdb.Repair(t.Context(), s.dir, copies[1], nil)
+	_, err := siftdb.Repair(t.Context(), s.Dir, copies[1], nil)
 	require.NoError(t, err)
-	s.paths("LOCK")
-	s.paths("RESERVE")
-	for _, dir := range append(copies, s.dir) {
+	s.Paths("LOCK")
+	s.Paths("RESERVE")
+	for _, dir := range append(copies, s.Dir) {
 		requireAll(dir, 0o660)
 		require.Equal(t, ownership{user, group, 0o770}, ownershipOf(t, dir))
 	}
@@ -79,13 +80,13 @@ func useUpDescriptors(t *testing.T) (restore func()) {
 func TestWritesResumeWhenDescriptorsReturn(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		path := t.TempDir()
-		db := openAt(t, path, siftdb.Options{MemtableSize: 4 << 10, Durability: siftdb.Written})
+		db := harness.OpenAt(t, path, siftdb.Options{MemtableSize: 4 << 10, Durability: siftdb.Written})
 		accepted, refused := 0, 0
 		for range 5 {
 			restore := useUpDescriptors(t)
 			var failures []error
 			for range 100 {
-				if err := db.Put(key(accepted), value(0, 100)); err != nil {
+				if err := db.Put(harness.Key(accepted), harness.Value(0, 100)); err != nil {
 					failures = append(failures, err)
 				} else {
 					accepted++
@@ -99,22 +100,22 @@ func TestWritesResumeWhenDescriptorsReturn(t *testing.T) {
 				require.NotErrorIs(t, err, siftdb.ErrNotStore)
 			}
 			refused += len(failures)
-			idle(5 * time.Second)
+			harness.Idle(5 * time.Second)
 			require.NoError(t, errors.Join(db.Err(), db.Flush()))
 		}
 		require.Positive(t, refused)
-		require.Len(t, scanKeys(t, db, siftdb.Range{}), accepted)
+		require.Len(t, harness.ScanKeys(t, db, siftdb.Range{}), accepted)
 	})
 }
 
 func TestACopyMadeOfHardLinksDoesNotWriteToTheOriginal(t *testing.T) {
-	s, copied := site{FS: vfs.OS(), t: t, dir: t.TempDir()}, t.TempDir()
-	require.NoError(t, s.open(s.dir).Close())
-	for _, path := range s.paths("") {
+	s, copied := harness.Site{FS: vfs.OS(), T: t, Dir: t.TempDir()}, t.TempDir()
+	require.NoError(t, s.OpenStore(s.Dir).Close())
+	for _, path := range s.Paths("") {
 		require.NoError(t, os.Link(path, filepath.Join(copied, filepath.Base(path))))
 	}
-	db := s.open(copied)
-	put(t, db, "k", "v")
+	db := s.OpenStore(copied)
+	harness.Put(t, db, "k", "v")
 	require.NoError(t, db.Close())
-	requireAbsent(t, s.open(s.dir), "k")
+	harness.RequireAbsent(t, s.OpenStore(s.Dir), "k")
 }
