@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"testing/synctest"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -108,16 +109,19 @@ func TestATransactionConflictsOnlyWithItsOwnBuckets(t *testing.T) {
 }
 
 func TestAKeyOnTheStackStaysThereInABucketToo(t *testing.T) {
-	db := open(t, siftdb.Options{Durability: siftdb.Buffered})
-	bucket, buffer := db.Bucket("b"), make([]byte, 0, 100)
-	short, long := []byte("k"), bytes.Repeat([]byte("k"), 1000)
-	require.NoError(t, errors.Join(bucket.Put(short, short), bucket.Put(long, short), db.Put(short, short)))
-	settle(t, db)
-	require.Zero(t, testing.AllocsPerRun(100, func() {
-		onStack := [1]byte{'k'}
-		buffer, _ = db.AppendValue(buffer[:0], onStack[:])
-		buffer, _ = bucket.AppendValue(buffer, short)
-		buffer, _ = bucket.AppendValue(buffer, long)
-	}))
-	require.Equal(t, "kkk", string(buffer))
+	synctest.Test(t, func(t *testing.T) {
+		db := open(t, siftdb.Options{Durability: siftdb.Buffered})
+		bucket, buffer := db.Bucket("b"), make([]byte, 0, 100)
+		short, long := []byte("k"), bytes.Repeat([]byte("k"), 1000)
+		require.NoError(t, errors.Join(bucket.Put(short, short), bucket.Put(long, short), db.Put(short, short)))
+		settle(t, db)
+		synctest.Wait() // what background work allocates would count too
+		require.Zero(t, testing.AllocsPerRun(100, func() {
+			onStack := [1]byte{'k'}
+			buffer, _ = db.AppendValue(buffer[:0], onStack[:])
+			buffer, _ = bucket.AppendValue(buffer, short)
+			buffer, _ = bucket.AppendValue(buffer, long)
+		}))
+		require.Equal(t, "kkk", string(buffer))
+	})
 }

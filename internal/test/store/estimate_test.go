@@ -164,23 +164,26 @@ func TestEstimateLeavesOutWhatOnlyASnapshotSees(t *testing.T) {
 }
 
 func TestTheEstimateOfOneKeyDoesNotGoThroughAllRangeDeletions(t *testing.T) {
-	db := open(t, siftdb.Options{Durability: siftdb.Buffered})
-	load(t, db, ascending(1000), 100)
-	snapshot := db.Snapshot()
-	defer snapshot.Close()
-	for i := range 20_000 {
-		require.NoError(t, db.DeleteRange(siftdb.Range{Start: key(500 + 2*i), End: key(501 + 2*i)}))
-	}
-	estimate := func() {
-		_, err := db.Estimate(siftdb.Prefix(key(7)))
-		require.NoError(t, err)
-	}
-	estimate()
-	var before, after runtime.MemStats
-	runtime.ReadMemStats(&before)
-	estimate()
-	runtime.ReadMemStats(&after)
-	require.Less(t, after.TotalAlloc-before.TotalAlloc, uint64(100<<10), "a list of them takes a megabyte")
+	synctest.Test(t, func(t *testing.T) {
+		db := open(t, siftdb.Options{Durability: siftdb.Buffered})
+		load(t, db, ascending(1000), 100)
+		snapshot := db.Snapshot()
+		defer snapshot.Close()
+		for i := range 20_000 {
+			require.NoError(t, db.DeleteRange(siftdb.Range{Start: key(500 + 2*i), End: key(501 + 2*i)}))
+		}
+		estimate := func() {
+			_, err := db.Estimate(siftdb.Prefix(key(7)))
+			require.NoError(t, err)
+		}
+		synctest.Wait() // what background work allocates would count too
+		estimate()
+		var before, after runtime.MemStats
+		runtime.ReadMemStats(&before)
+		estimate()
+		runtime.ReadMemStats(&after)
+		require.Less(t, after.TotalAlloc-before.TotalAlloc, uint64(100<<10), "a list of them takes a megabyte")
+	})
 }
 
 // Each round changes a part of one stretch of keys. The store is checked whether or not it has settled.

@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"sync"
 	"testing"
+	"testing/synctest"
 
 	"github.com/stretchr/testify/require"
 
@@ -15,12 +16,15 @@ import (
 )
 
 func TestLookupsDoNotAllocate(t *testing.T) {
-	db := open(t, siftdb.Options{MemtableSize: 64 << 10})
-	load(t, db, shuffled(10_000), 50)
-	missing, present, buffer := absent(77), key(77), make([]byte, 0, 64)
-	require.Zero(t, testing.AllocsPerRun(100, func() { _, _ = db.Has(missing) }))
-	require.Zero(t, testing.AllocsPerRun(100, func() { buffer, _ = db.AppendValue(buffer[:0], present) }))
-	require.Equal(t, value(77, 50), buffer)
+	synctest.Test(t, func(t *testing.T) {
+		db := open(t, siftdb.Options{MemtableSize: 64 << 10})
+		load(t, db, shuffled(10_000), 50)
+		missing, present, buffer := absent(77), key(77), make([]byte, 0, 64)
+		synctest.Wait() // what background work allocates would count too
+		require.Zero(t, testing.AllocsPerRun(100, func() { _, _ = db.Has(missing) }))
+		require.Zero(t, testing.AllocsPerRun(100, func() { buffer, _ = db.AppendValue(buffer[:0], present) }))
+		require.Equal(t, value(77, 50), buffer)
+	})
 }
 
 func TestAnEmptyValueIsAValue(t *testing.T) {
