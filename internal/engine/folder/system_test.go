@@ -31,7 +31,7 @@ func TestAFileSystemThatCannotSyncFoldersWorks(t *testing.T) {
 
 func TestAScannerThatHoldsFilesForAWhileOnlyDelaysTheStore(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		s := harness.Site{t: t, Dir: harness.Dir}
+		s := harness.Site{T: t, Dir: harness.Dir}
 		disk := vfs.NewMem()
 		disk.ImitateWindows()
 		s.FS, s.Opts.FS = disk, disk
@@ -77,7 +77,7 @@ func TestATableMayBeASymbolicLinkToAnotherDisk(t *testing.T) {
 	db := harness.OpenAt(t, path, siftdb.Options{})
 	harness.Put(t, db, "k", "v")
 	require.NoError(t, errors.Join(db.Flush(), db.Close()))
-	table := harness.Site{FS: vfs.OS(), T: t, Dir: path}.paths(".table")[0]
+	table := harness.Site{FS: vfs.OS(), T: t, Dir: path}.Paths(".table")[0]
 	require.NoError(t, errors.Join(os.Rename(table, elsewhere), os.Symlink(elsewhere, table)))
 	harness.RequireValue(t, harness.OpenAt(t, path, siftdb.Options{}), "k", "v")
 }
