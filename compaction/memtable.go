@@ -30,17 +30,17 @@ type MemtableGarbage struct {
 
 type garbageBytes struct{ deleted, overwritten float64 }
 
-// A sampledWrite is a write in the memtable, by its position in the encoded writes.
-type sampledWrite struct {
-	offset int
-	seq    uint64
-}
+// A sampledWrite is a write in the memtable.
+type sampledWrite struct{ seq uint64 }
 
 // WorthFlushing reports whether the active memtable of v, which must be pinned, should be
-// flushed before it is full. That is so if it would free a tenth of the store, or as much
-// as a full memtable. Until the store is idle, overwrites count only for what they shrink it by.
+// flushed before the next write. That is so if it is past its limit, or if it would free a tenth
+// of the store or as much as a full memtable. Until the store is idle, overwrites count only for what they shrink it by.
 func (g *MemtableGarbage) WorthFlushing(p *Planner, v *tree.Version, now int64, idle bool) bool {
 	mem := v.Active()
+	if mem.Fullness(engine.Only, entry.Size{}) > 1 { // a batch of any size would otherwise stay in memory until the next write
+		return true
+	}
 	if baseSeq := mem.BaseSeq(engine.Only); baseSeq != g.baseSeq {
 		*g = MemtableGarbage{OpenedSeq: g.OpenedSeq, baseSeq: baseSeq, seq: baseSeq}
 	}
@@ -59,19 +59,19 @@ func (g *MemtableGarbage) WorthFlushing(p *Planner, v *tree.Version, now int64, 
 // addNewWrites looks at the writes since the last call, and reports whether there were any.
 func (g *MemtableGarbage) addNewWrites(v *tree.Version) bool {
 	mem := v.Active()
-	all := mem.WritesSince(engine.Only, g.baseSeq)
-	if int(g.writes.bytes) >= len(all) {
+	last := mem.LastSeq(engine.Only)
+	if g.seq >= last {
 		return false
 	}
 	estimator := newGarbageEstimator(v.Runs, new(snapshot.Readers))
 	estimator.sampleOnly = g.seq < g.OpenedSeq
 	var w entry.Write
-	for offset := int(g.writes.bytes); offset < len(all); offset = int(g.writes.bytes) {
+	for g.seq < last {
 		if g.seq == g.OpenedSeq {
 			estimator = newGarbageEstimator(v.Runs, estimator.readers)
 		}
 		g.seq++
-		g.writes.add(uint64(w.Decode(all[offset:])), sampledWrite{offset, g.seq})
+		g.writes.add(uint64(w.Decode(mem.EncodedWrite(engine.Only, g.seq))), sampledWrite{g.seq})
 		g.addHidden(mem, &estimator, &w)
 	}
 	return true
@@ -103,12 +103,12 @@ func (g *MemtableGarbage) addHidden(mem *memtable.Table, estimator *garbageEstim
 
 // checkSample finds out which of the sampled writes are dead at the time now.
 func (g *MemtableGarbage) checkSample(mem *memtable.Table, now int64) {
-	all, each := mem.WritesSince(engine.Only, g.baseSeq), float64(g.writes.interval)
+	each := float64(g.writes.interval)
 	g.inLog, g.nextExpiry = garbageBytes{}, math.MaxInt64
 	var w entry.Write
 	var newest entry.Version
 	for _, sampled := range g.writes.items {
-		w.Decode(all[sampled.offset:])
+		w.Decode(mem.EncodedWrite(engine.Only, sampled.seq))
 		if w.Kind == entry.RangeTombstone || !mem.GetAt(engine.Only, w.Key, entry.MaxSeq, &newest) {
 			continue
 		}

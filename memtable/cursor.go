@@ -16,10 +16,10 @@ import (
 func (t *Table) AppendSources(_ engine.Token, seq uint64, sources []iterator.Source) []iterator.Source {
 	last := t.indexAt(seq)
 	runs := t.sortedRuns(last)
-	a, cursors := t.arena.Load(), make([]cursor, len(runs))
+	x, cursors := t.index.Load(), make([]cursor, len(runs))
 	for i := len(runs) - 1; i >= 0; i-- {
 		if r := runs[i]; r.after < last && len(r.sorted) > 0 {
-			cursors[i] = cursor{table: t, arena: a, run: r}
+			cursors[i] = cursor{table: t, index: x, run: r}
 			sources = append(sources, iterator.Source{Cursor: &cursors[i], Age: len(sources)})
 		}
 	}
@@ -29,7 +29,7 @@ func (t *Table) AppendSources(_ engine.Token, seq uint64, sources []iterator.Sou
 // A cursor is an iterator.Skipper over one sorted run.
 type cursor struct {
 	table *Table
-	arena *arena
+	index *index
 	*run
 	at int
 }
@@ -41,7 +41,7 @@ func (c *cursor) SeekLT(key []byte) []byte { return c.move(c.position(key, -1)) 
 // position returns where a seek to key in direction lands.
 func (c *cursor) position(key []byte, direction int) (at int) {
 	if len(key) > 0 {
-		at, _ = c.arena.search(c.sorted, key)
+		at, _ = c.index.search(c.sorted, key)
 	} else if direction < 0 {
 		at = len(c.sorted)
 	}
@@ -69,9 +69,9 @@ func (c *cursor) Skip(d iterator.Deletion) (key []byte, moved bool) {
 // boundary returns the first position past d. It tries the run's last answer first,
 // since scans of a queue skip to the same place many times.
 func (c *cursor) boundary(d iterator.Deletion) int {
-	a, at := c.arena, int(c.lastBoundary.Load())
-	if at > 0 && bytes.Compare(a.key(c.sorted[at-1]), d.Bound) >= 0 || at < len(c.sorted) && bytes.Compare(a.key(c.sorted[at]), d.Bound) < 0 {
-		at, _ = a.search(c.sorted, d.Bound)
+	x, at := c.index, int(c.lastBoundary.Load())
+	if at > 0 && bytes.Compare(x.key(c.sorted[at-1]), d.Bound) >= 0 || at < len(c.sorted) && bytes.Compare(x.key(c.sorted[at]), d.Bound) < 0 {
+		at, _ = x.search(c.sorted, d.Bound)
 		c.lastBoundary.Store(uint32(at))
 	}
 	return at + min(d.Direction, 0)
@@ -83,15 +83,15 @@ func (c *cursor) Prev() []byte { return c.step(-1) }
 
 // step moves by one key, and prefetches what later steps will need, since keys
 // that are neighbours in order lie anywhere in memory. It prefetches a write's
-// offset first, and some steps later the bytes that lie there.
+// address first, and some steps later the bytes that lie there.
 func (c *cursor) step(direction int) []byte {
-	const offsetsAhead, writesAhead, usualWrite = 16, 8, 160
-	a := c.arena
-	if i := c.at + offsetsAhead*direction; uint(i) < uint(len(c.sorted)) {
-		cpu.Prefetch(a.offsets[c.sorted[i]:][:1])
+	const addressesAhead, writesAhead, usualWrite = 16, 8, 160
+	x := c.index
+	if i := c.at + addressesAhead*direction; uint(i) < uint(len(c.sorted)) {
+		cpu.Prefetch(x.addresses[c.sorted[i]:][:1])
 	}
 	if i := c.at + writesAhead*direction; uint(i) < uint(len(c.sorted)) {
-		write := a.data[a.offsets[c.sorted[i]]:]
+		write := x.write(c.sorted[i])
 		cpu.Prefetch(write[:min(len(write), usualWrite)])
 	}
 	return c.move(c.at + direction)
@@ -101,21 +101,21 @@ func (c *cursor) move(to int) []byte {
 	if c.at = to; to < 0 || to >= len(c.sorted) {
 		return nil
 	}
-	return c.arena.key(c.sorted[to])
+	return c.index.key(c.sorted[to])
 }
 
 func (c *cursor) At(seq uint64, v *entry.Version) (bool, error) {
-	r := c.arena.versionAt(c.sorted[c.at], c.table.indexAt(seq))
+	r := c.index.versionAt(c.sorted[c.at], c.table.indexAt(seq))
 	if r > c.after {
-		c.arena.decode(r, c.table.baseSeq, v)
+		c.index.decode(r, c.table.baseSeq, v)
 	}
 	return r > c.after, nil
 }
 
 func (c *cursor) AppendHistory(dst []entry.Version, seq uint64) ([]entry.Version, error) {
-	for r, last := c.sorted[c.at], c.table.indexAt(seq); r > c.after; r = c.arena.older(r) {
+	for r, last := c.sorted[c.at], c.table.indexAt(seq); r > c.after; r = c.index.older(r) {
 		dst = append(dst, entry.Version{})
-		if c.arena.decode(r, c.table.baseSeq, &dst[len(dst)-1]); r <= last {
+		if c.index.decode(r, c.table.baseSeq, &dst[len(dst)-1]); r <= last {
 			break
 		}
 	}

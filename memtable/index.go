@@ -4,17 +4,21 @@ import (
 	"bytes"
 	"hash/maphash"
 	"math"
+	"math/bits"
+	"sync"
 	"sync/atomic"
 
 	"github.com/siftdb/siftdb/internal/base/entry"
-	"github.com/siftdb/siftdb/internal/base/keys"
 	"github.com/siftdb/siftdb/internal/base/rangedel"
-	"github.com/siftdb/siftdb/internal/cpu"
 	"github.com/siftdb/siftdb/internal/engine"
 )
 
-// prefetchWrites is how many writes of a batch have their slots prefetched together.
-const prefetchWrites = 16
+const (
+	// indexGrowth is how many times larger an index is than the one that it replaces. With so large a
+	// factor few writes are indexed twice, and no write waits for more than that part of a table.
+	indexGrowth  = 8
+	fewestWrites = 8 // that an index has room for
+)
 
 // indexSeed is the secret seed of the index's hash. The index does not use the
 // filters' fixed hash, because keys that collide under that are easy to make.
@@ -24,105 +28,111 @@ var indexSeed = maphash.MakeSeed()
 // The write's sequence number is the table's baseSeq plus its writeIndex.
 type writeIndex = uint32
 
-// Prefetch starts to load the slots that the first few of the encoded writes
-// will change, and returns the remaining writes.
-//
-// Only the engine can call it.
-func (t *Table) Prefetch(_ engine.Token, writes []byte) []byte {
-	a := t.arena.Load()
-	var w entry.Write
-	for i := 0; i < prefetchWrites && len(writes) > 0; i++ {
-		writes = writes[w.Decode(writes):]
-		slot, _ := a.firstSlot(w.Key)
-		cpu.Prefetch(a.slots[slot:][:1])
-	}
-	return writes
+// An index finds the writes in an arena, by their position and by their key. When it is full, a larger one replaces it.
+// The old one never changes again, so a reader that has its sequence number before it loads the index finds all that it needs there.
+type index struct {
+	arena     *arena
+	addresses []address              // of each write; addresses[0] is unused
+	links     atomic.Pointer[[]link] // see loadLinks
+	slots     []atomic.Uint32        // the hash table: see find
+	filter    []atomic.Uint64        // a Bloom filter of the keys
+	sample    []atomic.Uint32        // a write to each of a few keys, chosen at random
+	indexMask uint32                 // the bits of a slot that hold a writeIndex
 }
 
-// Apply adds the writes of b, even past the table's limit. Only one call may run at a time.
-// Readers can see the writes one by one as they are added, so the caller must
-// not let them read at the new LastSeq until Apply has returned. It returns how many
-// keys and ranges b deletes. It may keep the Data of a batch of entry.SharedBatchBytes or more.
-//
-// Only the engine can call it.
-func (t *Table) Apply(_ engine.Token, b entry.Batch) (deletedKeys, deletedRanges int) {
-	a, offset, r := t.arenaWith(b), t.Size(), t.count.Load()
-	end, counts := offset+len(b.Data), t.keyCounts()
-	var w entry.Write
-	for unprefetched := b.Data; offset < end; {
-		if b.Count > 1 && (r-t.count.Load())%prefetchWrites == 0 {
-			unprefetched = t.Prefetch(engine.Only, unprefetched)
+// indexPools holds the emptied indexes of released tables, by the logarithm of their room. See chunkPools.
+var indexPools [33]sync.Pool
+
+func newIndex(a *arena, room int) *index {
+	x, reused := indexPools[bits.Len(uint(room))].Get().(*index)
+	if !reused || x.room() != room {
+		x = &index{
+			addresses: make([]address, room+1),
+			slots:     make([]atomic.Uint32, room+room/2+1),
+			filter:    make([]atomic.Uint64, room/8+1),
+			sample:    make([]atomic.Uint32, min(room, sampleKeys)),
+			indexMask: 1<<bits.Len(uint(room)) - 1,
 		}
-		r++
-		a.offsets[r] = uint32(offset)
-		offset += w.Decode(a.data[offset:end])
-		if w.Kind == entry.RangeTombstone {
-			t.rangeTombstones.Store(t.rangeTombstones.Load().With(rangedel.Tombstone{Range: w.Range().Clone(), Seq: t.baseSeq + uint64(r)}))
-			deletedRanges++
-			continue
-		}
-		hash := keys.Hash(w.Key)
-		a.addToFilter(hash)
-		slot, tag, older := a.find(w.Key)
-		if older == 0 {
-			counts.keys++
-			a.offerToSample(r, hash, counts.keys)
-		} else if a.link(r, older); a.kind(older) == entry.Tombstone {
-			counts.tombstones--
-		}
-		if w.Kind == entry.Tombstone {
-			counts.tombstones++
-			deletedKeys++
-		}
-		slot.Store(tag | r)
 	}
-	t.counts.Store(uint64(counts.keys)<<32 | uint64(counts.tombstones))
-	t.used.Store(uint32(end))
-	t.count.Store(r)
-	if room := a.room(); room != t.limit {
-		t.growAhead(room)
-	}
-	return deletedKeys, deletedRanges
+	x.arena = a
+	return x
 }
 
-// reindex enters r in the index and the filter, as the newest write to its key.
-func (a *arena) reindex(r writeIndex) {
-	key := a.key(r)
-	a.addToFilter(keys.Hash(key))
-	slot, tag, _ := a.find(key)
-	slot.Store(tag | r)
+// room returns how many writes x can hold.
+func (x *index) room() int { return len(x.addresses) - 1 }
+
+// release empties x, which holds that many writes, and puts it in its pool.
+func (x *index) release(writes int) {
+	if links := x.loadLinks(); links != nil {
+		clear(links[:writes+1])
+	}
+	clear(x.slots)
+	clear(x.filter)
+	x.arena = nil
+	indexPools[bits.Len(uint(x.room()))].Put(x)
 }
 
-func (a *arena) addToFilter(hash uint64) {
-	if word, mask := a.filterBits(hash); word.Load()&mask != mask {
+// indexRoom returns the room of the index that should hold that many writes. The steps
+// are counted back from the table's limit, so that the last one has no room to spare.
+func (t *Table) indexRoom(writes int) int {
+	room := t.limit.Writes
+	if writes > room {
+		return max(writes, 2*t.Writes())
+	}
+	for room/indexGrowth >= max(writes, fewestWrites) {
+		room /= indexGrowth
+	}
+	return room
+}
+
+// indexWithRoom returns the table's index, after replacing it if it cannot hold that many writes.
+func (t *Table) indexWithRoom(writes int) *index {
+	old := t.index.Load()
+	if writes <= old.room() {
+		return old
+	}
+	x, last := newIndex(&t.arena, t.indexRoom(writes)), t.count.Load()
+	copy(x.addresses, old.addresses)
+	var counts keyCounts
+	for r := writeIndex(1); r <= last; r++ {
+		if x.kind(r) != entry.RangeTombstone {
+			x.add(r, x.key(r), &counts)
+		}
+	}
+	t.index.Store(x)
+	return x
+}
+
+func (x *index) addToFilter(hash uint64) {
+	if word, mask := x.filterBits(hash); word.Load()&mask != mask {
 		word.Or(mask)
 	}
 }
 
 // filterBits returns a key's place in the Bloom filter: four bits of one word,
 // so that a single atomic operation sets or tests them all.
-func (a *arena) filterBits(hash uint64) (word *atomic.Uint64, mask uint64) {
+func (x *index) filterBits(hash uint64) (word *atomic.Uint64, mask uint64) {
 	mask = 1<<(hash&63) | 1<<(hash>>6&63) | 1<<(hash>>12&63) | 1<<(hash>>18&63)
-	return &a.filter[hash>>32*uint64(len(a.filter))>>32], mask
+	return &x.filter[hash>>32*uint64(len(x.filter))>>32], mask
 }
 
-func (a *arena) firstSlot(key []byte) (slot int, tag uint32) {
+func (x *index) firstSlot(key []byte) (slot int, tag uint32) {
 	hash := maphash.Bytes(indexSeed, key)
-	return int(hash >> 32 * uint64(len(a.slots)) >> 32), uint32(hash) &^ a.indexMask
+	return int(hash >> 32 * uint64(len(x.slots)) >> 32), uint32(hash) &^ x.indexMask
 }
 
 // find returns the slot of key and the newest write to it, or else a free slot and 0.
 // It probes linearly. A slot holds a writeIndex, and in its other bits a tag from
 // the key's hash, so that few other keys are read.
-func (a *arena) find(key []byte) (slot *atomic.Uint32, tag uint32, newest writeIndex) {
-	i, tag := a.firstSlot(key)
+func (x *index) find(key []byte) (slot *atomic.Uint32, tag uint32, newest writeIndex) {
+	i, tag := x.firstSlot(key)
 	for {
-		slot = &a.slots[i]
+		slot = &x.slots[i]
 		held := slot.Load()
-		if r := held & a.indexMask; r == 0 || held == tag|r && bytes.Equal(a.key(r), key) {
+		if r := held & x.indexMask; r == 0 || held == tag|r && bytes.Equal(x.key(r), key) {
 			return slot, tag, r
 		}
-		if i++; i == len(a.slots) {
+		if i++; i == len(x.slots) {
 			i = 0
 		}
 	}
@@ -132,7 +142,7 @@ func (a *arena) find(key []byte) (slot *atomic.Uint32, tag uint32, newest writeI
 //
 // Only the engine can call it.
 func (t *Table) MayContain(_ engine.Token, hash uint64) bool {
-	word, mask := t.arena.Load().filterBits(hash)
+	word, mask := t.index.Load().filterBits(hash)
 	return word.Load()&mask == mask
 }
 
@@ -141,10 +151,10 @@ func (t *Table) MayContain(_ engine.Token, hash uint64) bool {
 //
 // Only the engine can call it.
 func (t *Table) GetAt(_ engine.Token, key []byte, seq uint64, v *entry.Version) bool {
-	a := t.arena.Load()
-	_, _, r := a.find(key)
-	if r = a.versionAt(r, t.indexAt(seq)); r != 0 {
-		a.decode(r, t.baseSeq, v)
+	x := t.index.Load()
+	_, _, r := x.find(key)
+	if r = x.versionAt(r, t.indexAt(seq)); r != 0 {
+		x.decode(r, t.baseSeq, v)
 	}
 	return r != 0
 }
@@ -159,17 +169,13 @@ func (t *Table) indexAt(seq uint64) writeIndex {
 // Only the engine can call it.
 func (t *Table) RangeTombstones(engine.Token) *rangedel.Set { return t.rangeTombstones.Load() }
 
-// WritesSince returns the encoded writes whose Seq is above seq. Of a batch that
-// is being applied, it returns all or nothing.
+// EncodedWrite returns the write seq, which must be in the table, as its batch had it.
 //
 // Only the engine can call it.
-func (t *Table) WritesSince(_ engine.Token, seq uint64) []byte {
-	if seq >= t.LastSeq(engine.Only) || t.Writes() == 0 {
-		return nil
-	}
-	end := t.Size()
-	a := t.arena.Load()
-	return a.data[a.offsets[t.indexAt(seq)+1]:end]
+func (t *Table) EncodedWrite(_ engine.Token, seq uint64) []byte {
+	var w entry.Write
+	data := t.index.Load().write(t.indexAt(seq))
+	return data[:w.Decode(data)]
 }
 
 // BaseSeq returns the sequence number of the last write before the table's first.

@@ -8,7 +8,8 @@
 // A write is appended to an arena and entered in a hash index, which is all that
 // Get needs. Keys are sorted only when they are asked for in order, and then in
 // bulk, which costs a fraction of keeping a skip list in order at each write. The
-// large arrays hold no pointers, so the garbage collector does not scan them.
+// arena grows by chunks, so a write never moves; only the index is rebuilt as it grows.
+// The large arrays hold no pointers, so the garbage collector does not scan them.
 //
 // Names that are marked as only for the engine may change in any release.
 package memtable
@@ -53,7 +54,8 @@ type Entry struct {
 type Table struct {
 	baseSeq         uint64     // the sequence number of the last write before the table's first
 	limit           entry.Size // at which the table is full
-	arena           atomic.Pointer[arena]
+	arena           arena
+	index           atomic.Pointer[index]
 	rangeTombstones atomic.Pointer[rangedel.Set]
 
 	// The padding keeps the counters, which every write changes, off the cache
@@ -63,10 +65,8 @@ type Table struct {
 	used   atomic.Uint32 // bytes of data that they take
 	counts atomic.Uint64 // see keyCounts
 
-	next   atomic.Pointer[arena] // being filled to replace the arena, or nil
-	copied writeIndex            // the last write that next holds; only the writer uses it
-
-	order sortedOrder
+	writer arenaWriter
+	order  sortedOrder
 
 	writeMu sync.Mutex  // held by Put and Delete; the engine orders its writes itself
 	scratch entry.Batch // guarded by writeMu
@@ -77,7 +77,7 @@ func New(c Config) (*Table, error) {
 	if c.Size < 0 || c.Size > entry.MaxBatchSize {
 		return nil, fmt.Errorf("memtable: Size is %d, and must be between 0 and 1 GiB", c.Size)
 	}
-	return NewAfter(engine.Only, 0, cmp.Or(c.Size, base.DefaultMemtableSize), entry.Size{}, nil), nil
+	return NewAfter(engine.Only, 0, cmp.Or(c.Size, base.DefaultMemtableSize)), nil
 }
 
 // Put sets key to value, and copies both. It fails with ErrFull or, by the
@@ -96,8 +96,7 @@ func (t *Table) write(w entry.Write) error {
 	if err := batch.Add(&w); err != nil {
 		return err
 	}
-	var need entry.Size
-	if need.Add(batch); !t.Fits(engine.Only, need) {
+	if t.Fullness(engine.Only, entry.Size{Bytes: len(batch.Data), Writes: 1}) > 1 {
 		return ErrFull
 	}
 	t.Apply(engine.Only, batch)

@@ -51,12 +51,12 @@ func (t *Table) sortedRuns(last writeIndex) []*run {
 	if after >= min(last, upTo) {
 		return o.runs
 	}
-	a, entries := t.arena.Load(), o.entries.Load()
-	sorted := a.newestWrites(after, upTo)
-	a.sortByKey(sorted)
+	x, entries := t.index.Load(), o.entries.Load()
+	sorted := x.newestWrites(after, upTo)
+	x.sortByKey(sorted)
 	for ; kept > 0 && (after-o.runs[kept-1].after)/runRatio < upTo-after; kept-- {
 		older := o.runs[kept-1]
-		after, sorted, entries = older.after, a.merge(older.sorted, sorted), entries-uint32(cap(older.sorted))
+		after, sorted, entries = older.after, x.merge(older.sorted, sorted), entries-uint32(cap(older.sorted))
 	}
 	o.runs = append(append(make([]*run, 0, kept+1), o.runs[:kept]...), newRun(after, upTo, sorted))
 	o.entries.Store(entries + uint32(cap(sorted)))
@@ -89,13 +89,13 @@ func nextAbove(level []writeIndex, above [][]writeIndex, i, direction int, floor
 }
 
 // merge returns the writes of two runs in key order. Of a key that is in both, it keeps newer's.
-func (a *arena) merge(older, newer []writeIndex) []writeIndex {
+func (x *index) merge(older, newer []writeIndex) []writeIndex {
 	merged := make([]writeIndex, 0, len(older)+len(newer))
 	for i, r := range newer {
 		if len(older) == 0 {
 			return append(merged, newer[i:]...)
 		}
-		before, found := a.gallop(older, a.key(r))
+		before, found := x.gallop(older, x.key(r))
 		merged = append(append(merged, older[:before]...), r)
 		if older = older[before:]; found {
 			older = older[1:]
@@ -105,24 +105,24 @@ func (a *arena) merge(older, newer []writeIndex) []writeIndex {
 }
 
 // gallop is search for a key that is likely to be near the front.
-func (a *arena) gallop(sorted []writeIndex, key []byte) (before int, found bool) {
+func (x *index) gallop(sorted []writeIndex, key []byte) (before int, found bool) {
 	probe := 0
 	for ; probe < len(sorted); before, probe = probe+1, 2*probe+1 {
-		if order := bytes.Compare(a.key(sorted[probe]), key); order == 0 {
+		if order := bytes.Compare(x.key(sorted[probe]), key); order == 0 {
 			return probe, true
 		} else if order > 0 {
 			break
 		}
 	}
-	more, found := a.search(sorted[before:min(probe, len(sorted))], key)
+	more, found := x.search(sorted[before:min(probe, len(sorted))], key)
 	return before + more, found
 }
 
 // search returns how many of the sorted writes have a key before key, and whether the next has key itself.
-func (a *arena) search(sorted []writeIndex, key []byte) (before int, found bool) {
+func (x *index) search(sorted []writeIndex, key []byte) (before int, found bool) {
 	for end := len(sorted); before < end; {
 		middle := (before + end) / 2
-		switch order := bytes.Compare(a.key(sorted[middle]), key); {
+		switch order := bytes.Compare(x.key(sorted[middle]), key); {
 		case order < 0:
 			before = middle + 1
 		case order > 0:

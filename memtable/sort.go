@@ -22,10 +22,10 @@ type sortItem struct {
 var itemPool = sync.Pool{New: func() any { return new([]sortItem) }}
 
 // sortByKey orders writes, which must have distinct keys and be in the order in which they came.
-func (a *arena) sortByKey(writes []writeIndex) {
+func (x *index) sortByKey(writes []writeIndex) {
 	if len(writes) > maxSortItems {
-		for _, part := range a.partition(writes) {
-			a.sortByKey(part)
+		for _, part := range x.partition(writes) {
+			x.sortByKey(part)
 		}
 		return
 	}
@@ -38,7 +38,7 @@ func (a *arena) sortByKey(writes []writeIndex) {
 	for i, r := range writes {
 		items[i].ref = r
 	}
-	a.sortItems(items, items[len(items):2*len(items)])
+	x.sortItems(items, items[len(items):2*len(items)])
 	for i, it := range items {
 		writes[i] = it.ref
 	}
@@ -46,17 +46,17 @@ func (a *arena) sortByKey(writes []writeIndex) {
 
 // partition splits writes at random keys, and returns the parts in key order. Within
 // a part the writes keep their order, so that memory is read from front to back.
-func (a *arena) partition(writes []writeIndex) (parts [64][]writeIndex) {
+func (x *index) partition(writes []writeIndex) (parts [64][]writeIndex) {
 	var pivots [len(parts) - 1][]byte
 	for i := range pivots {
-		pivots[i] = a.key(writes[rand.IntN(len(writes))])
+		pivots[i] = x.key(writes[rand.IntN(len(writes))])
 	}
 	slices.SortFunc(pivots[:], bytes.Compare)
 	var sizes [len(parts)]int
 	first := writes[0]
 	partOf := make([]uint8, writes[len(writes)-1]-first+1) // counted from 1; 0 is not among writes
 	for _, r := range writes {
-		part, _ := slices.BinarySearchFunc(pivots[:], a.key(r), bytes.Compare)
+		part, _ := slices.BinarySearchFunc(pivots[:], x.key(r), bytes.Compare)
 		partOf[r-first] = uint8(part + 1)
 		sizes[part]++
 	}
@@ -74,22 +74,22 @@ func (a *arena) partition(writes []writeIndex) (parts [64][]writeIndex) {
 // sortItems orders items by the eight bytes that follow their common prefix, and
 // then each group of ties in the same way. It reads each key about twice,
 // whereas a comparison sort would miss the CPU's cache at each comparison.
-func (a *arena) sortItems(items, spare []sortItem) {
+func (x *index) sortItems(items, spare []sortItem) {
 	if len(items) < 2 {
 		return
 	}
-	prefix := a.key(items[0].ref)
+	prefix := x.key(items[0].ref)
 	for i := 1; i < len(items) && len(prefix) > 0; i++ {
-		prefix = prefix[:keys.SharedPrefixLen(prefix, a.key(items[i].ref))]
+		prefix = prefix[:keys.SharedPrefixLen(prefix, x.key(items[i].ref))]
 	}
 	var differing uint64
 	for i := range items {
-		items[i].abbreviation = keys.Abbreviate(a.key(items[i].ref)[len(prefix):])
+		items[i].abbreviation = keys.Abbreviate(x.key(items[i].ref)[len(prefix):])
 		differing |= items[i].abbreviation ^ items[0].abbreviation
 	}
 	const fewItems = 64
 	if len(items) < fewItems || differing == 0 {
-		slices.SortFunc(items, a.compare)
+		slices.SortFunc(items, x.compare)
 		return
 	}
 	radixSort(items, spare, differing)
@@ -98,19 +98,19 @@ func (a *arena) sortItems(items, spare []sortItem) {
 		for ties < len(items) && items[ties].abbreviation == items[0].abbreviation {
 			ties++
 		}
-		a.sortItems(items[:ties], spare[:ties])
+		x.sortItems(items[:ties], spare[:ties])
 		items = items[ties:]
 	}
 }
 
-func (a *arena) compare(x, y sortItem) int {
+func (x *index) compare(first, second sortItem) int {
 	switch {
-	case x.abbreviation < y.abbreviation:
+	case first.abbreviation < second.abbreviation:
 		return -1
-	case x.abbreviation > y.abbreviation:
+	case first.abbreviation > second.abbreviation:
 		return 1
 	}
-	return bytes.Compare(a.key(x.ref), a.key(y.ref))
+	return bytes.Compare(x.key(first.ref), x.key(second.ref))
 }
 
 // radixSort orders items by abbreviation, a byte at a time. It skips the bytes

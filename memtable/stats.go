@@ -22,13 +22,13 @@ func (t *Table) keyCounts() keyCounts {
 func (t *Table) KeyCount(engine.Token) int { return int(t.keyCounts().keys) }
 
 // offerToSample keeps a reservoir sample of the keys. It takes the first write to the nth key, and the key's hash.
-func (a *arena) offerToSample(r writeIndex, hash uint64, nth uint32) {
+func (x *index) offerToSample(r writeIndex, hash uint64, nth uint32) {
 	place := nth - 1
 	if nth > sampleKeys {
 		place = uint32(uint64(uint32(hash)) * uint64(nth) >> 32)
 	}
 	if place < sampleKeys {
-		a.sample[place].Store(r)
+		x.sample[place].Store(r)
 	}
 }
 
@@ -38,14 +38,14 @@ func (a *arena) offerToSample(r writeIndex, hash uint64, nth uint32) {
 // Only the engine can call it.
 func (t *Table) Sample(_ engine.Token, visit func(key []byte, newest *entry.Version, weight float64)) {
 	counts := t.keyCounts()
-	a := t.arena.Load()
+	x := t.index.Load()
 	type sampled struct {
 		key    []byte
 		newest entry.Version
 	}
 	var values, tombstones []sampled
 	for i := range min(counts.keys, sampleKeys) {
-		s := sampled{key: a.key(a.sample[i].Load())}
+		s := sampled{key: x.key(x.sample[i].Load())}
 		switch {
 		case !t.GetAt(engine.Only, s.key, entry.MaxSeq, &s.newest):
 		case s.newest.Kind == entry.Tombstone:
@@ -61,4 +61,14 @@ func (t *Table) Sample(_ engine.Token, visit func(key []byte, newest *entry.Vers
 	}
 	visitAll(values, counts.keys-counts.tombstones)
 	visitAll(tombstones, counts.tombstones)
+}
+
+// Memory returns the bytes of the table's arena, of its index and of its sorted runs.
+//
+// Only the engine can call it.
+func (t *Table) Memory(engine.Token) uint64 {
+	const linkBytes = 12
+	x := t.index.Load()
+	words := uint64(len(x.addresses)+len(x.slots)+2*len(x.filter)+len(x.sample)) + uint64(t.order.entries.Load())
+	return t.arena.bytes.Load() + linkBytes*uint64(len(x.loadLinks())) + 4*words
 }

@@ -14,26 +14,26 @@ type link struct {
 }
 
 // loadLinks returns a link for each write, or nil if no key has been written twice.
-func (a *arena) loadLinks() []link {
-	if links := a.links.Load(); links != nil {
+func (x *index) loadLinks() []link {
+	if links := x.links.Load(); links != nil {
 		return *links
 	}
 	return nil
 }
 
 // needLinks is loadLinks for the writer, and makes the links if there are none.
-func (a *arena) needLinks() []link {
-	if a.links.Load() == nil {
-		a.links.Store(new(make([]link, len(a.offsets))))
+func (x *index) needLinks() []link {
+	if x.links.Load() == nil {
+		x.links.Store(new(make([]link, len(x.addresses))))
 	}
-	return a.loadLinks()
+	return x.loadLinks()
 }
 
 // link makes older the version before r. The jumps are those of a skew-binary
 // list: where two of equal length follow each other, the next one passes both. So
 // a write takes constant time, and any version is a logarithm of steps away.
-func (a *arena) link(r, older writeIndex) {
-	links := a.needLinks()
+func (x *index) link(r, older writeIndex) {
+	links := x.needLinks()
 	if first := links[older]; first.jump != 0 && first.rank == links[first.jump].rank {
 		links[r] = link{older, links[first.jump].jump, first.rank + 1}
 	} else {
@@ -42,51 +42,54 @@ func (a *arena) link(r, older writeIndex) {
 }
 
 // older returns the version before r, or 0.
-func (a *arena) older(r writeIndex) writeIndex {
-	if links := a.loadLinks(); links != nil {
+func (x *index) older(r writeIndex) writeIndex {
+	if links := x.loadLinks(); links != nil {
 		return links[r].older
 	}
 	return 0
 }
 
 // versionAt returns the newest of r and its older versions that is at most last, or 0.
-func (a *arena) versionAt(r, last writeIndex) writeIndex {
+func (x *index) versionAt(r, last writeIndex) writeIndex {
 	for r > last {
-		r = a.towards(r, last)
+		r = x.towards(r, last)
 	}
 	return r
 }
 
 // towards returns the write to visit after r, in the search for the newest that is at most last.
-func (a *arena) towards(r, last writeIndex) writeIndex {
-	if links := a.loadLinks(); links != nil && links[r].jump > last {
+func (x *index) towards(r, last writeIndex) writeIndex {
+	if links := x.loadLinks(); links != nil && links[r].jump > last {
 		return links[r].jump
 	}
-	return a.older(r)
+	return x.older(r)
 }
 
 // newestWrites returns, for each key that was written in (after, upTo], the last
 // of those writes. They are in the order in which they came.
-func (a *arena) newestWrites(after, upTo writeIndex) []writeIndex {
+func (x *index) newestWrites(after, upTo writeIndex) []writeIndex {
 	writes := make([]writeIndex, upTo-after)
 	for r := after + 1; r <= upTo; r++ {
-		if a.kind(r) != entry.RangeTombstone {
+		if x.kind(r) != entry.RangeTombstone {
 			writes[r-after-1] = r
 		}
-		if older := a.older(r); older > after {
+		if older := x.older(r); older > after {
 			writes[older-after-1] = 0
 		}
 	}
 	return slices.DeleteFunc(writes, func(r writeIndex) bool { return r == 0 })
 }
 
-func (a *arena) kind(r writeIndex) entry.Kind { return entry.Kind(a.data[a.offsets[r]]) }
+// write returns the bytes from the start of the write r to the end of its chunk.
+func (x *index) write(r writeIndex) []byte { return x.arena.from(x.addresses[r]) }
 
-func (a *arena) key(r writeIndex) []byte { return entry.KeyOf(a.data[a.offsets[r]:]) }
+func (x *index) kind(r writeIndex) entry.Kind { return entry.Kind(x.write(r)[0]) }
+
+func (x *index) key(r writeIndex) []byte { return entry.KeyOf(x.write(r)) }
 
 // decode sets v to the write r.
-func (a *arena) decode(r writeIndex, baseSeq uint64, v *entry.Version) {
+func (x *index) decode(r writeIndex, baseSeq uint64, v *entry.Version) {
 	var w entry.Write
-	w.Decode(a.data[a.offsets[r]:])
+	w.Decode(x.write(r))
 	v.Seq, v.Kind, v.Separated, v.Expiry, v.Value = baseSeq+uint64(r), w.Kind, false, w.Expiry, w.Value
 }

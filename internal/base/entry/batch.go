@@ -108,7 +108,7 @@ type Batch struct {
 	Count int
 }
 
-// SharedBatchBytes is the size from which a memtable may keep a batch's Data instead of a copy.
+// SharedBatchBytes is the size from which a memtable keeps a batch's Data instead of a copy.
 const SharedBatchBytes = 16 << 20
 
 // Emptied returns an empty batch that reuses b's memory, unless a memtable may have kept that.

@@ -5,7 +5,6 @@ import (
 	"context"
 	"time"
 
-	"github.com/siftdb/siftdb/internal/base/entry"
 	"github.com/siftdb/siftdb/internal/base/layout"
 	"github.com/siftdb/siftdb/internal/engine/tree"
 )
@@ -78,7 +77,7 @@ func (p *Pipeline) rewrite(ctx context.Context, logLost bool) error {
 	}
 	if p.logIsLost() {
 		// This closes the lost log, which frees its space for the flush.
-		if err := p.tree.RetryWithReserve(func() error { return p.rotate(entry.Size{}) }); err != nil {
+		if err := p.tree.RetryWithReserve(func() error { return p.rotate() }); err != nil {
 			return err
 		}
 	}

@@ -5,7 +5,6 @@ import (
 	"context"
 	"time"
 
-	"github.com/siftdb/siftdb/internal/base/entry"
 	"github.com/siftdb/siftdb/internal/engine/tree"
 )
 
@@ -19,7 +18,6 @@ func (p *Pipeline) Close(start time.Time) (err error) {
 	_ = p.awaitAll() // the log remembers a failure, and closing it returns that
 	p.log.goroutines.Wait()
 	defer p.checkExpiry.Stop()
-	p.stopShrinking()
 	ctx := context.WithoutCancel(p.closing)
 	var checkErr error
 	if p.tree.Err() == nil {
@@ -61,7 +59,7 @@ func (p *Pipeline) flushForClose(ctx context.Context) error {
 			return nil
 		}
 	}
-	if err := p.rotate(entry.Size{}); err != nil {
+	if err := p.rotate(); err != nil {
 		return err
 	}
 	return p.scheduler.FlushSealed(ctx)

@@ -143,7 +143,7 @@ func (p *Pipeline) dropDeleted(deleted *rangedel.Set) bool {
 		err = p.scheduler.DropDeleted(p.closing, deleted)
 	}
 	if active := p.tree.Current().Active(); err == nil && active.RangeTombstones(engine.Only) != nil {
-		if err = p.rotate(entry.Size{}); err == nil {
+		if err = p.rotate(); err == nil {
 			err = p.scheduler.DropDeleted(p.closing, deleted)
 		}
 	}

@@ -67,7 +67,6 @@ type Pipeline struct {
 
 	checked     atomic.Bool // the store's files have been checked within checkInterval
 	checkExpiry *time.Timer // clears checked
-	shrinkTimer *time.Timer // see shrinkLater; guarded by mu
 
 	// mu is held while a batch is ordered or the memtable is rotated. It guards the fields below.
 	mu           sync.Mutex

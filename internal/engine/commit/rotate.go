@@ -21,7 +21,7 @@ const flushOnCloseBytes = 1 << 20
 func (p *Pipeline) openLog(logBytes int64) (err error) {
 	logs := p.tree.Current().Logs
 	if len(logs) == 0 {
-		return p.rotate(entry.Size{})
+		return p.rotate()
 	}
 	last := logs[len(logs)-1]
 	log, path := &logFile{number: last.Number}, p.tree.Folder.Numbered(layout.Log, last.Number)
@@ -48,20 +48,18 @@ func (p *Pipeline) openLog(logBytes int64) (err error) {
 func (p *Pipeline) noteAdded(size entry.Size) {
 	p.added.Bytes += size.Bytes
 	p.added.Writes += size.Writes
-	if p.next == nil && !p.tree.Current().Active().Fits(engine.Only, p.added) {
+	if p.next == nil && p.tree.Current().Active().Fullness(engine.Only, p.added) > 1 {
 		p.prepareLog()
 	}
 }
 
 func (p *Pipeline) rotateIfFull(need entry.Size, beforeRotation func() error) (rotated bool, err error) {
-	if p.tree.Current().Active().Fits(engine.Only, need) {
+	// An empty memtable takes a batch of any size.
+	if active := p.tree.Current().Active(); active.Fullness(engine.Only, need) <= 1 || active.Writes() == 0 {
 		return false, nil
 	}
 	if err = beforeRotation(); err == nil {
-		err = p.rotate(need)
-	}
-	if err == nil {
-		p.shrinkLater()
+		err = p.rotate()
 	}
 	return err == nil, err
 }
@@ -90,7 +88,7 @@ func (p *Pipeline) Rotate(mem *memtable.Table) error {
 	if err := p.clearBacklog(); err != nil {
 		return err
 	}
-	return p.rotate(entry.Size{})
+	return p.rotate()
 }
 
 func (p *Pipeline) rotationIsDue(mem *memtable.Table) (bool, error) {
@@ -98,9 +96,9 @@ func (p *Pipeline) rotationIsDue(mem *memtable.Table) (bool, error) {
 	return err == nil && mem == p.tree.Current().Active() && mem.Writes() > 0, err
 }
 
-// rotate seals the active memtable and its log, and starts a new memtable, with room for need, and the
+// rotate seals the active memtable and its log, and starts a new memtable and the
 // next log. If that is ready, it makes one sync at most. If it fails, the old ones stay active.
-func (p *Pipeline) rotate(need entry.Size) error {
+func (p *Pipeline) rotate() error {
 	log, err := p.readyLog()
 	if err != nil {
 		return err
@@ -125,7 +123,7 @@ func (p *Pipeline) rotate(need entry.Size) error {
 	// There is no way back, since even a write that fails may put the record into the file.
 	flushErr := log.Flush()
 	log.OnSync(engine.Only, p.Syncs.add)
-	p.tree.Rotate(p.tree.NewMemtable(start.BaseSeq, int(p.tree.MemtableBytes), need), start.PreviousBytes)
+	p.tree.Rotate(memtable.NewAfter(engine.Only, start.BaseSeq, int(p.tree.MemtableBytes)), start.PreviousBytes)
 	p.log.active.Store(log)
 	p.next, p.added, p.log.unsynced = nil, entry.Size{}, 0
 	if flushErr != nil {

@@ -6,7 +6,6 @@ import (
 	"io/fs"
 
 	"github.com/siftdb/siftdb/internal/base"
-	"github.com/siftdb/siftdb/internal/base/entry"
 	"github.com/siftdb/siftdb/internal/base/layout"
 	"github.com/siftdb/siftdb/internal/engine"
 	"github.com/siftdb/siftdb/internal/engine/folder"
@@ -38,7 +37,7 @@ func openLog(f layout.Folder, number uint64) (*log, error) {
 	if err != nil {
 		return nil, err
 	}
-	mem := memtable.NewAfter(engine.Only, r.BaseSeq, base.DefaultMemtableSize, entry.Size{}, nil)
+	mem := memtable.NewAfter(engine.Only, r.BaseSeq, base.DefaultMemtableSize)
 	return &log{LogReader: r, file: file, memtable: mem, settled: r.BaseSeq}, nil
 }
 

@@ -12,7 +12,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/siftdb/siftdb/internal/base"
-	"github.com/siftdb/siftdb/internal/base/entry"
 	"github.com/siftdb/siftdb/internal/base/keys"
 	"github.com/siftdb/siftdb/internal/base/layout"
 	"github.com/siftdb/siftdb/internal/cpu"
@@ -31,7 +30,7 @@ var key = []byte("k")
 
 // newTree returns a tree whose only write sets key to "old".
 func newTree(t *testing.T) *tree.Tree {
-	mem := memtable.NewAfter(engine.Only, 0, 1<<10, entry.Size{}, nil)
+	mem := memtable.NewAfter(engine.Only, 0, 1<<10)
 	require.NoError(t, mem.Put(key, []byte("old")))
 	config := tree.Config{Folder: layout.Folder{FS: vfs.NewMem(), Dir: "."}, Logger: slog.New(slog.DiscardHandler)}
 	return tree.New(config, &manifest.State{Logs: []manifest.Log{{Number: 1}}}, []*memtable.Table{mem})
@@ -40,7 +39,7 @@ func newTree(t *testing.T) *tree.Tree {
 // overwrite sets key to "new", and publishes a version without the old value, as
 // a compaction would.
 func overwrite(t *testing.T, tr *tree.Tree) {
-	mem := tr.NewMemtable(tr.Snapshots.Committed.Load(), 1<<10, entry.Size{})
+	mem := memtable.NewAfter(engine.Only, tr.Snapshots.Committed.Load(), 1<<10)
 	require.NoError(t, mem.Put(key, []byte("new")))
 	tr.Snapshots.Committed.Add(1)
 	tr.Rotate(mem, 0)

@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"github.com/siftdb/siftdb/internal/base"
-	"github.com/siftdb/siftdb/internal/base/entry"
 	"github.com/siftdb/siftdb/internal/base/layout"
 	"github.com/siftdb/siftdb/internal/engine"
 	"github.com/siftdb/siftdb/internal/engine/history"
@@ -166,8 +165,7 @@ func checkFiles(folder layout.Folder, state *manifest.State, names []string) err
 
 // replay returns a memtable of the log's writes. The log must start right after the write baseSeq.
 func (l *Loaded) replay(path string, c wal.Config, baseSeq uint64, memtableBytes int) (*memtable.Table, error) {
-	var batches []entry.Batch
-	var need entry.Size
+	mem := memtable.NewAfter(engine.Only, baseSeq, memtableBytes)
 	first := true
 	length, err := wal.Replay(path, c, func(offset int64, record []byte) error {
 		if first {
@@ -178,17 +176,14 @@ func (l *Loaded) replay(path string, c wal.Config, baseSeq uint64, memtableBytes
 			return nil
 		}
 		batch, err := parseCommit(path, offset, record)
-		batches = append(batches, batch)
-		need.Add(batch)
+		if err == nil {
+			mem.Apply(engine.Only, batch)
+		}
 		return err
 	})
 	if err != nil {
 		return nil, err
 	}
 	l.LogBytes = length
-	mem := memtable.NewAfter(engine.Only, baseSeq, memtableBytes, need, nil)
-	for _, batch := range batches {
-		mem.Apply(engine.Only, batch)
-	}
 	return mem, nil
 }

@@ -61,7 +61,8 @@ func (s *Scheduler) WriteDelay(v *tree.Version, writes entry.Size) (delay time.D
 		flushes += min(compaction.ExcessValueGarbage(engine.Only, v)/garbageStep, maxGarbageSteps)
 	}
 	if flushes > 0 {
-		delay = time.Duration(flushes * v.Active().Fraction(engine.Only, writes) * float64(s.flushTook.Load()))
+		share := v.Active().Fullness(engine.Only, writes) - v.Active().Fullness(engine.Only, entry.Size{})
+		delay = time.Duration(flushes * share * float64(s.flushTook.Load()))
 	}
 	if backlog := min(len(v.Levels[0]), level0StopTables) - level0SlowdownTables; backlog >= 0 {
 		delay += time.Duration(writes.Bytes) << (backlog / 2)

@@ -20,7 +20,7 @@ const flushTime = time.Second
 func backlog(sealed, level0 int) *tree.Version {
 	v := &tree.Version{Levels: tree.Levels{0: make([]*tree.Table, level0)}}
 	for range sealed + 1 {
-		v.Memtables = append(v.Memtables, memtable.NewAfter(engine.Only, 0, 64<<10, entry.Size{}, nil))
+		v.Memtables = append(v.Memtables, memtable.NewAfter(engine.Only, 0, 64<<10))
 	}
 	return v
 }

@@ -5,7 +5,6 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/siftdb/siftdb/internal/base/entry"
 	"github.com/siftdb/siftdb/internal/engine"
 	"github.com/siftdb/siftdb/memtable"
 )
@@ -59,15 +58,5 @@ func (t *Tree) recycle(m *memtable.Table) {
 			return
 		}
 	}
-	m.Release(engine.Only, &t.arenas)
-}
-
-// NewMemtable returns a memtable as memtable.NewAfter does. A need that is not zero
-// is one that the last memtable had no room for. The new one is then likely to fill
-// as well, so it starts at its full size, in a reused arena if there is one.
-func (t *Tree) NewMemtable(baseSeq uint64, size int, need entry.Size) *memtable.Table {
-	if need.Writes == 0 {
-		return memtable.NewAfter(engine.Only, baseSeq, size, need, nil)
-	}
-	return memtable.NewAfter(engine.Only, baseSeq, size, need, &t.arenas)
+	m.Release(engine.Only)
 }

@@ -59,7 +59,6 @@ type Tree struct {
 	Dead         deadrange.Cache // a follower has one for each version instead
 	memtableRefs memtableRefs
 	heldTables   sync.Map // has each *Table of a pinned version as a key
-	arenas       memtable.ArenaPool
 	Counters     [cpu.Stripes]Counters
 
 	// Changed is notified when a commit becomes visible, a log is started, or no more of either can be expected.

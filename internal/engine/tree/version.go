@@ -231,7 +231,9 @@ func (v *Version) DataBytes() uint64 {
 func (v *Version) DataBytesIn(span keys.Range) uint64 {
 	bytes := BytesIn(v.Runs, span)
 	for _, mem := range v.Memtables {
-		for w := range entry.Writes(mem.WritesSince(engine.Only, 0)) {
+		var w entry.Write
+		for seq := mem.LastSeq(engine.Only); seq > mem.BaseSeq(engine.Only); seq-- {
+			w.Decode(mem.EncodedWrite(engine.Only, seq))
 			if w.Kind != entry.RangeTombstone && span.Contains(w.Key) {
 				bytes += uint64(len(w.Key) + len(w.Value))
 			}

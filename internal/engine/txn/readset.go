@@ -161,7 +161,8 @@ func (r *ReadSet) Validate(t *tree.Tree) error {
 // going through those writes is shorter. So many open transactions do not each check all the others' writes.
 func (r *ReadSet) changedIn(m *memtable.Table) bool {
 	last, deleted := m.LastSeq(engine.Only), m.RangeTombstones(engine.Only)
-	steps := int(last-min(last, max(r.validSeq, m.BaseSeq(engine.Only)))) - len(r.keys)
+	checked := min(last, max(r.validSeq, m.BaseSeq(engine.Only)))
+	steps := int(last-checked) - len(r.keys)
 	var newest entry.Version
 	var sorted iterator.Merging
 	if steps > 0 && r.ranges != nil {
@@ -183,7 +184,12 @@ func (r *ReadSet) changedIn(m *memtable.Table) bool {
 		}
 	}
 	if steps <= 0 {
-		return r.ConflictsWith(m.WritesSince(engine.Only, r.validSeq))
+		for seq := checked + 1; seq <= last; seq++ {
+			if r.ConflictsWith(m.EncodedWrite(engine.Only, seq)) {
+				return true
+			}
+		}
+		return false
 	}
 	return slices.ContainsFunc(r.sortedKeys(), func(key []byte) bool {
 		return m.GetAt(engine.Only, key, last, &newest) && newest.Seq > r.validSeq || deleted.Containing(key, r.validSeq, last) != nil

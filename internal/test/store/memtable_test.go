@@ -29,8 +29,6 @@ func TestMemtableMemoryReturnsAfterABurst(t *testing.T) {
 			require.NoError(t, db.Put(key(i), value(i, 1000)))
 		}
 		synctest.Wait()
-		require.Greater(t, db.Stats().Memory.Memtables, uint64(size), "a load does not grow each memtable anew")
-		idle(3 * time.Second)
 		require.Less(t, db.Stats().Memory.Memtables, uint64(size/10))
 		requireValue(t, db, string(key(2099)), string(value(2099, 1000)))
 	})

@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"math/bits"
 	"math/rand/v2"
+	"runtime"
 	"runtime/debug"
 	"slices"
 	"sync"
@@ -31,31 +32,62 @@ func batchOf(t *testing.T, count int, write func(i int) entry.Write) (b entry.Ba
 	return b
 }
 
-func TestATableGrowsWithItsContentAndKeepsItsEntries(t *testing.T) {
-	table, err := New(Config{Size: 4 << 20})
-	require.NoError(t, err)
-	var entries []Entry
-	var copied writeIndex
-	for i := 0; table.Put(numbered(i), bytes.Repeat(numbered(i), 25)) == nil; i++ {
-		e, _ := table.Get(numbered(i))
-		entries = append(entries, e)
-		if memory := table.Memory(engine.Only); memory > uint64(2000+8*table.Size()) || table.copied > copied+2*growthSpread {
-			t.Fatalf("write %d took the memory to %d, and the copied writes from %d to %d", i, memory, copied, table.copied)
+// fill puts values of one size until the table is full, and calls each after every write.
+func fill(table *Table, valueSize int, each func(key []byte)) {
+	for i := 0; ; i++ {
+		key, value := numbered(i), bytes.Repeat(numbered(i), valueSize/4)
+		if table.Put(key, value) != nil {
+			return
 		}
-		copied = table.copied
+		each(key)
 	}
-	require.Greater(t, table.Size(), 4<<20-200)
-	for i, early := range entries {
-		late, _ := table.Get(numbered(i))
-		if want := bytes.Repeat(numbered(i), 25); !bytes.Equal(early.Value, want) || !bytes.Equal(late.Value, want) {
-			t.Fatal("wrong value for key", i)
+}
+
+func TestATableGrowsWithItsContentAndNeverMovesIt(t *testing.T) {
+	const size = 4 << 20
+	for valueSize, mostWhenFull := range map[int]float64{4: 0.4, 100: 1.15, 5000: 1.05, 40_000: 1.15, 300_000: 1.5} {
+		table := NewAfter(engine.Only, 0, size)
+		var early []Entry
+		fill(table, valueSize, func(key []byte) {
+			e, _ := table.Get(key)
+			early = append(early, e)
+			if memory := table.Memory(engine.Only); memory > uint64(2000+3*table.Size()+100*table.Writes()) {
+				t.Fatalf("%d writes of %d bytes take %d", table.Writes(), valueSize, memory)
+			}
+		})
+		require.Greater(t, table.Fullness(engine.Only, entry.Size{Bytes: valueSize + 20, Writes: 1}), 1.0)
+		require.Less(t, float64(table.Memory(engine.Only))/size, mostWhenFull, valueSize)
+		for i, e := range early {
+			late, _ := table.Get(e.Key)
+			if !bytes.Equal(late.Value, bytes.Repeat(numbered(i), valueSize/4)) || &late.Value[0] != &e.Value[0] {
+				t.Fatalf("value %d of %d bytes is wrong, or has moved", i, valueSize)
+			}
 		}
 	}
 }
 
-func TestReadersSeeEveryWriteWhileATableGrowsAndShrinks(t *testing.T) {
+func TestEachWriteOfMixedBatchesComesBackAsItWasEncoded(t *testing.T) {
+	random, table := rand.New(rand.NewPCG(1, 2)), NewAfter(engine.Only, 7, 1<<20)
+	var want []byte
+	for _, size := range []int{10, 3 * chunkBytes, entry.SharedBatchBytes, 10, chunkBytes} {
+		var b entry.Batch
+		for len(b.Data) < size {
+			value := bytes.Repeat([]byte{byte(b.Count)}, random.IntN(min(size, 1<<random.IntN(21))))
+			require.NoError(t, b.Add(&entry.Write{Key: numbered(random.IntN(50)), Value: value}))
+		}
+		table.Apply(engine.Only, b)
+		want = append(want, b.Data...)
+	}
+	var got []byte
+	for seq := uint64(8); seq <= table.LastSeq(engine.Only); seq++ {
+		got = append(got, table.EncodedWrite(engine.Only, seq)...)
+	}
+	require.True(t, bytes.Equal(want, got))
+}
+
+func TestReadersSeeEveryWriteWhileATableGrows(t *testing.T) {
 	const count = 20_000
-	table := NewAfter(engine.Only, 0, 2<<20, entry.Size{}, new(ArenaPool))
+	table := NewAfter(engine.Only, 0, 2<<20)
 	var readers sync.WaitGroup
 	readers.Go(func() {
 		for written := 0; written < count; {
@@ -72,23 +104,19 @@ func TestReadersSeeEveryWriteWhileATableGrowsAndShrinks(t *testing.T) {
 	})
 	for i := range count {
 		assert.NoError(t, table.Put(numbered(i), nil))
-		if i == 100 {
-			table.Shrink(engine.Only)
-			assert.Less(t, table.Memory(engine.Only), uint64(10_000))
-		}
 	}
 	readers.Wait()
 }
 
 func TestAnyVersionIsALogarithmOfStepsAway(t *testing.T) {
 	const count = 200_000
-	table := NewAfter(engine.Only, 0, 16<<20, entry.Size{}, nil)
+	table := NewAfter(engine.Only, 0, 16<<20)
 	table.Apply(engine.Only, batchOf(t, count, func(i int) entry.Write { return entry.Write{Key: numbered(i % 2), Value: numbered(i)} }))
-	a := table.arena.Load()
+	x := table.index.Load()
 	for want := writeIndex(2); want <= count; want += 194 {
 		steps := 0
 		for r := writeIndex(count); r > want; steps++ {
-			r = a.towards(r, want)
+			r = x.towards(r, want)
 		}
 		require.LessOrEqual(t, steps, 3*bits.Len(count))
 		var v entry.Version
@@ -101,7 +129,7 @@ func TestAnOversizedBatchSortsInLittleSpace(t *testing.T) {
 	const count = 2*maxSortItems + 1000
 	order := rand.New(rand.NewPCG(1, 2)).Perm(count)
 	b := batchOf(t, count, func(i int) entry.Write { return entry.Write{Key: numbered(order[i])} })
-	table := NewAfter(engine.Only, 0, 1<<20, entry.Size{Bytes: len(b.Data), Writes: count}, new(ArenaPool))
+	table := NewAfter(engine.Only, 0, 1<<20)
 	table.Apply(engine.Only, b)
 	next := 0
 	for e := range table.Range(nil, nil) {
@@ -116,7 +144,7 @@ func TestAnOversizedBatchSortsInLittleSpace(t *testing.T) {
 
 func TestSkipStopsAtTheFirstNewerKeyOrAtTheBound(t *testing.T) {
 	const count = 3000
-	random, table := rand.New(rand.NewPCG(1, 2)), NewAfter(engine.Only, 0, 1<<20, entry.Size{}, nil)
+	random, table := rand.New(rand.NewPCG(1, 2)), NewAfter(engine.Only, 0, 1<<20)
 	order, seqOf := random.Perm(count), make([]uint64, count)
 	table.Apply(engine.Only, batchOf(t, count, func(i int) entry.Write {
 		seqOf[order[i]] = uint64(i + 1)
@@ -155,7 +183,7 @@ func sampledKeys(table *Table, now int64) (live, deleted float64) {
 
 func TestASampleStandsForTheNewestWritesOfAllKeys(t *testing.T) {
 	for count, tolerance := range map[int]float64{200: 0, 100_000: 4000} {
-		table := NewAfter(engine.Only, 0, 16<<20, entry.Size{}, nil)
+		table := NewAfter(engine.Only, 0, 16<<20)
 		table.Apply(engine.Only, batchOf(t, 2*count, func(i int) entry.Write {
 			return entry.Write{Kind: entry.Expiring, Expiry: int64(i - count + 1), Key: numbered(i % count)}
 		}))
@@ -169,15 +197,50 @@ func TestASampleStandsForTheNewestWritesOfAllKeys(t *testing.T) {
 	}
 }
 
-func TestAReusedArenaKeepsNothingOfItsLastTable(t *testing.T) {
-	var pool ArenaPool
-	first := NewAfter(engine.Only, 0, 1<<10, entry.Size{}, &pool)
-	apply(t, first, entry.Write{Key: numbered(1)}, entry.Write{Key: numbered(1)})
-	defer debug.SetGCPercent(debug.SetGCPercent(-1)) // a collection would empty the pool
-	first.Release(engine.Only, &pool)
-	second := NewAfter(engine.Only, 2, 1<<10, entry.Size{}, &pool)
-	require.Same(t, &first.arena.Load().data[0], &second.arena.Load().data[0])
-	apply(t, second, entry.Write{Key: []byte("a")}, entry.Write{Key: []byte("b")})
-	require.Equal(t, []string{"a", "b"}, sorted(second))
-	require.False(t, second.GetAt(engine.Only, []byte("b"), 3, new(entry.Version)))
+func TestLaterTablesReuseTheMemoryOfAReleasedOneAndKeepNothingOfIt(t *testing.T) {
+	defer debug.SetGCPercent(debug.SetGCPercent(-1)) // a collection would empty the pools
+	const size, rounds = 1 << 20, 20
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	key, value := make([]byte, 4), make([]byte, 100)
+	for round := range rounds {
+		table := NewAfter(engine.Only, 0, size)
+		versions := 1 + round%2
+		for i := 0; table.Put(binary.BigEndian.AppendUint32(key[:0], uint32(round<<20+i/versions)), value) == nil; {
+			i++
+		}
+		require.Equal(t, (table.Writes()+versions-1)/versions, table.KeyCount(engine.Only))
+		var passed, linked int
+		for i := range 1000 {
+			if table.MayContain(engine.Only, keys.Hash(binary.BigEndian.AppendUint32(key[:0], uint32((round-1)<<20+i)))) {
+				passed++
+			}
+			if table.index.Load().older(writeIndex(i+1)) != 0 {
+				linked++
+			}
+		}
+		require.Less(t, passed, 50, "keys of the last table that pass the filter")
+		require.Equal(t, 1000-1000/versions, linked)
+		table.Release(engine.Only)
+	}
+	runtime.ReadMemStats(&after)
+	// The race detector makes a pool drop a quarter of what it is given.
+	require.Less(t, after.TotalAlloc-before.TotalAlloc, uint64(rounds*size*3/4))
+}
+
+func TestABatchThatATableKeptIsNeverOverwritten(t *testing.T) {
+	defer debug.SetGCPercent(debug.SetGCPercent(-1)) // a collection would empty the pools
+	b := batchOf(t, 1, func(int) entry.Write {
+		return entry.Write{Key: []byte("k"), Value: make([]byte, entry.SharedBatchBytes-7)}
+	})
+	require.Len(t, b.Data, entry.SharedBatchBytes, "the size of a chunk")
+	want := bytes.Clone(b.Data)
+
+	kept := NewAfter(engine.Only, 0, 1<<20)
+	kept.Apply(engine.Only, b)
+	require.Same(t, &b.Data[0], &kept.EncodedWrite(engine.Only, 1)[0])
+	kept.Release(engine.Only)
+
+	require.NoError(t, NewAfter(engine.Only, 1, 32<<20).Put([]byte("other"), make([]byte, 9<<20)))
+	require.True(t, bytes.Equal(want, b.Data))
 }

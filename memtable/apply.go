@@ -1,0 +1,120 @@
+package memtable
+
+import (
+	"github.com/siftdb/siftdb/internal/base/entry"
+	"github.com/siftdb/siftdb/internal/base/keys"
+	"github.com/siftdb/siftdb/internal/base/rangedel"
+	"github.com/siftdb/siftdb/internal/cpu"
+	"github.com/siftdb/siftdb/internal/engine"
+)
+
+const (
+	// bytesPerWrite bounds the index: a table of size bytes is full at size/bytesPerWrite writes.
+	bytesPerWrite = 64
+	// prefetchWrites is how many writes of a batch have their slots prefetched together.
+	prefetchWrites = 16
+)
+
+// NewAfter returns a table whose first write gets the sequence number baseSeq+1, and which is full at size bytes.
+//
+// Only the engine can call it.
+func NewAfter(_ engine.Token, baseSeq uint64, size int) *Table {
+	t := &Table{baseSeq: baseSeq, limit: entry.Size{Bytes: size, Writes: max(size/bytesPerWrite, fewestWrites)}}
+	t.index.Store(newIndex(&t.arena, t.indexRoom(1)))
+	return t
+}
+
+// Fullness returns what part of its limit the table would hold with more. Above 1 it is past the limit.
+//
+// Only the engine can call it.
+func (t *Table) Fullness(_ engine.Token, more entry.Size) float64 {
+	bytes, writes := float64(t.Size())+float64(more.Bytes), float64(t.Writes()+more.Writes)
+	return max(bytes/float64(t.limit.Bytes), writes/float64(t.limit.Writes))
+}
+
+// Prefetch starts to load the slots that the first few of the encoded writes will change.
+//
+// Only the engine can call it.
+func (t *Table) Prefetch(_ engine.Token, writes []byte) { t.index.Load().prefetch(writes) }
+
+// prefetch returns the writes whose slots it has not prefetched.
+func (x *index) prefetch(writes []byte) []byte {
+	var w entry.Write
+	for i := 0; i < prefetchWrites && len(writes) > 0; i++ {
+		writes = writes[w.Decode(writes):]
+		slot, _ := x.firstSlot(w.Key)
+		cpu.Prefetch(x.slots[slot:][:1])
+	}
+	return writes
+}
+
+// Apply adds the writes of b, even past the table's limit. Only one call may run at a time.
+// Readers can see the writes one by one as they are added, so the caller must
+// not let them read at the new LastSeq until Apply has returned. It returns how many
+// keys and ranges b deletes. It keeps the Data of a batch of entry.SharedBatchBytes or more.
+//
+// Only the engine can call it.
+func (t *Table) Apply(_ engine.Token, b entry.Batch) (deletedKeys, deletedRanges int) {
+	x, counts := t.indexWithRoom(t.Writes()+b.Count), t.keyCounts()
+	r, used := t.count.Load(), t.Size()
+	shared := len(b.Data) >= entry.SharedBatchBytes
+	if shared {
+		t.writer.adopt(&t.arena, b.Data)
+	}
+	var w entry.Write
+	for rest, unprefetched := b.Data, b.Data; len(rest) > 0; {
+		if b.Count > 1 && len(rest) == len(unprefetched) {
+			unprefetched = x.prefetch(unprefetched)
+		}
+		size := w.Decode(rest)
+		if size > len(t.writer.free) {
+			t.writer.startChunk(&t.arena, nextChunkBytes(size, used, t.limit.Bytes))
+		}
+		stored, at := t.writer.take(size)
+		if !shared {
+			copy(stored, rest)
+		}
+		rest, used = rest[size:], used+size
+		r++
+		x.addresses[r] = at
+		if w.Kind == entry.RangeTombstone {
+			t.rangeTombstones.Store(t.rangeTombstones.Load().With(rangedel.Tombstone{Range: w.Range().Clone(), Seq: t.baseSeq + uint64(r)}))
+			deletedRanges++
+			continue
+		}
+		if w.Kind == entry.Tombstone {
+			counts.tombstones++
+			deletedKeys++
+		}
+		x.add(r, w.Key, &counts)
+	}
+	t.counts.Store(uint64(counts.keys)<<32 | uint64(counts.tombstones))
+	t.used.Store(uint32(used))
+	t.count.Store(r)
+	return deletedKeys, deletedRanges
+}
+
+// add makes r the newest write to key, and corrects counts for what it replaces.
+func (x *index) add(r writeIndex, key []byte, counts *keyCounts) {
+	hash := keys.Hash(key)
+	x.addToFilter(hash)
+	slot, tag, older := x.find(key)
+	if older == 0 {
+		counts.keys++
+		x.offerToSample(r, hash, counts.keys)
+	} else {
+		x.link(r, older)
+		if x.kind(older) == entry.Tombstone {
+			counts.tombstones--
+		}
+	}
+	slot.Store(tag | r)
+}
+
+// Release gives the table's memory to later tables. From then on only its counts and its range tombstones may be read.
+//
+// Only the engine can call it.
+func (t *Table) Release(engine.Token) {
+	t.writer.release()
+	t.index.Load().release(t.Writes())
+}
