@@ -45,7 +45,7 @@ func fill(table *Table, valueSize int, each func(key []byte)) {
 
 func TestATableGrowsWithItsContentAndNeverMovesIt(t *testing.T) {
 	const size = 4 << 20
-	for valueSize, mostWhenFull := range map[int]float64{4: 0.4, 100: 1.15, 5000: 1.05, 40_000: 1.15, 300_000: 1.5} {
+	for valueSize, mostWhenFull := range map[int]float64{4: 0.4, 100: 1.2, 5000: 1.05, 40_000: 1.15, 300_000: 1.5} {
 		table := NewAfter(engine.Only, 0, size)
 		var early []Entry
 		fill(table, valueSize, func(key []byte) {

@@ -3,7 +3,6 @@ package filecache
 
 import (
 	"container/list"
-	"errors"
 	"sync"
 	"sync/atomic"
 
@@ -11,9 +10,6 @@ import (
 	"github.com/siftdb/siftdb/internal/engine"
 	"github.com/siftdb/siftdb/vfs"
 )
-
-// ErrObsolete is the result of reading a table that compaction has replaced.
-var ErrObsolete = errors.New("siftdb: the table was replaced")
 
 // A Cache keeps a bounded number of files open, and closes one that has not
 // been read lately when it needs another.
@@ -131,10 +127,8 @@ func (c *Cache) openAndRLock(f *File) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	switch {
-	case c.closed:
+	case c.closed || f.obsolete:
 		return base.ErrClosed
-	case f.obsolete:
-		return ErrObsolete
 	case f.file == nil:
 		if c.open.Len() >= c.limit {
 			c.close(c.victim())

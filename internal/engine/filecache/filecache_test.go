@@ -96,7 +96,7 @@ func TestAnObsoleteOrMissingFileHoldsNoDescriptor(t *testing.T) {
 	disk, cache, files := newCache(t)
 	require.NoError(t, read(files[0]))
 	files[0].MarkObsolete()
-	assert.ErrorIs(t, read(files[0]), ErrObsolete)
+	assert.ErrorIs(t, read(files[0]), base.ErrClosed)
 	assert.ErrorIs(t, read(cache.File("missing")), fs.ErrNotExist)
 	assert.Equal(t, disk.opened.Load(), disk.closed.Load())
 }

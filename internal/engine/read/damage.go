@@ -64,7 +64,7 @@ func ObsoleteLosses(t *tree.Tree) map[*sstable.Loss]bool {
 	obsolete := map[*sstable.Loss]bool{}
 	for _, loss := range v.Losses {
 		if loss.OnlyValue {
-			l := Lookup{ReadState: ReadState{Seq: v.FlushedSeq, Time: readers.Latest()}, pinned: true}
+			l := Lookup{ReadState: ReadState{Seq: v.FlushedSeq, Time: readers.Latest()}}
 			err := version{v}.get(loss.Span.Start, keys.Hash(loss.Span.Start), &l)
 			obsolete[loss] = err == nil && (l.Outcome != Found || l.foundSeq != loss.MaxSeq)
 		} else {

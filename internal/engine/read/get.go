@@ -1,7 +1,6 @@
 package read
 
 import (
-	"errors"
 	"slices"
 
 	"github.com/siftdb/siftdb/internal/base"
@@ -9,9 +8,7 @@ import (
 	"github.com/siftdb/siftdb/internal/base/keys"
 	"github.com/siftdb/siftdb/internal/cpu"
 	"github.com/siftdb/siftdb/internal/engine"
-	"github.com/siftdb/siftdb/internal/engine/filecache"
 	"github.com/siftdb/siftdb/internal/engine/tree"
-	"github.com/siftdb/siftdb/memtable"
 	"github.com/siftdb/siftdb/sstable"
 )
 
@@ -32,7 +29,6 @@ type Lookup struct {
 
 	foundSeq uint64 // of the newest version, live or not, or 0 if there is none
 	stripe   cpu.Stripe
-	pinned   bool // the caller has pinned the version
 }
 
 // A Step is what a lookup did in one memtable or run.
@@ -61,13 +57,12 @@ func (l *Lookup) traceMiss(run *tree.Run) {
 	}
 }
 
-// Get looks key up. It does not pin the version, since all readers would then
-// write to one counter. Instead it starts again on the current version if a file
-// that it needs has been removed, or if its version has been replaced by the time
-// that it enters a memtable. Both are reported as filecache.ErrObsolete.
+// Get looks key up.
 func Get(t *tree.Tree, key []byte, l *Lookup) error {
 	l.stripe = cpu.CurrentStripe()
 	t.Counters[l.stripe].Gets.Add(1)
+	reader := t.Lookups.Enter(l.stripe)
+	defer reader.Leave()
 	hash := keys.Hash(key)
 	if l.ownVersion() != nil {
 		return getPinned(t, key, hash, l)
@@ -83,7 +78,7 @@ func Get(t *tree.Tree, key []byte, l *Lookup) error {
 		// A Get reads the clock late, since most values have no expiry. So if it finds
 		// an expired one, it must have seen every write that came before that reading.
 		mayHaveMissedWrite := err == nil && l.Outcome == Expired && !hadTime && (l.Seq != v.Committed.Load() || t.Current() != v)
-		if !mayHaveMissedWrite && !errors.Is(err, filecache.ErrObsolete) {
+		if !mayHaveMissedWrite {
 			return err
 		}
 		l.clearResult()
@@ -104,7 +99,6 @@ func getPinned(t *tree.Tree, key []byte, hash uint64, l *Lookup) error {
 		return err
 	}
 	defer v.Unpin()
-	l.pinned = true
 	return version{v}.get(key, hash, l)
 }
 
@@ -167,31 +161,14 @@ func (v version) searchMemory(key []byte, hash uint64, l *Lookup) (done bool, er
 		return true, v.setResult(key, &newest, l)
 	}
 	for _, m := range slices.Backward(v.Memtables) {
-		if m.BaseSeq(engine.Only) >= l.Seq || !m.MayContain(engine.Only, hash) {
-			l.trace(Step{Level: -1})
-		} else if done, err := v.searchMemtable(m, key, l); done || err != nil {
-			return true, err
+		searched := m.BaseSeq(engine.Only) < l.Seq && m.MayContain(engine.Only, hash)
+		present := searched && m.GetAt(engine.Only, key, l.Seq, &newest)
+		l.trace(Step{Level: -1, Searched: searched, Present: present})
+		if present {
+			return true, v.setResult(key, &newest, l)
 		}
 	}
 	return false, nil
-}
-
-func (v version) searchMemtable(m *memtable.Table, key []byte, l *Lookup) (done bool, err error) {
-	// Without a pin, the counter is what keeps m's arena from being reused: see Tree.recycle.
-	if !l.pinned {
-		inside := &v.Tree.Counters[l.stripe].InMemtable
-		inside.Add(1)
-		defer inside.Add(-1)
-		if v.Tree.Current() != v.Version {
-			return false, filecache.ErrObsolete
-		}
-	}
-	var newest entry.Version
-	done = m.GetAt(engine.Only, key, l.Seq, &newest)
-	if l.trace(Step{Level: -1, Searched: true, Present: done}); done {
-		err = v.setResult(key, &newest, l)
-	}
-	return done, err
 }
 
 // mayContain asks t's filter, unless filters are off.

@@ -45,7 +45,7 @@ func MultiGet(t *tree.Tree, list [][]byte, state ReadState) ([][]byte, error) {
 		return nil, err
 	}
 	defer v.Unpin()
-	g := multiGet{version{v}, Lookup{ReadState: state, WantValue: true, Value: []byte{}, stripe: cpu.CurrentStripe(), pinned: true}, list, make([][]byte, len(list)), len(list), nil}
+	g := multiGet{version{v}, Lookup{ReadState: state, WantValue: true, Value: []byte{}, stripe: cpu.CurrentStripe()}, list, make([][]byte, len(list)), len(list), nil}
 	t.Counters[g.lookup.stripe].Gets.Add(uint64(len(list)))
 	if v.LostEntries() != nil {
 		return g.oneByOne()

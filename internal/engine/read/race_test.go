@@ -7,6 +7,7 @@ import (
 	"runtime"
 	"sync"
 	"testing"
+	"testing/synctest"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -14,9 +15,7 @@ import (
 	"github.com/siftdb/siftdb/internal/base"
 	"github.com/siftdb/siftdb/internal/base/keys"
 	"github.com/siftdb/siftdb/internal/base/layout"
-	"github.com/siftdb/siftdb/internal/cpu"
 	"github.com/siftdb/siftdb/internal/engine"
-	"github.com/siftdb/siftdb/internal/engine/filecache"
 	"github.com/siftdb/siftdb/internal/engine/manifest"
 	"github.com/siftdb/siftdb/internal/engine/tree"
 	"github.com/siftdb/siftdb/memtable"
@@ -100,20 +99,25 @@ func TestGetTakesNoSequenceNumberBeforeItHasAVersion(t *testing.T) {
 	require.Zero(t, after.Seq)
 }
 
-func TestAGetRetriesIfItsMemtableWasReleasedAfterItLoadedTheVersion(t *testing.T) {
-	tr := newTree(t)
-	loaded, lookup := tr.Current(), Lookup{ReadState: ReadState{Seq: 1}}
-	overwrite(t, tr)
-	require.ErrorIs(t, version{loaded}.get(key, keys.Hash(key), &lookup), filecache.ErrObsolete)
-}
-
-func TestAMemtableIsNotReusedWhileAGetReadsIt(t *testing.T) {
-	for stripe := range cpu.Stripes {
-		tr := newTree(t)
-		loaded := tr.Current()
-		tr.Counters[stripe].InMemtable.Add(1)
-		overwrite(t, tr)
-		found, _ := loaded.Active().Get(key)
-		require.Equal(t, "old", string(found.Value), "stripe %d", stripe)
+func TestAMemtableIsReleasedOnlyAfterTheLookupsThatMayReadIt(t *testing.T) {
+	for name, drop := range map[string]func(*testing.T, *tree.Tree){
+		"flush":    overwrite,
+		"close":    func(t *testing.T, tr *tree.Tree) { assert.NoError(t, tr.Close()) },
+		"follower": func(_ *testing.T, tr *tree.Tree) { tr.Replace(new(manifest.State), nil, nil, 0) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				tr := newTree(t)
+				reader := tr.Lookups.Enter(0)
+				mem := tr.Current().Active()
+				go drop(t, tr)
+				synctest.Wait()
+				found, _ := mem.Get(key)
+				assert.Equal(t, "old", string(found.Value))
+				reader.Leave()
+				synctest.Wait()
+				assert.False(t, mem.MayContain(engine.Only, keys.Hash(key)), "its filter is emptied")
+			})
+		})
 	}
 }

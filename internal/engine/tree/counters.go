@@ -10,10 +10,9 @@ import (
 // Counters is one stripe of the read path's counters.
 type Counters struct {
 	Gets, PrefixSkips, ValueReads atomic.Uint64
-	InMemtable                    atomic.Int64 // Gets that are reading a memtable now, without a pin
 	sstable.BlockStats
 	FilterSkips, FalsePositives [manifest.Levels]atomic.Uint64
-	_                           [96]byte // at least a cache line between stripes
+	_                           [104]byte // at least a cache line between stripes
 }
 
 // ReadStats is what the read path has done since the tree was opened.

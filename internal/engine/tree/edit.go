@@ -33,7 +33,8 @@ type Edit struct {
 }
 
 // Apply makes the edit durable, and then visible to readers. If it fails, it
-// removes the edit's new files, unless the manifest on disk may name them.
+// removes the edit's new files, unless the manifest on disk may name them. If it succeeds,
+// what the edit drops is freed by the time that it returns, unless a pinned version holds it.
 //
 // The edit also succeeds if only the last sync of the folder could not be started.
 // Files that it makes obsolete are then kept until SyncManifest succeeds.
@@ -48,6 +49,9 @@ func (t *Tree) Apply(e Edit) error {
 			t.Remove(layout.Log, old.NextLog)
 		}
 		t.Changed.Notify()
+		if e.Flushed || len(e.Removed) > 0 {
+			t.Lookups.Wait()
+		}
 		old.Unpin()
 		t.AdjustReserve()
 	case !errors.Is(err, base.ErrFailed):

@@ -3,6 +3,10 @@
 // A Version lists the memtables and tables at one time, and never changes.
 // Readers load the current Version and take no lock. A change makes a new
 // Version, records it in the manifest, and then makes it the current one.
+//
+// A memtable or a file is freed when the last version that holds it loses its last pin. Iterators and jobs
+// pin a version. A lookup does not, since all readers would then write to one counter. It enters Tree.Lookups
+// instead, and a change that drops anything keeps the old version pinned until the earlier lookups have left.
 package tree
 
 import (
@@ -15,6 +19,7 @@ import (
 
 	"github.com/siftdb/siftdb/internal/base"
 	"github.com/siftdb/siftdb/internal/base/cache"
+	"github.com/siftdb/siftdb/internal/base/grace"
 	"github.com/siftdb/siftdb/internal/base/layout"
 	"github.com/siftdb/siftdb/internal/cpu"
 	"github.com/siftdb/siftdb/internal/engine"
@@ -50,16 +55,20 @@ type Config struct {
 // safe for concurrent use.
 type Tree struct {
 	Config
-	files        *filecache.Cache
-	held         map[string]*filecache.File // by name, from HoldFiles until Replace
-	current      atomic.Pointer[Version]    // nil once closed
-	failure      atomic.Pointer[error]
-	onFailure    atomic.Pointer[func()]
-	Snapshots    snapshot.List
-	Dead         deadrange.Cache // a follower has one for each version instead
-	memtableRefs memtableRefs
-	heldTables   sync.Map // has each *Table of a pinned version as a key
-	Counters     [cpu.Stripes]Counters
+	files     *filecache.Cache
+	held      map[string]*filecache.File // by name, from HoldFiles until Replace
+	current   atomic.Pointer[Version]    // nil once closed
+	failure   atomic.Pointer[error]
+	onFailure atomic.Pointer[func()]
+	Snapshots snapshot.List
+	Dead      deadrange.Cache // a follower has one for each version instead
+	Counters  [cpu.Stripes]Counters
+
+	// Lookups has the readers that use a version without a pin.
+	Lookups       grace.Domain
+	memtableRefs  refCounts[*memtable.Table]
+	tableRefs     refCounts[*Table]
+	valueFileRefs refCounts[*openValueFile]
 
 	// Changed is notified when a commit becomes visible, a log is started, or no more of either can be expected.
 	// MarkDue is notified when the store's mark may be out of date.
@@ -153,7 +162,7 @@ func (t *Tree) openTable(table *Table) *Table {
 
 // Current returns the current version, or nil after Close. Its tables' files may
 // be removed and its memtables' arenas reused at any time, so a caller that reads
-// them needs Pin instead.
+// them must have entered Lookups, or needs Pin instead.
 func (t *Tree) Current() *Version { return t.current.Load() }
 
 // Pin returns the current version, whose files stay until Unpin.
@@ -211,8 +220,8 @@ func (t *Tree) Err() error {
 	return nil
 }
 
-// Close waits for reads of files, then closes the files and takes its blocks out of
-// the cache. No Apply may be running.
+// Close closes the files, waits for the lookups, and frees all memory but the memtables
+// that are still pinned. No Apply may be running.
 func (t *Tree) Close() error {
 	t.obsolete.Close()
 	last := t.current.Swap(nil)
@@ -221,7 +230,9 @@ func (t *Tree) Close() error {
 	t.reserve.closeFile()
 	t.reserve.mu.Unlock()
 	if last != nil {
-		for _, table := range slices.Concat(last.Levels[:]...) {
+		t.Lookups.Wait()
+		last.Unpin()
+		for _, table := range t.tableRefs.held() { // an iterator may never be closed
 			table.Reader.ForgetBlocks(engine.Only)
 		}
 		t.Cache.Leave()

@@ -45,8 +45,8 @@ func (t *Tree) Memory() (memtables, filters, indexes uint64) {
 	for _, m := range t.memtableRefs.held() {
 		memtables += m.Memory(engine.Only)
 	}
-	for table := range t.heldTables.Range {
-		filter, index := table.(*Table).Reader.Memory(engine.Only)
+	for _, table := range t.tableRefs.held() {
+		filter, index := table.Reader.Memory(engine.Only)
 		filters += filter
 		indexes += index
 	}

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"sync/atomic"
 
 	"github.com/siftdb/siftdb/internal/base"
 	"github.com/siftdb/siftdb/internal/base/entry"
@@ -26,7 +25,6 @@ type ValueFile struct {
 type openValueFile struct {
 	Reader *sstable.ValueReader
 	file   *filecache.File
-	refs   atomic.Int32
 }
 
 func (t *Tree) openValueFile(meta manifest.ValueFile) ValueFile {

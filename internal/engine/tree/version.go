@@ -25,7 +25,6 @@ type Table struct {
 	Reader *sstable.Reader
 	*manifest.Table
 	file *filecache.File
-	refs atomic.Int32 // how many pinned versions hold it
 
 	// WrittenReferences holds the references of a table that this process has written, so that they need not be read.
 	WrittenReferences []sstable.Reference
@@ -146,14 +145,12 @@ func (v *Version) Position() history.Position {
 func (v *Version) History() *history.History { return v.history.Load() }
 
 // init derives the runs from the levels, and takes a reference to each memtable
-// and file. It gives v one pin, which the tree holds while v is current.
+// and file. It gives v one pin, which the tree holds until no lookup can be reading v.
 func (v *Version) init() {
 	v.history, v.Committed, v.Dead = &v.Tree.history, &v.Tree.Snapshots.Committed, &v.Tree.Dead
 	for level, tables := range v.Levels {
 		for i, t := range tables {
-			if t.refs.Add(1) == 1 {
-				v.Tree.heldTables.Store(t, nil)
-			}
+			v.Tree.tableRefs.acquire(t)
 			v.tableBytes += t.Size
 			v.RangeDeletes = v.RangeDeletes || t.RangeTombstones > 0
 			if level == 0 {
@@ -165,11 +162,13 @@ func (v *Version) init() {
 		}
 	}
 	for _, f := range v.ValueFiles {
-		f.refs.Add(1)
+		v.Tree.valueFileRefs.acquire(f.openValueFile)
 		v.valueBytes, v.valueGarbage = v.valueBytes+f.Size, v.valueGarbage+f.Garbage()
 	}
 	v.lostEntries = newLosses(v.Losses)
-	v.Tree.memtableRefs.acquire(v.Memtables)
+	for _, mem := range v.Memtables {
+		v.Tree.memtableRefs.acquire(mem)
+	}
 	v.pins.Store(1)
 }
 
@@ -185,22 +184,23 @@ func (v *Version) TryPin() bool {
 
 // Unpin undoes Tree.Pin. The last Unpin frees the memtables and files that only v held.
 func (v *Version) Unpin() {
-	if v.pins.Add(-1) > 0 {
+	if v.pins.Add(-1) != 0 {
 		return
 	}
-	for _, mem := range v.Tree.memtableRefs.release(v.Memtables) {
-		v.Tree.recycle(mem)
+	for _, mem := range v.Memtables {
+		if v.Tree.memtableRefs.release(mem) {
+			mem.Release(engine.Only)
+		}
 	}
 	for _, tables := range v.Levels {
 		for _, t := range tables {
-			if t.refs.Add(-1) == 0 {
-				v.Tree.heldTables.Delete(t)
+			if v.Tree.tableRefs.release(t) {
 				v.Tree.removeTable(t)
 			}
 		}
 	}
 	for _, f := range v.ValueFiles {
-		if f.refs.Add(-1) == 0 {
+		if v.Tree.valueFileRefs.release(f.openValueFile) {
 			f.file.MarkObsolete()
 			v.Tree.Remove(layout.Values, f.Number)
 		}
