@@ -40,9 +40,7 @@ func newTree(t *testing.T) *tree.Tree {
 func overwrite(t *testing.T, tr *tree.Tree) {
 	mem := memtable.NewAfter(engine.Only, tr.Snapshots.Committed.Load(), 1<<10)
 	require.NoError(t, mem.Put(key, []byte("new")))
-	tr.Snapshots.Committed.Add(1)
-	tr.Rotate(mem, 0)
-	require.NoError(t, tr.Apply(tree.Edit{Flushed: true}))
+	tr.Replace(new(manifest.State), []*memtable.Table{mem}, nil, 0)
 }
 
 // waitForCall returns once some goroutine is inside method.
@@ -101,9 +99,12 @@ func TestGetTakesNoSequenceNumberBeforeItHasAVersion(t *testing.T) {
 
 func TestAMemtableIsReleasedOnlyAfterTheLookupsThatMayReadIt(t *testing.T) {
 	for name, drop := range map[string]func(*testing.T, *tree.Tree){
-		"flush":    overwrite,
+		"flush": func(t *testing.T, tr *tree.Tree) {
+			tr.Rotate(memtable.NewAfter(engine.Only, 1, 1<<10), 0)
+			assert.NoError(t, tr.Apply(tree.Edit{Flushed: true}))
+		},
 		"close":    func(t *testing.T, tr *tree.Tree) { assert.NoError(t, tr.Close()) },
-		"follower": func(_ *testing.T, tr *tree.Tree) { tr.Replace(new(manifest.State), nil, nil, 0) },
+		"follower": overwrite,
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
