@@ -25,6 +25,7 @@ linters:
           list-mode: lax
           files:
             - "${config-path}/internal/cpu/**"
+            - "${config-path}/internal/osfile/**"
             - "${config-path}/vfs/**"
             - "!$test"
           deny: &module
@@ -32,7 +33,7 @@ linters:
               desc: it is not in a lower layer; see docs/architecture.md
           allow:
             - github.com/siftdb/siftdb/internal/cpu
-            - github.com/siftdb/siftdb/internal/engine$
+            - github.com/siftdb/siftdb/internal/osfile
         # What every part uses.
         base:
           list-mode: lax
@@ -44,7 +45,7 @@ linters:
             - github.com/siftdb/siftdb/vfs
             - github.com/siftdb/siftdb/internal/base
             - github.com/siftdb/siftdb/internal/cpu
-        # Of the engine, the parts know only its token.
+        # Of the engine, the parts know only its token and the formats of its files.
         parts:
           list-mode: lax
           files:
@@ -52,6 +53,8 @@ linters:
             - "${config-path}/memtable/**"
             - "${config-path}/sstable/**"
             - "${config-path}/wal/**"
+            - "${config-path}/internal/engine/tablefile/**"
+            - "${config-path}/internal/engine/valuefile/**"
             - "!$test"
           deny: *module
           allow:
@@ -60,6 +63,8 @@ linters:
             - github.com/siftdb/siftdb/internal/cpu
             - github.com/siftdb/siftdb/internal/engine$
             - github.com/siftdb/siftdb/bloom
+            - github.com/siftdb/siftdb/internal/engine/tablefile
+            - github.com/siftdb/siftdb/internal/engine/valuefile
         # The tree, and compaction, which plans over it.
         tree:
           list-mode: lax
@@ -83,9 +88,12 @@ linters:
             - github.com/siftdb/siftdb/internal/cpu
             - github.com/siftdb/siftdb/internal/engine$
             - github.com/siftdb/siftdb/bloom
+            - github.com/siftdb/siftdb/internal/engine/tablefile
+            - github.com/siftdb/siftdb/internal/engine/valuefile
             - github.com/siftdb/siftdb/memtable
             - github.com/siftdb/siftdb/sstable
             - github.com/siftdb/siftdb/wal
+            - github.com/siftdb/siftdb/internal/osfile
             - github.com/siftdb/siftdb/internal/engine/filecache
             - github.com/siftdb/siftdb/internal/engine/folder
             - github.com/siftdb/siftdb/internal/engine/history
@@ -112,6 +120,7 @@ linters:
             - github.com/siftdb/siftdb/sstable
             - github.com/siftdb/siftdb/wal
             - github.com/siftdb/siftdb/compaction
+            - github.com/siftdb/siftdb/internal/osfile
             - github.com/siftdb/siftdb/internal/engine
         # The server uses the store through the root package. A cluster also copies its files.
         server:

@@ -8,9 +8,9 @@ import (
 	"slices"
 
 	"github.com/siftdb/siftdb/internal/base"
+	"github.com/siftdb/siftdb/internal/base/page"
 	"github.com/siftdb/siftdb/internal/engine/manifest"
 	"github.com/siftdb/siftdb/internal/engine/recovery"
-	"github.com/siftdb/siftdb/sstable"
 	"github.com/siftdb/siftdb/vfs"
 )
 
@@ -100,9 +100,9 @@ type Compression int
 
 // The kinds of compression.
 const (
-	Snappy        = Compression(sstable.Snappy) // fast
-	Zstd          = Compression(sstable.Zstd)   // smaller
-	NoCompression = Compression(sstable.NoCompression)
+	Snappy        = Compression(page.Snappy) // fast
+	Zstd          = Compression(page.Zstd)   // smaller
+	NoCompression = Compression(page.NoCompression)
 )
 
 var (
@@ -197,7 +197,7 @@ func (o *Options) filtersOff() bool { return o.Filter != nil && o.Filter.Disable
 
 // settings returns the settings to store in the manifest, given those that are there.
 func (o *Options) settings(s manifest.Settings) manifest.Settings {
-	s.Compression = cmp.Or(sstable.Compression(o.Compression), s.Compression)
+	s.Compression = cmp.Or(page.Compression(o.Compression), s.Compression)
 	if s.LargeValueSize = min(cmp.Or(o.LargeValueSize, s.LargeValueSize), manifest.NeverLarge); s.LargeValueSize < 0 {
 		s.LargeValueSize = manifest.NeverLarge
 	}

@@ -38,7 +38,7 @@ func (r Runner) DeletedRanges() (deleted *rangedel.Set, err error) {
 		add(mem.RangeTombstones(engine.Only))
 	}
 	for _, t := range slices.Concat(v.Levels[:]...) {
-		set, readErr := t.Reader.RangeTombstones(engine.Only)
+		set, readErr := t.Sections.RangeTombstones()
 		add(set)
 		if !errors.Is(readErr, base.ErrCorrupt) { // the other tables' tombstones still free space
 			err = cmp.Or(err, readErr)
@@ -129,7 +129,7 @@ func (r Runner) EmptyValueFiles(ctx context.Context) error {
 func (r Runner) deletedBytes(t *tree.Table) (bytes uint64) {
 	for tombstone := range r.deleted.All() {
 		if tombstone.Seq > t.MaxSeq && tombstone.Overlaps(t.Bounds) {
-			inside, _ := t.Reader.BytesIn(engine.Only, tombstone.Range) // a table that cannot be read cannot be rewritten
+			inside, _ := t.Sections.BytesIn(tombstone.Range) // a table that cannot be read cannot be rewritten
 			bytes += inside
 		}
 	}

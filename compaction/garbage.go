@@ -5,7 +5,6 @@ import (
 
 	"github.com/siftdb/siftdb/internal/base/entry"
 	"github.com/siftdb/siftdb/internal/base/keys"
-	"github.com/siftdb/siftdb/internal/engine"
 	"github.com/siftdb/siftdb/internal/engine/read"
 	"github.com/siftdb/siftdb/internal/engine/snapshot"
 	"github.com/siftdb/siftdb/internal/engine/tree"
@@ -33,7 +32,7 @@ func newGarbageEstimator(older []tree.Run, readers *snapshot.Readers) garbageEst
 	g := garbageEstimator{older: older, readers: readers}
 	for i := range older {
 		for _, t := range older[i].Tables {
-			may, known := t.Reader.MayHaveLargeEntries(engine.Only)
+			may, known := t.Sections.MayHaveLargeEntries()
 			g.largeKnown = g.largeKnown || may && known
 		}
 	}
@@ -57,13 +56,13 @@ func (g *garbageEstimator) hiddenByKey(key []byte, kind entry.Kind, seq uint64) 
 		// Without a filter, a check costs a read. Only a deletion is likely to repay that.
 		filtered := t.Filter.Lines > 0
 		checkLarge := checkLarge && (filtered || kind == entry.Tombstone)
-		if mayBeLarge, _ := t.Reader.MayHaveLargeEntries(engine.Only); weight == 0 && (!checkLarge || !mayBeLarge) {
+		if mayBeLarge, _ := t.Sections.MayHaveLargeEntries(); weight == 0 && (!checkLarge || !mayBeLarge) {
 			continue
 		}
-		if maybe, _ := t.Reader.MayContain(engine.Only, keys.Hash(key)); !maybe {
+		if maybe, _ := t.Sections.MayContain(keys.Hash(key)); !maybe {
 			continue
 		}
-		bytes, large, _ := t.Reader.EntryBytes(engine.Only, key)
+		bytes, large, _ := t.Sections.EntryBytes(key)
 		times := weight
 		if large && checkLarge {
 			times = 1
@@ -85,7 +84,7 @@ func (g *garbageEstimator) hiddenByRange(span keys.Range, seq uint64) (total uin
 	for i := range g.older {
 		for _, t := range g.older[i].Overlapping(span) {
 			// An index counts whole blocks. That is too coarse if the range ends at a large entry, or lies within a block.
-			bytes, _ := t.Reader.BytesIn(engine.Only, span)
+			bytes, _ := t.Sections.BytesIn(span)
 			switch {
 			case g.sampleOnly:
 				bytes *= weight
@@ -101,7 +100,7 @@ func (g *garbageEstimator) hiddenByRange(span keys.Range, seq uint64) (total uin
 }
 
 func isLarge(t *tree.Table, key []byte) bool {
-	_, large, _ := t.Reader.EntryBytes(engine.Only, key)
+	_, large, _ := t.Sections.EntryBytes(key)
 	return large
 }
 
@@ -114,8 +113,8 @@ func readBytesIn(t *tree.Table, span keys.Range) uint64 {
 		return 0
 	}
 	last := cursor.SeekLT(span.End)
-	before, _ := t.Reader.BytesIn(engine.Only, keys.Range{Start: first, End: last})
-	bytes, _, _ := t.Reader.EntryBytes(engine.Only, last)
+	before, _ := t.Sections.BytesIn(keys.Range{Start: first, End: last})
+	bytes, _, _ := t.Sections.EntryBytes(last)
 	return before + bytes
 }
 

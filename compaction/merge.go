@@ -8,11 +8,10 @@ import (
 	"github.com/siftdb/siftdb/internal/base/iterator"
 	"github.com/siftdb/siftdb/internal/base/keys"
 	"github.com/siftdb/siftdb/internal/base/rangedel"
-	"github.com/siftdb/siftdb/internal/engine"
 	"github.com/siftdb/siftdb/internal/engine/read"
 	"github.com/siftdb/siftdb/internal/engine/snapshot"
+	"github.com/siftdb/siftdb/internal/engine/tablefile"
 	"github.com/siftdb/siftdb/internal/engine/tree"
-	"github.com/siftdb/siftdb/sstable"
 )
 
 const (
@@ -35,7 +34,7 @@ type merger struct {
 	// lost holds the recorded losses. Like an older run, a loss may have writes that a tombstone must go on hiding.
 	lost *tree.Losses
 	// losses, unless nil, makes the merge go on without what is damaged, and gains the loss of each such part.
-	losses *[]*sstable.Loss
+	losses *[]*tablefile.Loss
 
 	versions []entry.Version
 }
@@ -117,7 +116,7 @@ func (m *merger) selectVersions(key []byte, history []entry.Version) []entry.Ver
 func (m *merger) mayBeInOlderRun(key []byte) bool {
 	for i := range m.older {
 		if t := m.older[i].Find(key); t != nil {
-			if maybe, err := t.Reader.MayContain(engine.Only, keys.Hash(key)); maybe || err != nil {
+			if maybe, err := t.Sections.MayContain(keys.Hash(key)); maybe || err != nil {
 				return true
 			}
 		}
@@ -127,7 +126,7 @@ func (m *merger) mayBeInOlderRun(key []byte) bool {
 
 // survive returns err, unless it is a loss that the merge may go on without.
 func (m *merger) survive(err error) error {
-	loss, ok := errors.AsType[*sstable.Loss](err)
+	loss, ok := errors.AsType[*tablefile.Loss](err)
 	if !ok || m.losses == nil {
 		return err
 	}
@@ -135,7 +134,7 @@ func (m *merger) survive(err error) error {
 	return nil
 }
 
-// replaces is for sstable.WriterOptions. A key does not replace what a range tombstone has deleted.
+// replaces is for tablefile.WriterOptions. A key does not replace what a range tombstone has deleted.
 func (m *merger) replaces(key []byte, kind entry.Kind) bool {
 	return m.tombstones.Containing(key, 0, m.upTo) == nil && read.Replaces(m.older, key, kind)
 }

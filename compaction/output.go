@@ -11,6 +11,7 @@ import (
 	"github.com/siftdb/siftdb/internal/engine"
 	"github.com/siftdb/siftdb/internal/engine/manifest"
 	"github.com/siftdb/siftdb/internal/engine/snapshot"
+	"github.com/siftdb/siftdb/internal/engine/tablefile"
 	"github.com/siftdb/siftdb/internal/engine/tree"
 	"github.com/siftdb/siftdb/sstable"
 )
@@ -19,7 +20,7 @@ import (
 type output struct {
 	folder    layout.Folder
 	newNumber func() uint64
-	options   sstable.WriterOptions
+	options   tablefile.WriterOptions
 	cutter
 	values     separator
 	merger     *merger
@@ -134,12 +135,11 @@ func (o *output) finishTable() error {
 			o.pinned.add(uint64(1+len(t.Start)+len(t.End)), snapshot.SeqRange{From: m.readers.OldestTransaction(), To: t.Seq})
 		}
 	}
-	references := o.writer.References(engine.Only)
-	properties, size, err := o.writer.Finish(engine.Only, tombstones, o.replaced, covered)
+	written, err := o.writer.Finish(engine.Only, tombstones, o.replaced, covered)
 	if o.writer = nil; err != nil {
 		return err
 	}
-	t := &tree.Table{Table: &manifest.Table{Number: o.number, Size: size, Properties: properties}, WrittenReferences: references}
+	t := &tree.Table{Table: &manifest.Table{Number: o.number, Size: written.Size, Properties: written.Properties}, WrittenReferences: written.References}
 	// All the garbage that is in the table now counts as pinned, so it is never rewritten for the same garbage twice.
 	t.PinnedHere = snapshot.Pinned{Bytes: ownGarbage(t, &m.readers, !m.overlapsOlder(t.Bounds)), Sample: o.pinned.items}
 	t.PinnedBelow = snapshot.Pinned{Bytes: float64(o.garbage.pinned.bytes), Sample: o.garbage.pinned.items}

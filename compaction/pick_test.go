@@ -13,10 +13,12 @@ import (
 
 	"github.com/siftdb/siftdb/internal/base/keys"
 	"github.com/siftdb/siftdb/internal/base/layout"
+	"github.com/siftdb/siftdb/internal/base/page"
 	"github.com/siftdb/siftdb/internal/base/rangedel"
 	"github.com/siftdb/siftdb/internal/engine"
 	"github.com/siftdb/siftdb/internal/engine/manifest"
 	"github.com/siftdb/siftdb/internal/engine/snapshot"
+	"github.com/siftdb/siftdb/internal/engine/tablefile"
 	"github.com/siftdb/siftdb/internal/engine/tree"
 	"github.com/siftdb/siftdb/sstable"
 	"github.com/siftdb/siftdb/vfs"
@@ -32,7 +34,7 @@ func TestPick(t *testing.T) {
 		lines := strings.Split(strings.TrimSpace(c), "\n")
 		t.Run(lines[0], func(t *testing.T) {
 			f := &fixture{t: t, folder: layout.Folder{FS: vfs.NewMem()}, bitsPerKey: 10}
-			f.state.Settings, f.references = manifest.Defaults, map[uint64][]sstable.Reference{}
+			f.state.Settings, f.references = manifest.Defaults, map[uint64][]tablefile.Reference{}
 			for _, line := range lines[1:] {
 				f.apply(line)
 			}
@@ -46,8 +48,8 @@ type fixture struct {
 	t          *testing.T
 	folder     layout.Folder
 	state      manifest.State
-	references map[uint64][]sstable.Reference // by table
-	readers    map[uint64]*sstable.Reader     // of the tables that have a range tombstone
+	references map[uint64][]tablefile.Reference // by table
+	readers    map[uint64]*tablefile.Sections   // of the tables that have a range tombstone
 	bitsPerKey float64
 	picks      int
 }
@@ -71,7 +73,7 @@ func (f *fixture) apply(line string) {
 	case "filters":
 		f.bitsPerKey = float64(f.number(words[1]))
 	case "values":
-		file := manifest.ValueFile{Number: f.number(words[1]), Bounds: letterRange(words[2]), Size: 1e7, Compression: sstable.Snappy, Shortest: 1e4}
+		file := manifest.ValueFile{Number: f.number(words[1]), Bounds: letterRange(words[2]), Size: 1e7, Compression: page.Snappy, Shortest: 1e4}
 		file.Live = file.Size - f.number(words[3])
 		f.state.ValueFiles = append(f.state.ValueFiles, file)
 	default:
@@ -99,7 +101,7 @@ func (f *fixture) table(bounds string, settings []string) *manifest.Table {
 			f.writeTombstone(t.Number, letterRange(value))
 		case "refers":
 			for file := range strings.SplitSeq(value, ",") {
-				f.references[t.Number] = append(f.references[t.Number], sstable.Reference{File: f.number(file), Bytes: 1})
+				f.references[t.Number] = append(f.references[t.Number], tablefile.Reference{File: f.number(file), Bytes: 1})
 			}
 		default:
 			require.Contains(f.t, counts, name)
@@ -113,16 +115,16 @@ func (f *fixture) table(bounds string, settings []string) *manifest.Table {
 // writeTombstone gives a table a real file, since Pick reads range tombstones from there.
 func (f *fixture) writeTombstone(number uint64, span keys.Range) {
 	path := layout.Table.Name(number)
-	w, err := sstable.NewWriter(engine.Only, f.folder.FS, path, sstable.WriterOptions{Compression: sstable.Snappy})
+	w, err := sstable.NewWriter(engine.Only, f.folder.FS, path, tablefile.WriterOptions{Compression: page.Snappy})
 	require.NoError(f.t, err)
-	properties, size, err := w.Finish(engine.Only, []rangedel.Tombstone{{Range: span, Seq: 6}}, 0, 0)
+	written, err := w.Finish(engine.Only, []rangedel.Tombstone{{Range: span, Seq: 6}}, 0, 0)
 	require.NoError(f.t, err)
 	file, err := f.folder.FS.Open(path)
 	require.NoError(f.t, err)
 	if f.readers == nil {
-		f.readers = map[uint64]*sstable.Reader{}
+		f.readers = map[uint64]*tablefile.Sections{}
 	}
-	f.readers[number] = sstable.NewReader(engine.Only, file, path, size, &properties, nil)
+	f.readers[number] = &tablefile.Sections{Reader: page.Reader{File: file, Path: path, Size: written.Size}, Properties: &written.Properties}
 }
 
 func (f *fixture) budget(words []string) (b Budget) {
@@ -158,7 +160,7 @@ func (f *fixture) pick(budget []string) string {
 	for _, t := range slices.Concat(v.Levels[:]...) {
 		t.WrittenReferences = f.references[t.Number]
 		if reader := f.readers[t.Number]; reader != nil {
-			t.Reader = reader
+			t.Sections = reader
 		}
 	}
 	planner := &Planner{memtableBytes: 1 << 20, bitsPerKey: f.bitsPerKey, limits: usualLimits}

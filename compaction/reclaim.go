@@ -34,7 +34,7 @@ func (s *shape) pickCovered(readers *snapshot.Readers) *Compaction {
 			if newer.CoveredBytes == 0 {
 				continue
 			}
-			tombstones, _ := newer.Reader.RangeTombstones(engine.Only) // the merge that next reads the table reports an error
+			tombstones, _ := newer.Sections.RangeTombstones() // the merge that next reads the table reports an error
 			for _, t := range s.older(level, newer) {
 				if !covered[t] && hidesTable(tombstones, t, readers) {
 					covered[t], job.Inputs = true, append(job.Inputs, []*tree.Table{t})

@@ -14,9 +14,9 @@ import (
 	"github.com/siftdb/siftdb/internal/engine"
 	"github.com/siftdb/siftdb/internal/engine/manifest"
 	"github.com/siftdb/siftdb/internal/engine/read"
+	"github.com/siftdb/siftdb/internal/engine/tablefile"
 	"github.com/siftdb/siftdb/internal/engine/tree"
 	"github.com/siftdb/siftdb/memtable"
-	"github.com/siftdb/siftdb/sstable"
 )
 
 // A Runner carries out a tree's flushes and compactions. One of each may run at a
@@ -48,7 +48,7 @@ func (r Runner) output(folder layout.Folder, v *tree.Version, bitsPerKey float64
 			version: v, largeBytes: settings.LargeValueBytes(),
 			fileBytes: r.Planner.memtableBytes, smallFileBytes: r.Planner.leastValueFileBytes(v),
 		},
-		options: sstable.WriterOptions{Compression: settings.Compression, BitsPerKey: bitsPerKey, Ribbon: settings.Ribbon, PrefixRule: settings.PrefixRule},
+		options: tablefile.WriterOptions{Compression: settings.Compression, BitsPerKey: bitsPerKey, Ribbon: settings.Ribbon, PrefixRule: settings.PrefixRule},
 	}
 }
 
@@ -105,7 +105,7 @@ func (r Runner) Compact(ctx context.Context, v *tree.Version, job *Compaction) e
 	case !job.Drop:
 		err := r.merge(ctx, v, job, &edit, nil)
 		// The second merge reads the damaged part again, so a single bad read loses nothing.
-		if _, damaged := errors.AsType[*sstable.Loss](err); damaged {
+		if _, damaged := errors.AsType[*tablefile.Loss](err); damaged {
 			err = r.merge(ctx, v, job, &edit, &edit.Losses)
 		}
 		if err != nil {
@@ -125,7 +125,7 @@ func (r Runner) Compact(ctx context.Context, v *tree.Version, job *Compaction) e
 
 // merge writes the job's outputs. It puts them in edit, with the inputs that they replace.
 // It fails at damage if losses is nil, and otherwise lists it there.
-func (r Runner) merge(ctx context.Context, v *tree.Version, job *Compaction, edit *tree.Edit, losses *[]*sstable.Loss) (err error) {
+func (r Runner) merge(ctx context.Context, v *tree.Version, job *Compaction, edit *tree.Edit, losses *[]*tablefile.Loss) (err error) {
 	inputs, cuts := job.Inputs, cutter{tableBytes: job.TableBytes, cuts: slices.Clone(job.Cuts)}
 	if job.Level < tree.LastLevel {
 		cuts.next, cuts.maxOverlap = v.Levels[job.Level+1], job.MaxOverlap
@@ -165,7 +165,7 @@ func (r Runner) narrow(v *tree.Version, job *Compaction, cuts *cutter) ([][]*tre
 }
 
 // merger returns a merger of inputs whose output goes to level.
-func (r Runner) merger(v *tree.Version, level int, inputs [][]*tree.Table, losses *[]*sstable.Loss) (*merger, error) {
+func (r Runner) merger(v *tree.Version, level int, inputs [][]*tree.Table, losses *[]*tablefile.Loss) (*merger, error) {
 	m := &merger{upTo: entry.MaxSeq, readers: r.Tree.Snapshots.Readers(), older: v.Runs, lost: v.LostEntries(), deleted: r.deleted}
 	m.losses, m.keepTombstones = losses, losses != nil // any tombstone may lie over a loss that is yet to be found
 	if level == 0 {                                    // a table is rewritten in its place
@@ -179,7 +179,7 @@ func (r Runner) merger(v *tree.Version, level int, inputs [][]*tree.Table, losse
 		// A table that a newer run's range tombstone hides completely is dropped unread.
 		run = slices.DeleteFunc(slices.Clone(run), func(t *tree.Table) bool { return hidesTable(m.tombstones, t, &m.readers) })
 		for _, t := range run {
-			set, err := t.Reader.RangeTombstones(engine.Only)
+			set, err := t.Sections.RangeTombstones()
 			if err := m.survive(err); err != nil {
 				return nil, err
 			}

@@ -8,11 +8,11 @@ import (
 
 	"github.com/siftdb/siftdb/internal/base/entry"
 	"github.com/siftdb/siftdb/internal/base/layout"
+	"github.com/siftdb/siftdb/internal/base/page"
 	"github.com/siftdb/siftdb/internal/engine"
 	"github.com/siftdb/siftdb/internal/engine/manifest"
 	"github.com/siftdb/siftdb/internal/engine/tree"
 	"github.com/siftdb/siftdb/memtable"
-	"github.com/siftdb/siftdb/sstable"
 	"github.com/siftdb/siftdb/vfs"
 )
 
@@ -24,7 +24,7 @@ func TestWriteMemtablesLeavesOutEveryKindOfLaterWrite(t *testing.T) {
 	}
 	mem := memtable.NewAfter(engine.Only, 0, 1<<10)
 	mem.Apply(engine.Only, batch)
-	config := tree.Config{Folder: layout.Folder{FS: vfs.NewMem()}, Settings: manifest.Settings{Compression: sstable.NoCompression, BitsPerKey: 10}}
+	config := tree.Config{Folder: layout.Folder{FS: vfs.NewMem()}, Settings: manifest.Settings{Compression: page.NoCompression, BitsPerKey: 10}}
 	store := tree.New(config, &manifest.State{}, []*memtable.Table{mem})
 
 	var state manifest.State

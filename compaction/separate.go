@@ -7,10 +7,10 @@ import (
 	"github.com/siftdb/siftdb/internal/base/entry"
 	"github.com/siftdb/siftdb/internal/base/keys"
 	"github.com/siftdb/siftdb/internal/base/layout"
-	"github.com/siftdb/siftdb/internal/engine"
 	"github.com/siftdb/siftdb/internal/engine/manifest"
+	"github.com/siftdb/siftdb/internal/engine/tablefile"
 	"github.com/siftdb/siftdb/internal/engine/tree"
-	"github.com/siftdb/siftdb/sstable"
+	"github.com/siftdb/siftdb/internal/engine/valuefile"
 )
 
 // A separator puts each value that an output takes where it belongs: a small one in
@@ -26,7 +26,7 @@ type separator struct {
 	smallFileBytes, smallValueBytes uint64
 
 	files   []manifest.ValueFile // finished
-	writer  *sstable.ValueWriter // of the current file, or nil
+	writer  *valuefile.Writer    // of the current file, or nil
 	current manifest.ValueFile
 	handles []byte // those of the current key that are new
 }
@@ -47,7 +47,7 @@ func (o *output) placeValues(key []byte, versions []entry.Version) error {
 func (o *output) placeValue(key []byte, v *entry.Version) error {
 	s := &o.values
 	if v.Separated {
-		var h sstable.ValueHandle
+		var h tablefile.ValueHandle
 		from, err := s.version.ValueFileOf(v, &h)
 		switch {
 		case err != nil:
@@ -59,7 +59,7 @@ func (o *output) placeValue(key []byte, v *entry.Version) error {
 		}
 		// The store's settings have changed since the value was written.
 		value, err := from.Reader.Append(nil, key, &h)
-		if _, damaged := errors.AsType[*sstable.Loss](err); damaged { // it can only be copied as it is
+		if _, damaged := errors.AsType[*tablefile.Loss](err); damaged { // it can only be copied as it is
 			return o.copyValue(key, v, from, h)
 		}
 		if err != nil {
@@ -70,12 +70,12 @@ func (o *output) placeValue(key []byte, v *entry.Version) error {
 			return nil
 		}
 	}
-	return o.writeValue(key, v, func(w *sstable.ValueWriter) (sstable.ValueHandle, error) { return w.Add(key, v.Value) })
+	return o.writeValue(key, v, func(w *valuefile.Writer) (tablefile.ValueHandle, error) { return w.Add(key, v.Value) })
 }
 
-func (o *output) copyValue(key []byte, v *entry.Version, from *tree.ValueFile, h sstable.ValueHandle) error {
-	err := o.writeValue(key, v, func(w *sstable.ValueWriter) (sstable.ValueHandle, error) { return w.Copy(from.Reader, key, h) })
-	if loss, ok := errors.AsType[*sstable.Loss](err); ok {
+func (o *output) copyValue(key []byte, v *entry.Version, from *tree.ValueFile, h tablefile.ValueHandle) error {
+	err := o.writeValue(key, v, func(w *valuefile.Writer) (tablefile.ValueHandle, error) { return w.Copy(from.Reader, key, h) })
+	if loss, ok := errors.AsType[*tablefile.Loss](err); ok {
 		loss.MinSeq, loss.MaxSeq = v.Seq, v.Seq
 	}
 	return o.merger.survive(err)
@@ -91,7 +91,7 @@ func (s *separator) takeSmall(from *tree.ValueFile, length uint64) bool {
 }
 
 // writeValue calls write with the current value file, and gives v the handle that it returns.
-func (o *output) writeValue(key []byte, v *entry.Version, write func(*sstable.ValueWriter) (sstable.ValueHandle, error)) (err error) {
+func (o *output) writeValue(key []byte, v *entry.Version, write func(*valuefile.Writer) (tablefile.ValueHandle, error)) (err error) {
 	s := &o.values
 	if s.writer != nil && s.writer.Bytes() >= s.fileBytes {
 		if err := o.finishValueFile(); err != nil {
@@ -101,7 +101,7 @@ func (o *output) writeValue(key []byte, v *entry.Version, write func(*sstable.Va
 	if s.writer == nil {
 		number := o.newNumber()
 		s.current = manifest.ValueFile{Number: number, Compression: o.options.Compression, Shortest: v.Len(), Bounds: keys.Range{Start: bytes.Clone(key)}}
-		if s.writer, err = sstable.NewValueWriter(engine.Only, o.folder.FS, o.folder.Numbered(layout.Values, number), number, o.options); err != nil {
+		if s.writer, err = valuefile.Create(o.folder.FS, o.folder.Numbered(layout.Values, number), number, o.options); err != nil {
 			return err
 		}
 	}

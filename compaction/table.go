@@ -7,8 +7,8 @@ import (
 
 	"github.com/siftdb/siftdb/internal/base/keys"
 	"github.com/siftdb/siftdb/internal/engine/manifest"
+	"github.com/siftdb/siftdb/internal/engine/tablefile"
 	"github.com/siftdb/siftdb/internal/engine/tree"
-	"github.com/siftdb/siftdb/sstable"
 )
 
 // A Table describes one table of a tree.
@@ -31,7 +31,7 @@ func arrange(tables []Table) (*tree.Levels, error) {
 		case t.Bytes == 0:
 			return nil, fmt.Errorf("compaction: table %d has no Bytes", i)
 		}
-		p := sstable.Properties{Bounds: keys.Range{Start: t.First, End: keys.After(t.Last)}, Keys: t.Keys, RawBytes: t.Bytes}
+		p := tablefile.Properties{Bounds: keys.Range{Start: t.First, End: keys.After(t.Last)}, Keys: t.Keys, RawBytes: t.Bytes}
 		levels[t.Level] = append(levels[t.Level], &tree.Table{Table: &manifest.Table{Number: uint64(i), Size: t.Bytes, Properties: p}})
 	}
 	for _, run := range levels[1:] {

@@ -5,8 +5,8 @@ import (
 	"slices"
 
 	"github.com/siftdb/siftdb/internal/engine"
+	"github.com/siftdb/siftdb/internal/engine/tablefile"
 	"github.com/siftdb/siftdb/internal/engine/tree"
-	"github.com/siftdb/siftdb/sstable"
 )
 
 // A value file is removed once no table refers to it. To bring that about, a compaction
@@ -134,7 +134,7 @@ func numbersOf(files []tree.ValueFile) map[uint64]bool {
 func referringTables(levels *tree.Levels, files map[uint64]bool) []*tree.Table {
 	return slices.DeleteFunc(slices.Concat(levels[:]...), func(t *tree.Table) bool {
 		references, err := t.References()
-		return err == nil && !slices.ContainsFunc(references, func(r sstable.Reference) bool { return files[r.File] })
+		return err == nil && !slices.ContainsFunc(references, func(r tablefile.Reference) bool { return files[r.File] })
 	})
 }
 

@@ -7,7 +7,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/siftdb/siftdb/internal/base/page"
 	"github.com/siftdb/siftdb/internal/engine"
+	"github.com/siftdb/siftdb/internal/engine/tablefile"
 	"github.com/siftdb/siftdb/vfs"
 )
 
@@ -15,7 +17,7 @@ func TestWritingALargeValueStopsWhenCanceled(t *testing.T) {
 	value := make([]byte, 8<<20)
 	for _, compression := range []Compression{Snappy, Zstd, NoCompression} {
 		var asked int
-		w, err := NewWriter(engine.Only, vfs.NewMem(), "table", WriterOptions{Compression: compression, Canceled: func() error {
+		w, err := NewWriter(engine.Only, vfs.NewMem(), "table", tablefile.WriterOptions{Compression: page.Compression(compression), Canceled: func() error {
 			if asked++; asked < 3 {
 				return nil
 			}

@@ -2,26 +2,19 @@ package sstable
 
 import (
 	"errors"
-	"sync/atomic"
 
+	"github.com/siftdb/siftdb/internal/base/block"
 	"github.com/siftdb/siftdb/internal/base/cache"
 	"github.com/siftdb/siftdb/internal/base/entry"
+	"github.com/siftdb/siftdb/internal/base/page"
 	"github.com/siftdb/siftdb/internal/cpu"
 	"github.com/siftdb/siftdb/internal/engine"
+	"github.com/siftdb/siftdb/internal/engine/tablefile"
 )
 
-const (
-	// maxReadAhead bounds the bytes that a cursor reads from the file at once.
-	maxReadAhead = 128 << 10
-	// cachedBlocksPerSeek is how many blocks after a seek are offered to the cache.
-	// The later blocks of a long scan are unlikely to be wanted again soon.
-	cachedBlocksPerSeek = 3
-)
-
-// BlockStats counts the blocks that were read from files and from the cache.
-//
-// Only the engine can use it.
-type BlockStats struct{ BlockReads, CacheHits atomic.Uint64 }
+// cachedBlocksPerSeek is how many blocks after a seek are offered to the cache.
+// The later blocks of a long scan are unlikely to be wanted again soon.
+const cachedBlocksPerSeek = 3
 
 // A Cursor is an iterator.Cursor over one table at a time. It works on a copy of
 // each block, so it pins nothing in the cache between moves.
@@ -29,32 +22,32 @@ type BlockStats struct{ BlockReads, CacheHits atomic.Uint64 }
 // Only the engine can use it.
 type Cursor struct {
 	// Stats, if not nil, makes the cursor use the cache and count its blocks.
-	Stats *BlockStats
+	Stats *tablefile.BlockStats
 	// Skipped, if not nil, makes the cursor pass over damaged blocks. It gains the loss of each.
-	Skipped *[]*Loss
+	Skipped *[]*tablefile.Loss
 
 	reader *Reader
-	index  *index
+	index  *tablefile.Index
 	err    error
 
-	block         block
+	block         block.Block
 	number, at    int // the block's number, or -1 for none; the key's position in the block
 	key, versions []byte
 
-	*blockBuffers
-	readFrom, readTo int // the blocks that stored holds
+	*page.Buffers
+	readFrom, readTo int // the blocks that Stored holds
 	blocksSinceSeek  int
-	older            *blockBuffers // holds a part of the block's history
+	older            *page.Buffers // holds older versions, if the block is read in parts
 }
 
 // Open points the cursor at a table that has keys. A seek must follow.
 func (c *Cursor) Open(_ engine.Token, r *Reader) {
-	if c.blockBuffers == nil {
-		c.blockBuffers = blockBufferPool.Get().(*blockBuffers)
+	if c.Buffers == nil {
+		c.Buffers = page.NewBuffers()
 	}
 	if r != c.reader && c.err == nil {
 		c.reader, c.number, c.readFrom, c.readTo = r, -1, 0, 0
-		c.index, c.err = r.blockIndex()
+		c.index, c.err = r.sections.Index()
 	}
 }
 
@@ -81,20 +74,20 @@ func (c *Cursor) seek(key []byte, direction int) bool {
 		return false
 	}
 	if len(key) == 0 && direction < 0 {
-		ok := c.load(c.index.len()-1, direction)
-		c.at = c.block.len()
+		ok := c.load(c.index.Len()-1, direction)
+		c.at = c.block.Len()
 		return ok
 	}
-	if !c.load(c.index.locate(key), direction) {
+	if !c.load(c.index.Locate(key), direction) {
 		return false
 	}
-	c.at, _ = c.block.search(key) // which is at one end, if damage has led to another block
+	c.at, _ = c.block.Search(key) // which is at one end, if damage has led to another block
 	return true
 }
 
 // Next implements iterator.Cursor.
 func (c *Cursor) Next() []byte {
-	if c.at++; c.at == c.block.len() {
+	if c.at++; c.at == c.block.Len() {
 		if !c.load(c.number+1, 1) {
 			return nil
 		}
@@ -109,33 +102,33 @@ func (c *Cursor) Prev() []byte {
 		if !c.load(c.number-1, -1) {
 			return nil
 		}
-		c.at = c.block.len() - 1
+		c.at = c.block.Len() - 1
 	}
 	return c.assembleKey()
 }
 
 func (c *Cursor) assembleKey() []byte {
 	var suffix []byte
-	suffix, c.versions = c.block.entry(c.at)
-	c.key = append(c.key[:len(c.block.sharedPrefix())], suffix...)
+	suffix, c.versions = c.block.Entry(c.at)
+	c.key = append(c.key[:len(c.block.Prefix())], suffix...)
 	return c.key
 }
 
 // load makes block number the current one, or else the next that is not skipped.
 // It reports false past either end, and after an error.
 func (c *Cursor) load(number, direction int) bool {
-	for ; number >= 0 && number < c.index.len() && c.err == nil; number += direction {
+	for ; number >= 0 && number < c.index.Len() && c.err == nil; number += direction {
 		if number != c.number {
 			data, err := c.fetch(number, direction)
 			if err != nil {
-				c.skipOrFail(c.reader.blockLoss(number, err))
+				c.skipOrFail(c.reader.sections.BlockLoss(number, err))
 				continue
 			}
 			c.number = number
-			c.block.open(data)
+			c.block.Open(data)
 			c.blocksSinceSeek++
 		}
-		c.key = append(c.key[:0], c.block.sharedPrefix()...)
+		c.key = append(c.key[:0], c.block.Prefix()...)
 		return true
 	}
 	return false
@@ -143,7 +136,7 @@ func (c *Cursor) load(number, direction int) bool {
 
 func (c *Cursor) skipOrFail(err error) {
 	c.number = -1 // the failed read has overwritten the buffers of the current block
-	if loss, ok := errors.AsType[*Loss](err); ok && c.Skipped != nil {
+	if loss, ok := errors.AsType[*tablefile.Loss](err); ok && c.Skipped != nil {
 		*c.Skipped = append(*c.Skipped, loss)
 	} else {
 		c.err = err
@@ -151,17 +144,17 @@ func (c *Cursor) skipOrFail(err error) {
 }
 
 func (c *Cursor) fetch(number, direction int) ([]byte, error) {
-	r, slot := c.reader, &c.index.blocks[number].slot
+	r, slot := c.reader, c.index.Slot(number)
 	if number < c.readFrom || number >= c.readTo {
 		if c.Stats != nil {
-			if cached, pin := r.cache.Get(slot, cpu.CurrentStripe()); cached != nil {
+			if cached, pin := r.sections.Cache.Get(slot, cpu.CurrentStripe()); cached != nil {
 				defer pin.Release()
 				c.Stats.CacheHits.Add(1)
-				return append(sized(&c.decoded, len(cached))[:0], cached...), nil
+				return append(page.Sized(&c.Decoded, len(cached))[:0], cached...), nil
 			}
-			if h := r.histories.of(number); h != nil {
+			if h := r.sections.Parts.Of(number); h != nil {
 				c.readFrom, c.readTo = 0, 0
-				data, err := r.readPart(number, h, 0, c.blockBuffers)
+				data, err := r.readPart(number, h, 0, c.Buffers)
 				if err == nil {
 					c.noteRead(slot, data)
 				}
@@ -172,11 +165,11 @@ func (c *Cursor) fetch(number, direction int) ([]byte, error) {
 			return nil, err
 		}
 	}
-	e := c.index.extent(number, number+1)
-	stored := c.stored[e.offset-c.index.blocks[c.readFrom].offset:][:e.length]
-	data, err := r.decodeBlock(stored, e.offset, &c.decoded)
+	e := c.index.Extent(number, number+1)
+	stored := c.Stored[e.Offset-c.index.Extent(c.readFrom, number).Offset:][:e.Length]
+	data, err := block.Decode(&r.sections.Reader, stored, e.Offset, &c.Decoded)
 	if err == nil && c.Stats != nil {
-		data = r.histories.firstPart(number, data, stored)
+		data = r.sections.Parts.FirstPart(number, data, stored)
 		c.noteRead(slot, data)
 	}
 	return data, err
@@ -186,7 +179,7 @@ func (c *Cursor) fetch(number, direction int) ([]byte, error) {
 func (c *Cursor) noteRead(slot *cache.Slot, data []byte) {
 	c.Stats.BlockReads.Add(1)
 	if c.blocksSinceSeek < cachedBlocksPerSeek {
-		c.reader.cache.Offer(slot, data)
+		c.reader.sections.Cache.Offer(slot, data)
 	}
 }
 
@@ -196,20 +189,20 @@ func (c *Cursor) readAhead(number, direction int) error {
 	from, to := number, number+1
 	for range c.blocksSinceSeek {
 		nextFrom, nextTo := from+min(direction, 0), to+max(direction, 0)
-		if nextFrom < 0 || nextTo > c.index.len() || c.index.extent(nextFrom, nextTo).length > maxReadAhead {
+		if nextFrom < 0 || nextTo > c.index.Len() || c.index.Extent(nextFrom, nextTo).Length > page.MaxReadAhead {
 			break
 		}
 		from, to = nextFrom, nextTo
 	}
-	e := c.index.extent(from, to)
+	e := c.index.Extent(from, to)
 	c.readFrom, c.readTo = from, to
-	c.stored = sized(&c.stored, int(e.length))
-	err := c.reader.readAt(c.stored, e.offset)
+	c.Stored = page.Sized(&c.Stored, int(e.Length))
+	err := c.reader.sections.ReadAt(c.Stored, e.Offset)
 	if err == nil {
 		return nil
 	}
 	c.readFrom, c.readTo, c.blocksSinceSeek = 0, 0, 0
-	if to-from > 1 && asDamage(err) != nil { // the file may be cut short only after this block
+	if to-from > 1 && tablefile.AsDamage(err) != nil { // the file may be cut short only after this block
 		return c.readAhead(number, direction)
 	}
 	return err
@@ -238,12 +231,12 @@ func (c *Cursor) Err() error { return c.err }
 
 // Close implements iterator.Cursor.
 func (c *Cursor) Close() {
-	if c.blockBuffers != nil {
-		c.recycle()
-		c.blockBuffers, c.reader = nil, nil
+	if c.Buffers != nil {
+		c.Recycle()
+		c.Buffers, c.reader = nil, nil
 	}
 	if c.older != nil {
-		c.older.recycle()
+		c.older.Recycle()
 		c.older = nil
 	}
 }

@@ -4,18 +4,18 @@ import (
 	"bytes"
 	"errors"
 	"io"
-	"sync"
 	"sync/atomic"
 	"time"
 
-	"github.com/siftdb/siftdb/bloom"
 	"github.com/siftdb/siftdb/internal/base"
 	"github.com/siftdb/siftdb/internal/base/cache"
 	"github.com/siftdb/siftdb/internal/base/entry"
 	"github.com/siftdb/siftdb/internal/base/keys"
+	"github.com/siftdb/siftdb/internal/base/page"
 	"github.com/siftdb/siftdb/internal/base/rangedel"
 	"github.com/siftdb/siftdb/internal/cpu"
 	"github.com/siftdb/siftdb/internal/engine"
+	"github.com/siftdb/siftdb/internal/engine/tablefile"
 	"github.com/siftdb/siftdb/vfs"
 )
 
@@ -27,30 +27,13 @@ import (
 // give the latest, and a tombstone if one of the table's DeletedRanges hides it.
 // They read a large value from its ".values" file, which must be in the table's folder.
 type Reader struct {
-	filter atomic.Pointer[bloom.TableFilter]
-	index  atomic.Pointer[index]
-	cache  *cache.Cache // may be nil
+	sections tablefile.Sections
 
-	source
-	properties *Properties // what the table's directory must say
-
-	loadMu         sync.Mutex // held while loading any section, so that each is read once
-	directory      atomic.Pointer[directory]
-	prefixFilter   atomic.Pointer[bloom.TableFilter]
-	tombstones     atomic.Pointer[rangedel.Set]
-	references     atomic.Pointer[references]
-	fileReferences atomic.Pointer[references] // without the blocks
-	liveness       atomic.Pointer[liveness]
-	blockLists     atomic.Pointer[blockLists] // once an estimate has needed a part of the table
-	histories      histories
-
-	strict         bool // damage to any section is an error; see rebuild.go
-	damagedFilters [sectionKinds]atomic.Bool
-	separators     atomic.Pointer[[][]byte] // of the index, once there has been damage
-
-	fs     vfs.FS    // of the value files, if Open opened the table
-	closer io.Closer // the file, if Open opened it
-	closed atomic.Bool
+	// These are set only by Open.
+	tombstones *rangedel.Set
+	fs         vfs.FS // of the value files
+	closer     io.Closer
+	closed     atomic.Bool
 }
 
 // Open opens the table at path. The caller must close it.
@@ -59,7 +42,7 @@ func Open(path string, c Config) (*Reader, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := &Reader{source: source{file: file, path: path}, strict: true, fs: c.fs(), closer: file}
+	r := &Reader{sections: tablefile.Sections{Reader: page.Reader{File: file, Path: path}, Strict: true}, fs: c.fs(), closer: file}
 	if err := r.init(file); err != nil {
 		return nil, errors.Join(err, file.Close())
 	}
@@ -72,24 +55,21 @@ func (r *Reader) init(file vfs.File) error {
 	if err != nil {
 		return err
 	}
-	r.size = uint64(size)
-	dir, err := r.readDirectory()
-	if err != nil {
+	r.sections.Size = uint64(size)
+	if err := r.sections.LoadDirectory(); err != nil {
 		return err
 	}
-	r.properties = &dir.properties
-	r.directory.Store(dir)
-	_, err = r.RangeTombstones(engine.Only)
+	r.tombstones, err = r.sections.RangeTombstones()
 	return err
 }
 
-// NewReader returns a reader of the table of size bytes that p describes,
-// without reading anything. The caller keeps the file, and does not call Close.
-// The cache may be nil.
+// NewReader returns a reader of the table that p describes, and its sections, without reading
+// anything. The caller keeps the file, and does not call Close. The cache may be nil.
 //
 // Only the engine can call it.
-func NewReader(_ engine.Token, file io.ReaderAt, path string, size uint64, p *Properties, c *cache.Cache) *Reader {
-	return &Reader{source: source{file, path, size}, properties: p, cache: c}
+func NewReader(_ engine.Token, file page.Reader, p *tablefile.Properties, c *cache.Cache) (*Reader, *tablefile.Sections) {
+	r := &Reader{sections: tablefile.Sections{Reader: file, Properties: p, Cache: c}}
+	return r, &r.sections
 }
 
 // Get returns the entry of key, and whether there is one. The entry's Key is
@@ -98,10 +78,10 @@ func (r *Reader) Get(key []byte) (Entry, bool, error) {
 	if r.closed.Load() {
 		return Entry{}, false, base.ErrClosed
 	}
-	if maybe, err := r.MayContain(engine.Only, keys.Hash(key)); !maybe {
+	if maybe, err := r.sections.MayContain(keys.Hash(key)); !maybe {
 		return Entry{}, false, err
 	}
-	number, err := r.Locate(engine.Only, key)
+	number, err := r.sections.Locate(key)
 	if err != nil {
 		return Entry{}, false, err
 	}
@@ -126,7 +106,7 @@ func (r *Reader) Scan(start, end []byte, fn func(Entry) error) error {
 	if r.closed.Load() {
 		return base.ErrClosed
 	}
-	if r.properties.Keys == 0 {
+	if r.sections.Properties.Keys == 0 {
 		return nil
 	}
 	var c Cursor
@@ -149,7 +129,7 @@ func (r *Reader) Scan(start, end []byte, fn func(Entry) error) error {
 }
 
 func (r *Reader) entry(key []byte, v *entry.Version) (Entry, error) {
-	if t := r.tombstones.Load().Containing(key, v.Seq, entry.MaxSeq); t != nil {
+	if t := r.tombstones.Containing(key, v.Seq, entry.MaxSeq); t != nil {
 		return Entry{Key: key, Deleted: true, Seq: t.Seq}, nil
 	}
 	switch err := r.readSeparated(key, v); {
@@ -165,7 +145,7 @@ func (r *Reader) entry(key []byte, v *entry.Version) (Entry, error) {
 
 // DeletedRanges returns the table's range deletions, in order of their starts.
 func (r *Reader) DeletedRanges() (ranges []DeletedRange) {
-	for t := range r.tombstones.Load().All() {
+	for t := range r.tombstones.All() {
 		if span := t.Clone(); t.Seq > 0 {
 			ranges = append(ranges, DeletedRange{span.Start, span.End, t.Seq})
 		}
@@ -175,8 +155,8 @@ func (r *Reader) DeletedRanges() (ranges []DeletedRange) {
 
 // Info describes the table.
 func (r *Reader) Info() Info {
-	p := r.properties
-	return Info{p.Keys, r.size, p.Filter.Bytes() + p.PrefixFilter.Bytes(), p.PredictedRate()}
+	p := r.sections.Properties
+	return Info{p.Keys, r.sections.Size, p.Filter.Bytes() + p.PrefixFilter.Bytes(), p.PredictedRate()}
 }
 
 // Close closes the file. Get, Scan and Close then fail with siftdb.ErrClosed.

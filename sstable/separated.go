@@ -5,7 +5,8 @@ import (
 
 	"github.com/siftdb/siftdb/internal/base/entry"
 	"github.com/siftdb/siftdb/internal/base/layout"
-	"github.com/siftdb/siftdb/internal/engine"
+	"github.com/siftdb/siftdb/internal/engine/tablefile"
+	"github.com/siftdb/siftdb/internal/engine/valuefile"
 )
 
 // readSeparated gives v its value, if that is in a value file. It is for a Reader from
@@ -14,11 +15,11 @@ func (r *Reader) readSeparated(key []byte, v *entry.Version) error {
 	if !v.Separated {
 		return nil
 	}
-	var h ValueHandle
+	var h tablefile.ValueHandle
 	if !h.Decode(v.Value) {
-		return r.corrupt(0, "malformed value handle")
+		return r.sections.Corrupt(0, "malformed value handle")
 	}
-	path := filepath.Join(filepath.Dir(r.path), layout.Values.Name(h.File))
+	path := filepath.Join(filepath.Dir(r.sections.Path), layout.Values.Name(h.File))
 	file, err := r.fs.Open(path)
 	if err != nil {
 		return layout.MissingIsCorrupt(path, err)
@@ -28,7 +29,7 @@ func (r *Reader) readSeparated(key []byte, v *entry.Version) error {
 	if err != nil {
 		return err
 	}
-	v.Value, err = NewValueReader(engine.Only, file, path, uint64(size)).Append(nil, key, &h)
+	v.Value, err = valuefile.NewReader(file, path, uint64(size)).Append(nil, key, &h)
 	v.Separated = false
 	return err
 }

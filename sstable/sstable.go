@@ -16,6 +16,7 @@ package sstable
 import (
 	"time"
 
+	"github.com/siftdb/siftdb/internal/base/page"
 	"github.com/siftdb/siftdb/vfs"
 )
 
@@ -43,9 +44,9 @@ type Compression int
 
 // The kinds of compression. Their numbers are stored in tables.
 const (
-	Snappy Compression = iota + 1 // fast
-	Zstd                          // smaller
-	NoCompression
+	Snappy        = Compression(page.Snappy) // fast
+	Zstd          = Compression(page.Zstd)   // smaller
+	NoCompression = Compression(page.NoCompression)
 )
 
 // An Entry is what a table says of one key.

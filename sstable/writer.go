@@ -8,29 +8,17 @@ import (
 	"sync"
 
 	"github.com/siftdb/siftdb/internal/base"
+	"github.com/siftdb/siftdb/internal/base/block"
 	"github.com/siftdb/siftdb/internal/base/entry"
 	"github.com/siftdb/siftdb/internal/base/keys"
+	"github.com/siftdb/siftdb/internal/base/page"
 	"github.com/siftdb/siftdb/internal/engine"
+	"github.com/siftdb/siftdb/internal/engine/tablefile"
 	"github.com/siftdb/siftdb/vfs"
 )
 
 // ErrOrder refuses a key that is not greater than the one before it.
 var ErrOrder = errors.New("sstable: keys must be added in rising order")
-
-// WriterOptions says how to write a table.
-//
-// Only the engine can use it.
-type WriterOptions struct {
-	Compression Compression
-	BitsPerKey  float64 // 0 means no filters
-	Ribbon      bool    // the filters are Ribbons, where that is better than Bloom
-	PrefixRule  keys.Rule
-	// Canceled, unless nil, is asked while a large page is written, which can take
-	// seconds. An error from it fails the Writer.
-	Canceled func() error
-	// Replaces, unless nil, says for estimates whether a write of that kind hides an entry of an older table.
-	Replaces func(key []byte, kind entry.Kind) bool
-}
 
 // A Writer writes one table, and is for one goroutine at a time. Its memory
 // grows with the number of keys and blocks, but not with their size.
@@ -38,27 +26,20 @@ type WriterOptions struct {
 // It remembers its first error: later calls return it, and Close removes the
 // file. So it is enough to check what Close returns.
 type Writer struct {
-	pageFile
-	options WriterOptions
-
-	collector  propertyCollector
-	references referenceCollector
-	counts     countCollector
-	liveness   livenessCollector
-	standalone bool // the table is not a store's, so nothing makes estimates of it
-	firstKey   []byte
-	prefix     []byte // of the last key that had one
+	pages     *page.Writer
+	collector tablefile.Collector
+	firstKey  []byte
+	prefix    []byte // of the last key that had one
 	*writerBuffers
 
-	blockCompression Compression // for the current block
-	largeBlock       extent      // where the current block has been written already, unless the length is 0
+	blockCompression page.Compression // for the current block
+	largeBlock       page.Extent      // where the current block has been written already, unless the length is 0
 }
 
 // writerBuffers holds a Writer's buffers, which the next Writer reuses.
 type writerBuffers struct {
-	block        blockBuilder
+	block        block.Builder
 	scratch      []byte
-	pages        pageBuffers
 	index        []byte
 	hashes       hashList
 	prefixHashes hashList
@@ -74,32 +55,32 @@ func Create(path string, c Config) (*Writer, error) {
 	case !(c.BitsPerKey <= base.MaxBitsPerKey):
 		return nil, errors.New("sstable: BitsPerKey must be at most 64")
 	}
-	return NewWriter(engine.Only, c.fs(), path, WriterOptions{
-		Compression: cmp.Or(c.Compression, Snappy),
+	return NewWriter(engine.Only, c.fs(), path, tablefile.WriterOptions{
+		Compression: page.Compression(cmp.Or(c.Compression, Snappy)),
 		BitsPerKey:  max(cmp.Or(c.BitsPerKey, base.DefaultBitsPerKey), 0),
+		Standalone:  true,
 	})
 }
 
 // NewWriter is Create with the store's options. The caller must call Finish or Abort.
 //
 // Only the engine can call it.
-func NewWriter(_ engine.Token, fs vfs.FS, path string, options WriterOptions) (*Writer, error) {
-	file, err := fs.Create(path)
+func NewWriter(_ engine.Token, fs vfs.FS, path string, options tablefile.WriterOptions) (*Writer, error) {
+	pages, err := page.Create(fs, path, options.Canceled)
 	if err != nil {
 		return nil, err
 	}
 	buffers := writerBufferPool.Get().(*writerBuffers)
-	pages := pageFile{fs: fs, path: path, file: file, canceled: options.Canceled, pageBuffers: &buffers.pages}
-	return &Writer{pageFile: pages, options: options, writerBuffers: buffers}, nil
+	return &Writer{pages: pages, collector: tablefile.Collector{Options: options}, writerBuffers: buffers}, nil
 }
 
 // Add appends a copy of e. Besides ErrOrder it gives, by the store's limits,
 // siftdb.ErrEmptyKey and siftdb.ErrTooLarge.
 func (w *Writer) Add(e Entry) error {
-	if w.err == nil {
-		w.err = w.addEntry(e)
+	if w.pages.Err == nil {
+		w.pages.Err = w.addEntry(e)
 	}
-	return w.err
+	return w.pages.Err
 }
 
 func (w *Writer) addEntry(e Entry) error {
@@ -114,8 +95,8 @@ func (w *Writer) addEntry(e Entry) error {
 		return err
 	case e.Seq > entry.MaxSeq:
 		return fmt.Errorf("%w: a Seq of %d", base.ErrTooLarge, e.Seq)
-	case !w.block.empty() && bytes.Compare(e.Key, w.block.lastKey()) <= 0:
-		return fmt.Errorf("%w: %.64q follows %.64q", ErrOrder, e.Key, w.block.lastKey())
+	case !w.block.Empty() && bytes.Compare(e.Key, w.block.LastKey()) <= 0:
+		return fmt.Errorf("%w: %.64q follows %.64q", ErrOrder, e.Key, w.block.LastKey())
 	}
 	return w.AddVersions(engine.Only, e.Key, []entry.Version{{Seq: e.Seq, Kind: write.Kind, Expiry: write.Expiry, Value: write.Value}}, false)
 }
@@ -137,54 +118,56 @@ func (w *Writer) AddVersions(_ engine.Token, key []byte, versions []entry.Versio
 	}
 	if w.collector.Keys == 0 {
 		w.firstKey = bytes.Clone(key)
-	} else if w.largeBlock.length > 0 || separated || w.references.block > 0 || w.block.full(key, int(size)) {
-		w.finishBlock(key[:keys.SharedPrefixLen(w.block.lastKey(), key)+1])
+	} else if w.largeBlock.Length > 0 || separated || w.collector.BlockHasHandle() || w.block.Full(key, int(size)) {
+		w.finishBlock(key[:keys.SharedPrefixLen(w.block.LastKey(), key)+1])
 	}
-	w.blockCompression = compressionFor(versions, int(size), w.options.Compression)
-	if separated {
-		if w.references.add(versions); size < blockTargetBytes/8 {
-			w.blockCompression = NoCompression
-		}
+	w.blockCompression = block.CompressionFor(versions, int(size), w.collector.Options.Compression)
+	if separated && size < block.TargetBytes/8 {
+		w.blockCompression = page.NoCompression
 	}
-	if size > largePageBytes {
+	if size > page.LargeBytes {
 		w.addLargeEntry(key, versions)
 	} else {
 		w.scratch = entry.AppendVersions(w.scratch[:0], versions)
-		w.block.add(key, w.scratch)
+		w.block.Add(key, w.scratch)
 	}
-	w.counts.add(&versions[0])
-	w.liveness.add(key, &versions[0], covered, w.options.Replaces)
-	w.collector.addKey(rawSize, versions, covered)
-	if w.options.BitsPerKey > 0 {
+	w.collector.AddKey(key, rawSize, versions, covered)
+	if w.collector.Options.BitsPerKey > 0 {
 		w.hashes.add(keys.Hash(key))
-		if p := w.options.PrefixRule.Of(key); p != nil && !bytes.Equal(p, w.prefix) {
+		if p := w.collector.Options.PrefixRule.Of(key); p != nil && !bytes.Equal(p, w.prefix) {
 			w.prefix = append(w.prefix[:0], p...)
 			w.prefixHashes.add(keys.Hash(p))
 		}
 	}
-	return w.err
+	return w.pages.Err
 }
 
 // finishBlock writes the block, and adds it to the index. Next is the least key
 // that belongs in the next block, or nil if this one is the last.
 func (w *Writer) finishBlock(next []byte) {
-	w.scratch = w.block.finish(w.scratch[:0])
-	page := w.largeBlock
-	if w.largeBlock = (extent{}); page.length == 0 {
-		page = w.addPage(w.scratch, w.blockCompression)
+	w.scratch = w.block.Finish(w.scratch[:0])
+	e := w.largeBlock
+	if e.Length == 0 {
+		e = w.pages.AddPage(w.blockCompression, w.scratch)
 	}
-	w.index = base.AppendBytes(base.AppendUints(w.index, page.length), next)
-	w.references.finishBlock()
-	w.counts.finishBlock()
-	w.liveness.finishBlock()
+	w.largeBlock = page.Extent{}
+	w.index = base.AppendBytes(base.AppendUints(w.index, e.Length), next)
+	w.collector.FinishBlock()
 }
 
 // Size returns about how large the table is so far.
 //
 // Only the engine can call it.
-func (w *Writer) Size(engine.Token) uint64 { return w.offset() + uint64(len(w.index)) }
+func (w *Writer) Size(engine.Token) uint64 { return w.pages.Offset() + uint64(len(w.index)) }
 
-// References returns what the table refers to in each value file.
-//
-// Only the engine can call it.
-func (w *Writer) References(engine.Token) []Reference { return w.references.files() }
+// addLargeEntry writes the block of one key at once. The key stays in the block
+// builder, which must be empty, until finishBlock adds the page to the index.
+func (w *Writer) addLargeEntry(key []byte, versions []entry.Version) {
+	w.block.Add(key, nil)
+	parts := [][]byte{w.block.Finish(nil)}
+	for i := range versions {
+		parts = append(parts, versions[i].AppendHeader(nil, i+1 < len(versions)), versions[i].Value)
+	}
+	w.largeBlock = w.pages.AddPage(w.blockCompression, parts...)
+	w.block.Add(key, nil)
+}

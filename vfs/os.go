@@ -12,7 +12,7 @@ import (
 
 	"github.com/gofrs/flock"
 
-	"github.com/siftdb/siftdb/internal/engine"
+	"github.com/siftdb/siftdb/internal/osfile"
 )
 
 const (
@@ -42,7 +42,7 @@ func (osFS) Open(name string) (File, error) {
 	if err != nil {
 		return nil, err
 	}
-	return osFile{f}, nil
+	return osfile.File{File: f}, nil
 }
 
 func (osFS) OpenWrite(name string) (File, error)   { return openOS(name, os.O_RDWR) }
@@ -117,26 +117,10 @@ func asPathError(op, name string, err error) error {
 	return pathError(op, name, err)
 }
 
-// osFile syncs through os.File.Sync, which on macOS also flushes the drive.
-type osFile struct{ *os.File }
-
-// FromOSFile returns f as a File.
-//
-// Only the engine can call it.
-func FromOSFile(_ engine.Token, f *os.File) File { return osFile{f} }
-
 func openOS(name string, flag int) (File, error) {
 	f, err := os.OpenFile(name, flag, fileMode)
 	if err != nil {
 		return nil, err
 	}
-	return osFile{f}, nil
-}
-
-func (f osFile) Size() (int64, error) {
-	info, err := f.Stat()
-	if err != nil {
-		return 0, err
-	}
-	return info.Size(), nil
+	return osfile.File{File: f}, nil
 }

@@ -18,8 +18,8 @@ import (
 	"github.com/siftdb/siftdb"
 	"github.com/siftdb/siftdb/internal/base/keys"
 	"github.com/siftdb/siftdb/internal/base/layout"
+	"github.com/siftdb/siftdb/internal/base/page"
 	"github.com/siftdb/siftdb/internal/engine/manifest"
-	"github.com/siftdb/siftdb/sstable"
 	"github.com/siftdb/siftdb/vfs"
 )
 
@@ -117,7 +117,7 @@ func TestEachStoreFlagChangesOnlyItsOwnSetting(t *testing.T) {
 	state, _, err := manifest.Load(layout.Folder{FS: vfs.OS(), Dir: dir})
 	require.NoError(t, err)
 	assert.Equal(t, manifest.Settings{
-		Compression: sstable.Zstd, BitsPerKey: 14, Uniform: true, PrefixRule: keys.Rule{Kind: keys.Through, Separator: '/', N: 2},
+		Compression: page.Zstd, BitsPerKey: 14, Uniform: true, PrefixRule: keys.Rule{Kind: keys.Through, Separator: '/', N: 2},
 		Ribbon: true,
 	}, state.Settings)
 }

@@ -12,9 +12,3 @@ type Token struct{ _ struct{} }
 
 // Only is the Token that the engine passes.
 var Only Token
-
-// A Readaheader is a file that can start a read without waiting for it. The system's
-// files are such files on Linux.
-type Readaheader interface {
-	Readahead(_ Token, offset, length int64)
-}

@@ -7,7 +7,7 @@ import (
 	"sync/atomic"
 
 	"github.com/siftdb/siftdb/internal/base"
-	"github.com/siftdb/siftdb/internal/engine"
+	"github.com/siftdb/siftdb/internal/base/page"
 	"github.com/siftdb/siftdb/vfs"
 )
 
@@ -109,13 +109,13 @@ func (f *File) ReadAt(data []byte, offset int64) (int, error) {
 	return f.file.ReadAt(data, offset)
 }
 
-// Readahead implements engine.Readaheader. It does nothing unless the file is open
+// Readahead implements page.Readaheader. It does nothing unless the file is open
 // and is one too, since opening it might close a file that is about to be read.
-func (f *File) Readahead(_ engine.Token, offset, length int64) {
+func (f *File) Readahead(offset, length int64) {
 	f.mu.RLock()
 	defer f.mu.RUnlock()
-	if file, ok := f.file.(engine.Readaheader); ok {
-		file.Readahead(engine.Only, offset, length)
+	if file, ok := f.file.(page.Readaheader); ok {
+		file.Readahead(offset, length)
 	}
 }
 

@@ -13,7 +13,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/siftdb/siftdb/internal/engine"
+	"github.com/siftdb/siftdb/internal/osfile"
 	"github.com/siftdb/siftdb/vfs"
 )
 
@@ -76,7 +76,7 @@ func (o *osFS) openFile(path string, flag int) (vfs.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	return vfs.FromOSFile(engine.Only, file), nil
+	return osfile.File{File: file}, nil
 }
 
 const createFlag = unix.O_RDWR | unix.O_CREAT | unix.O_EXCL

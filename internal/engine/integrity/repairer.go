@@ -14,14 +14,14 @@ import (
 	"github.com/siftdb/siftdb/internal/base/entry"
 	"github.com/siftdb/siftdb/internal/base/keys"
 	"github.com/siftdb/siftdb/internal/base/layout"
+	"github.com/siftdb/siftdb/internal/base/page"
 	"github.com/siftdb/siftdb/internal/base/rangedel"
-	"github.com/siftdb/siftdb/internal/engine"
 	"github.com/siftdb/siftdb/internal/engine/filecache"
 	"github.com/siftdb/siftdb/internal/engine/manifest"
 	"github.com/siftdb/siftdb/internal/engine/mark"
 	"github.com/siftdb/siftdb/internal/engine/recovery"
 	"github.com/siftdb/siftdb/internal/engine/snapshot"
-	"github.com/siftdb/siftdb/sstable"
+	"github.com/siftdb/siftdb/internal/engine/tablefile"
 )
 
 // A Repairer holds what Scan found in a store's folder, and salvages the readable keys.
@@ -165,14 +165,14 @@ func (r *Repairer) addAll(ctx context.Context, manifestErr error) error {
 
 func (r *Repairer) addTable(ctx context.Context, number uint64, expected *manifest.Table) error {
 	path := r.folder.Numbered(layout.Table, number)
-	var properties *sstable.Properties
+	var properties *tablefile.Properties
 	var expectedSize *uint64
 	if expected != nil {
 		properties, expectedSize = &expected.Properties, &expected.Size
 	}
 	file := r.files.File(path)
 	size, sizeErr := checkSize(file, path, expectedSize)
-	s, err := sstable.ScanFile(engine.Only, ctx, file, path, size, properties)
+	s, err := tablefile.ScanFile(ctx, page.Reader{File: file, Path: path, Size: size}, properties)
 	if err != nil {
 		return err
 	}

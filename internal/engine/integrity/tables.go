@@ -9,8 +9,8 @@ import (
 	"github.com/siftdb/siftdb/internal/base"
 	"github.com/siftdb/siftdb/internal/base/entry"
 	"github.com/siftdb/siftdb/internal/base/layout"
-	"github.com/siftdb/siftdb/internal/engine"
 	"github.com/siftdb/siftdb/internal/engine/read"
+	"github.com/siftdb/siftdb/internal/engine/tablefile"
 	"github.com/siftdb/siftdb/internal/engine/tree"
 )
 
@@ -60,7 +60,7 @@ func (r *runCheck) walk(ctx context.Context, yield func(key []byte, v *entry.Ver
 			r.damage = append(r.damage, err)
 			continue
 		}
-		scan, err := table.Reader.ScanFile(engine.Only, ctx)
+		scan, err := tablefile.ScanFile(ctx, table.Sections.Reader, &table.Properties)
 		if err != nil {
 			return err
 		}

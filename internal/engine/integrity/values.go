@@ -9,9 +9,9 @@ import (
 	"github.com/siftdb/siftdb/internal/base"
 	"github.com/siftdb/siftdb/internal/base/entry"
 	"github.com/siftdb/siftdb/internal/base/layout"
-	"github.com/siftdb/siftdb/internal/engine"
+	"github.com/siftdb/siftdb/internal/engine/tablefile"
 	"github.com/siftdb/siftdb/internal/engine/tree"
-	"github.com/siftdb/siftdb/sstable"
+	"github.com/siftdb/siftdb/internal/engine/valuefile"
 )
 
 // A valueCheck verifies a version's value files. It reports the first flaw of each.
@@ -23,9 +23,9 @@ type valueCheck struct {
 }
 
 // checkTable checks each value that a scanned table has a handle for.
-func (c *valueCheck) checkTable(ctx context.Context, scan *sstable.FileScan) error {
+func (c *valueCheck) checkTable(ctx context.Context, scan *tablefile.FileScan) error {
 	return scan.Separated(func(key []byte, v *entry.Version) bool {
-		var h sstable.ValueHandle
+		var h tablefile.ValueHandle
 		file, err := c.version.ValueFileOf(v, &h)
 		if c.live[h.File] += uint64(h.Length); c.damage[h.File] == nil {
 			if err == nil {
@@ -60,7 +60,7 @@ func (c *valueCheck) finish(ctx context.Context, tablesIntact bool) (damage []er
 
 // A scannedValueFile is a value file of a store that is being repaired.
 type scannedValueFile struct {
-	*sstable.ValueReader
+	*valuefile.Reader
 	reported bool // Damage has a flaw of it
 }
 
@@ -69,7 +69,7 @@ func (r *Repairer) addValueFile(ctx context.Context, number uint64, expected *ui
 	path := r.folder.Numbered(layout.Values, number)
 	file := r.files.File(path)
 	size, err := checkSize(file, path, expected)
-	f := &scannedValueFile{ValueReader: sstable.NewValueReader(engine.Only, file, path, size)}
+	f := &scannedValueFile{Reader: valuefile.NewReader(file, path, size)}
 	if err == nil {
 		err = f.CheckFile(ctx)
 	}
@@ -83,7 +83,7 @@ func (r *Repairer) addValueFile(ctx context.Context, number uint64, expected *ui
 // readValue returns v with its value in place of its handle, or nil if the value is lost.
 // The value is valid until the next call.
 func (r *Repairer) readValue(ctx context.Context, key []byte, v entry.Version) (*entry.Version, error) {
-	var h sstable.ValueHandle
+	var h tablefile.ValueHandle
 	h.Decode(v.Value) // The scan found it well formed.
 	f := r.valueFiles[h.File]
 	if f == nil {

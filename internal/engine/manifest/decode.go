@@ -9,8 +9,8 @@ import (
 	"github.com/siftdb/siftdb/internal/base"
 	"github.com/siftdb/siftdb/internal/base/entry"
 	"github.com/siftdb/siftdb/internal/base/keys"
-	"github.com/siftdb/siftdb/internal/engine"
-	"github.com/siftdb/siftdb/sstable"
+	"github.com/siftdb/siftdb/internal/base/page"
+	"github.com/siftdb/siftdb/internal/engine/tablefile"
 )
 
 // Decode reads a manifest of any version. The path is for errors.
@@ -58,7 +58,7 @@ func (s *State) decodeFields(d *base.Decoder, dir string) (unknown tag, found bo
 		case tagClock:
 			s.Clock = DecodeReadings(field)
 		case tagLosses:
-			s.Losses = sstable.DecodeLosses(engine.Only, field, dir)
+			s.Losses = tablefile.DecodeLosses(field, dir)
 		default:
 			if d.Require(t > 0) && t < firstOptionalTag {
 				return t, true
@@ -104,8 +104,8 @@ func (s *State) decodeSettings(d *base.Decoder, v uint32) {
 	d.Require(c.BitsPerKey > 0 && c.BitsPerKey <= base.MaxBitsPerKey)
 }
 
-func decodeCompression(d *base.Decoder) sstable.Compression {
-	return sstable.Compression(d.UpTo(uint64(sstable.NoCompression)))
+func decodeCompression(d *base.Decoder) page.Compression {
+	return page.Compression(d.UpTo(uint64(page.NoCompression)))
 }
 
 func (s *State) decodeNumbers(d *base.Decoder) {
@@ -136,7 +136,7 @@ func (s *State) addValueFile(d *base.Decoder, f ValueFile) {
 
 func (s *State) decodeTable(d *base.Decoder, tableVersion uint32) {
 	level := d.UpTo(Levels - 1)
-	t := &Table{Number: d.Uint(), Size: d.UpTo(math.MaxInt64), Properties: sstable.DecodeProperties(engine.Only, d, tableVersion)}
+	t := &Table{Number: d.Uint(), Size: d.UpTo(math.MaxInt64), Properties: tablefile.DecodeProperties(d, tableVersion)}
 	before := s.Tables[level]
 	inOrder := level == 0 || len(before) == 0 || !keys.Before(t.Bounds.Start, before[len(before)-1].Bounds.End)
 	if d.Require(inOrder && t.Number < s.NextNumber) {

@@ -11,21 +11,22 @@ import (
 	"github.com/siftdb/siftdb/bloom"
 	"github.com/siftdb/siftdb/internal/base"
 	"github.com/siftdb/siftdb/internal/base/keys"
+	"github.com/siftdb/siftdb/internal/base/page"
 	"github.com/siftdb/siftdb/internal/cpu/probe"
 	"github.com/siftdb/siftdb/internal/cpu/ribbon"
-	"github.com/siftdb/siftdb/sstable"
+	"github.com/siftdb/siftdb/internal/engine/tablefile"
 )
 
 // everyField returns a state that uses each tag.
 func everyField() *State {
 	s := &State{
-		Settings:   Settings{sstable.Zstd, 10, true, keys.Rule{Kind: keys.Fixed, N: 4}, true, 100},
+		Settings:   Settings{page.Zstd, 10, true, keys.Rule{Kind: keys.Fixed, N: 4}, true, 100},
 		NextNumber: 9, FlushedSeq: 70, Logs: []Log{{7, 48}, {8, 48}},
-		ValueFiles: []ValueFile{{6, 900, 300, sstable.Zstd, 100, keys.WithPrefix([]byte("a"))}},
+		ValueFiles: []ValueFile{{6, 900, 300, page.Zstd, 100, keys.WithPrefix([]byte("a"))}},
 		Clock:      []Reading{{3, 5000}, {60, 4000}},
 	}
 	for number, prefix := range []string{"a", "b", "c"} {
-		s.Tables[number&2] = append(s.Tables[number&2], &Table{uint64(number), 100, sstable.Properties{
+		s.Tables[number&2] = append(s.Tables[number&2], &Table{uint64(number), 100, tablefile.Properties{
 			Bounds: keys.WithPrefix([]byte(prefix)), Keys: 3, ExpiringKeys: uint64(number),
 			Filter:       bloom.TableShape{Lines: 1, Bloom: probe.ShapeFor(10)},
 			PrefixFilter: bloom.TableShape{Lines: 4, Ribbon: ribbon.Shape{Blocks: 3}},

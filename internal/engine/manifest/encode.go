@@ -5,8 +5,7 @@ import (
 	"math"
 
 	"github.com/siftdb/siftdb/internal/base"
-	"github.com/siftdb/siftdb/internal/engine"
-	"github.com/siftdb/siftdb/sstable"
+	"github.com/siftdb/siftdb/internal/engine/tablefile"
 )
 
 // A manifest is a list of fields, each of which is a tag and its length-prefixed content:
@@ -64,14 +63,14 @@ func (s *State) Encode() []byte {
 	}
 	for level, tables := range s.Tables {
 		for _, t := range tables {
-			add(tagTable, t.Append(base.AppendUints(scratch, uint64(level), t.Number, t.Size), propertiesVersion))
+			add(tagTable, t.Append(base.AppendUints(scratch, uint64(level), t.Number, t.Size)))
 		}
 	}
 	if len(s.Clock) > 0 {
 		add(tagClock, AppendReadings(scratch, s.Clock))
 	}
 	if len(s.Losses) > 0 {
-		add(tagLosses, sstable.AppendLosses(engine.Only, scratch, s.Losses))
+		add(tagLosses, tablefile.AppendLosses(scratch, s.Losses))
 	}
 	return base.AppendChecksum(data)
 }

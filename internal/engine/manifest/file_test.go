@@ -10,7 +10,7 @@ import (
 
 	"github.com/siftdb/siftdb/internal/base"
 	"github.com/siftdb/siftdb/internal/base/layout"
-	"github.com/siftdb/siftdb/sstable"
+	"github.com/siftdb/siftdb/internal/base/page"
 	"github.com/siftdb/siftdb/vfs"
 )
 
@@ -22,7 +22,7 @@ func TestSaveWaitsForAScannerAsItDoesOnWindows(t *testing.T) {
 		disk.ImitateWindows()
 		folder := layout.Folder{FS: disk, Dir: "/"}
 		save := func(number uint64) error {
-			_, err := Save(folder, &State{Settings: Settings{Compression: sstable.Snappy, BitsPerKey: 10}, NextNumber: number})
+			_, err := Save(folder, &State{Settings: Settings{Compression: page.Snappy, BitsPerKey: 10}, NextNumber: number})
 			return err
 		}
 		require.NoError(t, save(1))

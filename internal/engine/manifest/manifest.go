@@ -17,7 +17,8 @@ import (
 	"github.com/siftdb/siftdb/internal/base/entry"
 	"github.com/siftdb/siftdb/internal/base/keys"
 	"github.com/siftdb/siftdb/internal/base/layout"
-	"github.com/siftdb/siftdb/sstable"
+	"github.com/siftdb/siftdb/internal/base/page"
+	"github.com/siftdb/siftdb/internal/engine/tablefile"
 )
 
 // Levels is the number of levels in a tree.
@@ -35,7 +36,7 @@ type State struct {
 	ValueFiles []ValueFile // in order of their numbers
 	Clock      []Reading   // what the store remembers of its clock
 	// Losses is the damage that compactions have met, and that no write has replaced yet.
-	Losses []*sstable.Loss
+	Losses []*tablefile.Loss
 	// StaleHistory says that the file HISTORY may not account for every write. Only
 	// a manifest of version 1 or 2 can say so, and Encode does not store it.
 	StaleHistory bool
@@ -43,7 +44,7 @@ type State struct {
 
 // Settings are the options that a store remembers.
 type Settings struct {
-	Compression sstable.Compression
+	Compression page.Compression
 	BitsPerKey  float64
 	Uniform     bool
 	PrefixRule  keys.Rule
@@ -60,7 +61,7 @@ const NeverLarge = entry.MaxValueSize + 1
 func (s *Settings) LargeValueBytes() int { return cmp.Or(s.LargeValueSize, base.DefaultLargeValueSize) }
 
 // Defaults are the settings of a new store.
-var Defaults = Settings{Compression: sstable.Snappy, BitsPerKey: base.DefaultBitsPerKey}
+var Defaults = Settings{Compression: page.Snappy, BitsPerKey: base.DefaultBitsPerKey}
 
 // A Log is a log's number, and a length up to which it is known to be synced.
 type Log struct {
@@ -79,7 +80,7 @@ type Reading struct {
 // A Table describes a table file.
 type Table struct {
 	Number, Size uint64
-	sstable.Properties
+	tablefile.Properties
 }
 
 // Weight returns the table's size together with what it refers to in value files.
@@ -88,10 +89,10 @@ func (t *Table) Weight() uint64 { return t.Size + t.ValueBytes }
 // A ValueFile describes a file of separated values.
 type ValueFile struct {
 	Number, Size uint64
-	Live         uint64              // the bytes that the tables refer to
-	Compression  sstable.Compression // the store's, when the file was written
-	Shortest     int                 // the length of its shortest value
-	Bounds       keys.Range          // holds the keys of all its values; the zero Range holds every key
+	Live         uint64           // the bytes that the tables refer to
+	Compression  page.Compression // the store's, when the file was written
+	Shortest     int              // the length of its shortest value
+	Bounds       keys.Range       // holds the keys of all its values; the zero Range holds every key
 }
 
 // Garbage returns the bytes of the values that no table refers to.
@@ -140,6 +141,6 @@ func (s *State) AgreesWith(other *State) bool {
 	}
 	return !slices.ContainsFunc(slices.Concat(other.Tables[:]...), func(t *Table) bool {
 		own := tables[t.Number]
-		return own != nil && !bytes.Equal(own.Append(nil, propertiesVersion), t.Append(nil, propertiesVersion))
+		return own != nil && !bytes.Equal(own.Append(nil), t.Append(nil))
 	})
 }

@@ -4,8 +4,8 @@ import (
 	"slices"
 
 	"github.com/siftdb/siftdb/internal/base/keys"
+	"github.com/siftdb/siftdb/internal/engine/tablefile"
 	"github.com/siftdb/siftdb/internal/engine/tree"
-	"github.com/siftdb/siftdb/sstable"
 )
 
 // Damage repeats the reads that are known to have met damage, and returns the error of the first that still fails.
@@ -23,7 +23,7 @@ func Damage(t *tree.Tree) error {
 	return nil
 }
 
-func readAgain(t *tree.Tree, loss *sstable.Loss) error {
+func readAgain(t *tree.Tree, loss *tablefile.Loss) error {
 	if loss.OnlyValue {
 		return Get(t, loss.Span.Start, &Lookup{WantValue: true})
 	}
@@ -50,7 +50,7 @@ func LostWrites(v *tree.Version) (damage []error) {
 }
 
 // ObsoleteLosses returns the recorded losses that flushed writes have replaced for every reader.
-func ObsoleteLosses(t *tree.Tree) map[*sstable.Loss]bool {
+func ObsoleteLosses(t *tree.Tree) map[*tablefile.Loss]bool {
 	v, err := t.Pin()
 	if err != nil {
 		return nil
@@ -61,7 +61,7 @@ func ObsoleteLosses(t *tree.Tree) map[*sstable.Loss]bool {
 	}
 	readers := t.Snapshots.Readers()
 	oldest := ReadState{Seq: min(readers.Oldest(), v.FlushedSeq)}
-	obsolete := map[*sstable.Loss]bool{}
+	obsolete := map[*tablefile.Loss]bool{}
 	for _, loss := range v.Losses {
 		if loss.OnlyValue {
 			l := Lookup{ReadState: ReadState{Seq: v.FlushedSeq, Time: readers.Latest()}}

@@ -9,8 +9,8 @@ import (
 	"github.com/siftdb/siftdb/internal/base/keys"
 	"github.com/siftdb/siftdb/internal/base/rangedel"
 	"github.com/siftdb/siftdb/internal/engine"
+	"github.com/siftdb/siftdb/internal/engine/tablefile"
 	"github.com/siftdb/siftdb/internal/engine/tree"
-	"github.com/siftdb/siftdb/sstable"
 )
 
 // An estimator sums up a range from the oldest run to the newest memtable. Each adds its own live
@@ -42,7 +42,7 @@ func Estimate(v *tree.Version, span keys.Range, openOnly bool) (liveKeys, bytes 
 	return uint64(e.live + 0.5), uint64(e.bytes + 0.5), e.err
 }
 
-func (e *estimator) add(s sstable.Share) {
+func (e *estimator) add(s tablefile.Share) {
 	if replaced := min(s.Replacing, e.distinct); replaced > 0 {
 		e.live -= e.live * replaced / e.distinct
 		e.distinct -= replaced
@@ -52,18 +52,18 @@ func (e *estimator) add(s sstable.Share) {
 	e.bytes += s.Bytes
 }
 
-func (e *estimator) mayRead(t *tree.Table) bool { return !e.openOnly || t.Reader.WasRead(engine.Only) }
+func (e *estimator) mayRead(t *tree.Table) bool { return !e.openOnly || t.Sections.WasRead() }
 
-func (e *estimator) runShare(run int) (sum sstable.Share) {
+func (e *estimator) runShare(run int) (sum tablefile.Share) {
 	for _, t := range e.version.Runs[run].Overlapping(e.span) {
-		share := t.Reader.AssumedShare(engine.Only, e.now)
+		share := t.Sections.AssumedShare(e.now)
 		deleted := e.deletedAbove(run, t.Bounds.Intersect(e.span))
 		coversTable := func(s *rangedel.Set) bool { return s.Covering(t.Bounds, 0, entry.MaxSeq) != nil }
 		if e.span.Covers(t.Bounds) && slices.ContainsFunc(deleted, coversTable) {
-			share = sstable.Share{Bytes: share.Bytes}
+			share = tablefile.Share{Bytes: share.Bytes}
 		} else if e.mayRead(t) {
 			var err error
-			share, err = t.Reader.Share(engine.Only, e.span, e.now, deleted)
+			share, err = t.Sections.Share(e.span, e.now, deleted)
 			e.err = cmp.Or(e.err, err)
 		}
 		sum.Add(share)
@@ -79,7 +79,7 @@ func (e *estimator) deletedAbove(run int, span keys.Range) (sets []*rangedel.Set
 	for i := 0; i < run && e.version.RangeDeletes; i++ {
 		for _, t := range e.version.Runs[i].Overlapping(span) {
 			if e.mayRead(t) {
-				set, err := t.Reader.RangeTombstones(engine.Only)
+				set, err := t.Sections.RangeTombstones()
 				sets, e.err = append(sets, set), cmp.Or(e.err, err)
 			}
 		}
@@ -88,7 +88,7 @@ func (e *estimator) deletedAbove(run int, span keys.Range) (sets []*rangedel.Set
 }
 
 // memtableShare visits each of a memtable's keys in the span or, for the whole store, a sample of them.
-func (e *estimator) memtableShare(index int) (sum sstable.Share) {
+func (e *estimator) memtableShare(index int) (sum tablefile.Share) {
 	mem := e.version.Memtables[index]
 	add := func(key []byte, newest *entry.Version, weight float64) {
 		for _, newer := range e.version.Memtables[index:] {
@@ -152,13 +152,13 @@ func replaces(older []tree.Run, key []byte, kind entry.Kind, mayRead func(*tree.
 		}
 		found := kind == entry.Tombstone && t.Keys > 0
 		if t.Filter.Lines > 0 && mayRead(t) {
-			found, _ = t.Reader.MayContain(engine.Only, hash) // an estimate can do without a table that cannot be read
+			found, _ = t.Sections.MayContain(hash) // an estimate can do without a table that cannot be read
 		}
 		if found {
 			return true
 		}
 		if t.RangeTombstones > 0 && mayRead(t) {
-			if deleted, _ := t.Reader.RangeTombstones(engine.Only); deleted.Containing(key, 0, entry.MaxSeq) != nil {
+			if deleted, _ := t.Sections.RangeTombstones(); deleted.Containing(key, 0, entry.MaxSeq) != nil {
 				return false
 			}
 		}

@@ -127,7 +127,7 @@ func (v version) search(key []byte, hash uint64, l *Lookup) error {
 		for i := len(runs) - 1; i >= 0; i-- { // the largest filter first: it is least likely to be in a CPU cache
 			if t := runs[i].Find(key); t != nil {
 				candidates[i] = t
-				t.Reader.PrefetchFilter(engine.Only, hash)
+				t.Sections.PrefetchFilter(hash)
 			}
 		}
 		for i, t := range candidates[:len(runs)] {
@@ -176,11 +176,11 @@ func (v version) mayContain(t *tree.Table, hash uint64) (bool, error) {
 	if v.Tree.NoFilters {
 		return t.Keys > 0, nil
 	}
-	return t.Reader.MayContain(engine.Only, hash)
+	return t.Sections.MayContain(hash)
 }
 
 func (v version) searchTable(level int, t *tree.Table, key []byte, l *Lookup) (done bool, err error) {
-	number, err := t.Reader.Locate(engine.Only, key)
+	number, err := t.Sections.Locate(key)
 	if err != nil {
 		return false, err
 	}

@@ -7,7 +7,7 @@ import (
 
 	"github.com/siftdb/siftdb/internal/base/keys"
 	"github.com/siftdb/siftdb/internal/cpu"
-	"github.com/siftdb/siftdb/internal/engine"
+	"github.com/siftdb/siftdb/internal/engine/tablefile"
 	"github.com/siftdb/siftdb/internal/engine/tree"
 	"github.com/siftdb/siftdb/sstable"
 )
@@ -51,7 +51,7 @@ func MultiGet(t *tree.Tree, list [][]byte, state ReadState) ([][]byte, error) {
 		return g.oneByOne()
 	}
 	values, err := g.together()
-	if _, damaged := errors.AsType[*sstable.Loss](err); damaged {
+	if _, damaged := errors.AsType[*tablefile.Loss](err); damaged {
 		return g.oneByOne()
 	}
 	return values, err
@@ -126,7 +126,7 @@ func (g *multiGet) filter(run *tree.Run, open []pendingKey) (passed int, err err
 	for i := range open {
 		w := &open[i]
 		if w.table = run.Find(g.keys[w.index]); w.table != nil {
-			w.table.Reader.PrefetchFilter(engine.Only, w.hash)
+			w.table.Sections.PrefetchFilter(w.hash)
 		}
 	}
 	passed, skips := len(open), uint64(0)
@@ -143,7 +143,7 @@ func (g *multiGet) filter(run *tree.Run, open []pendingKey) (passed int, err err
 			skips++
 			continue
 		}
-		block, err := w.table.Reader.Locate(engine.Only, g.keys[w.index])
+		block, err := w.table.Sections.Locate(g.keys[w.index])
 		if err != nil {
 			return 0, err
 		}
@@ -163,7 +163,7 @@ func (g *multiGet) read(level int, open []pendingKey, passed int) ([]pendingKey,
 	startsBlock := func(i int) bool { return i < len(sorted) && compareBlocks(sorted[i], sorted[i-1]) != 0 }
 	for next, reads := 0, newReadahead(); next < len(sorted); {
 		if ahead := next + 4; startsBlock(ahead) {
-			sorted[ahead].table.Reader.PrefetchBlock(engine.Only, int(sorted[ahead].block))
+			sorted[ahead].table.Sections.PrefetchBlock(int(sorted[ahead].block))
 		}
 		first := sorted[next]
 		var handle sstable.BlockHandle
@@ -184,7 +184,7 @@ func (g *multiGet) read(level int, open []pendingKey, passed int) ([]pendingKey,
 		if handle.Release(); !handle.Cached() {
 			for i, end := next, reads.due(next, len(sorted)); i < end; i++ {
 				if i == next || startsBlock(i) {
-					sorted[i].table.Reader.ReadaheadBlock(engine.Only, int(sorted[i].block))
+					sorted[i].table.Sections.ReadaheadBlock(int(sorted[i].block))
 				}
 			}
 		}

@@ -96,7 +96,7 @@ func (v version) coveringTombstones(key []byte, seq uint64, state *ReadState) (_
 	}
 	for i := 0; v.RangeDeletes && i < len(v.Runs); i++ {
 		if table := v.Runs[i].Find(key); table != nil && table.MaxSeq > seq {
-			if set, err := table.Reader.RangeTombstones(engine.Only); err != nil || set.Containing(key, seq, state.Seq) != nil {
+			if set, err := table.Sections.RangeTombstones(); err != nil || set.Containing(key, seq, state.Seq) != nil {
 				return set, max(table.MinSeq, 1) - 1, err
 			}
 		}

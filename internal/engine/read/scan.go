@@ -11,8 +11,8 @@ import (
 	"github.com/siftdb/siftdb/internal/cpu"
 	"github.com/siftdb/siftdb/internal/engine"
 	"github.com/siftdb/siftdb/internal/engine/deadrange"
+	"github.com/siftdb/siftdb/internal/engine/tablefile"
 	"github.com/siftdb/siftdb/internal/engine/tree"
-	"github.com/siftdb/siftdb/sstable"
 )
 
 // A Scan walks the live keys of a range, in one ReadState, in the direction of
@@ -41,8 +41,8 @@ type scanBuffers struct {
 	cursors []runCursor
 	value   []byte // see ReadValue
 
-	skipped   []*sstable.Loss // the damaged blocks that the cursors have passed since the last seek
-	checkedTo []byte          // the bound up to which the scan is known to have passed no lost write
+	skipped   []*tablefile.Loss // the damaged blocks that the cursors have passed since the last seek
+	checkedTo []byte            // the bound up to which the scan is known to have passed no lost write
 }
 
 // maxPooledValueBytes keeps one huge value from holding on to its memory.

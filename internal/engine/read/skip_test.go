@@ -10,8 +10,10 @@ import (
 	"github.com/siftdb/siftdb/internal/base/entry"
 	"github.com/siftdb/siftdb/internal/base/keys"
 	"github.com/siftdb/siftdb/internal/base/layout"
+	"github.com/siftdb/siftdb/internal/base/page"
 	"github.com/siftdb/siftdb/internal/engine"
 	"github.com/siftdb/siftdb/internal/engine/manifest"
+	"github.com/siftdb/siftdb/internal/engine/tablefile"
 	"github.com/siftdb/siftdb/internal/engine/tree"
 	"github.com/siftdb/siftdb/sstable"
 	"github.com/siftdb/siftdb/vfs"
@@ -20,7 +22,7 @@ import (
 func TestADeadRangeHidesOldValuesInATableThatIsTooNewToSkip(t *testing.T) {
 	folder, state := layout.Folder{FS: vfs.NewMem()}, &manifest.State{FlushedSeq: 2}
 	for level, version := range map[int]entry.Version{5: {Seq: 2, Kind: entry.Tombstone}, 6: {Seq: 1}} {
-		w, err := sstable.NewWriter(engine.Only, folder.FS, folder.Numbered(layout.Table, uint64(level)), sstable.WriterOptions{Compression: sstable.Snappy})
+		w, err := sstable.NewWriter(engine.Only, folder.FS, folder.Numbered(layout.Table, uint64(level)), tablefile.WriterOptions{Compression: page.Snappy})
 		require.NoError(t, err)
 		for key := byte('a'); key < 'z'; key++ {
 			require.NoError(t, w.AddVersions(engine.Only, []byte{key}, []entry.Version{version}, false))
@@ -29,8 +31,9 @@ func TestADeadRangeHidesOldValuesInATableThatIsTooNewToSkip(t *testing.T) {
 			require.NoError(t, w.AddVersions(engine.Only, []byte("z"), []entry.Version{{Seq: 3}}, false))
 		}
 		table := &manifest.Table{Number: uint64(level)}
-		table.Properties, table.Size, err = w.Finish(engine.Only, nil, 0, 0)
+		written, err := w.Finish(engine.Only, nil, 0, 0)
 		require.NoError(t, err)
+		table.Properties, table.Size = written.Properties, written.Size
 		state.Tables[level] = []*manifest.Table{table}
 	}
 	tr := tree.New(tree.Config{Folder: folder, MaxOpenFiles: 2, Cache: cache.New(0), Logger: slog.New(slog.DiscardHandler)}, state, nil)

@@ -4,13 +4,13 @@ import (
 	"sync/atomic"
 
 	"github.com/siftdb/siftdb/internal/engine/manifest"
-	"github.com/siftdb/siftdb/sstable"
+	"github.com/siftdb/siftdb/internal/engine/tablefile"
 )
 
 // Counters is one stripe of the read path's counters.
 type Counters struct {
 	Gets, PrefixSkips, ValueReads atomic.Uint64
-	sstable.BlockStats
+	tablefile.BlockStats
 	FilterSkips, FalsePositives [manifest.Levels]atomic.Uint64
 	_                           [104]byte // at least a cache line between stripes
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/siftdb/siftdb/internal/base/layout"
 	"github.com/siftdb/siftdb/internal/engine/folder"
 	"github.com/siftdb/siftdb/internal/engine/manifest"
-	"github.com/siftdb/siftdb/sstable"
+	"github.com/siftdb/siftdb/internal/engine/tablefile"
 )
 
 // An Edit is one change to the tree. The zero Edit only rewrites the manifest.
@@ -27,9 +27,9 @@ type Edit struct {
 	// file leaves the tree when the last table that refers to it does.
 	ValueFiles []manifest.ValueFile
 	// Losses is the damage that was met in Removed.
-	Losses []*sstable.Loss
+	Losses []*tablefile.Loss
 	// ObsoleteLosses are recorded losses that no reader can meet any more.
-	ObsoleteLosses map[*sstable.Loss]bool
+	ObsoleteLosses map[*tablefile.Loss]bool
 }
 
 // Apply makes the edit durable, and then visible to readers. If it fails, it

@@ -8,10 +8,10 @@ import (
 	"sync"
 
 	"github.com/siftdb/siftdb/internal/base/keys"
-	"github.com/siftdb/siftdb/sstable"
+	"github.com/siftdb/siftdb/internal/engine/tablefile"
 )
 
-// Damaged bytes are described by an sstable.Loss: a range of keys and of sequence numbers in
+// Damaged bytes are described by an tablefile.Loss: a range of keys and of sequence numbers in
 // which writes may be missing. A read learns of one from the table that it reads. A compaction
 // that meets one goes on without those writes, and records the loss in the manifest, from which
 // later reads learn of it. Either way the same rule holds: a read fails if a lost write could
@@ -22,19 +22,19 @@ import (
 
 // Losses is a set of losses of entries, ordered for searching.
 type Losses struct {
-	sorted []*sstable.Loss // by their starts
-	reach  [][]byte        // reach[i] is the latest end in sorted[:i+1]
+	sorted []*tablefile.Loss // by their starts
+	reach  [][]byte          // reach[i] is the latest end in sorted[:i+1]
 }
 
 // LostEntries returns those of the version's losses that are of more than a value, or nil.
 func (v *Version) LostEntries() *Losses { return v.lostEntries }
 
-func newLosses(list []*sstable.Loss) *Losses {
-	s := &Losses{sorted: slices.DeleteFunc(slices.Clone(list), func(l *sstable.Loss) bool { return l.OnlyValue })}
+func newLosses(list []*tablefile.Loss) *Losses {
+	s := &Losses{sorted: slices.DeleteFunc(slices.Clone(list), func(l *tablefile.Loss) bool { return l.OnlyValue })}
 	if len(s.sorted) == 0 {
 		return nil
 	}
-	slices.SortFunc(s.sorted, func(a, b *sstable.Loss) int { return bytes.Compare(a.Span.Start, b.Span.Start) })
+	slices.SortFunc(s.sorted, func(a, b *tablefile.Loss) int { return bytes.Compare(a.Span.Start, b.Span.Start) })
 	reach := s.sorted[0].Span.End
 	for _, l := range s.sorted {
 		reach = keys.LaterEnd(reach, l.Span.End)
@@ -44,7 +44,7 @@ func newLosses(list []*sstable.Loss) *Losses {
 }
 
 // Overlapping returns the losses that overlap span. A nil set has none.
-func (s *Losses) Overlapping(span keys.Range) (found []*sstable.Loss) {
+func (s *Losses) Overlapping(span keys.Range) (found []*tablefile.Loss) {
 	if s == nil {
 		return nil
 	}
@@ -61,11 +61,11 @@ func (s *Losses) Overlapping(span keys.Range) (found []*sstable.Loss) {
 }
 
 // editLosses returns the losses of old without the obsolete ones, and with those of found that are new.
-func editLosses(old []*sstable.Loss, obsolete map[*sstable.Loss]bool, found []*sstable.Loss) []*sstable.Loss {
-	losses := slices.DeleteFunc(slices.Clone(old), func(l *sstable.Loss) bool { return obsolete[l] })
+func editLosses(old []*tablefile.Loss, obsolete map[*tablefile.Loss]bool, found []*tablefile.Loss) []*tablefile.Loss {
+	losses := slices.DeleteFunc(slices.Clone(old), func(l *tablefile.Loss) bool { return obsolete[l] })
 	kept := len(losses)
 	for _, loss := range found {
-		sameValue := func(l *sstable.Loss) bool { return l.OnlyValue && l.MaxSeq == loss.MaxSeq && sameSpan(l, loss) }
+		sameValue := func(l *tablefile.Loss) bool { return l.OnlyValue && l.MaxSeq == loss.MaxSeq && sameSpan(l, loss) }
 		if !loss.OnlyValue || !slices.ContainsFunc(losses[:kept], sameValue) {
 			losses = append(losses, loss)
 		}
@@ -73,7 +73,7 @@ func editLosses(old []*sstable.Loss, obsolete map[*sstable.Loss]bool, found []*s
 	return losses
 }
 
-func sameSpan(a, b *sstable.Loss) bool {
+func sameSpan(a, b *tablefile.Loss) bool {
 	return bytes.Equal(a.Span.Start, b.Span.Start) && bytes.Equal(a.Span.End, b.Span.End)
 }
 
@@ -83,12 +83,12 @@ const maxNoted = 100
 // Suspects holds the losses that reads have met. They are not recorded, since the damaged file still speaks for itself.
 type Suspects struct {
 	mu     sync.Mutex
-	losses []*sstable.Loss // guarded by mu
+	losses []*tablefile.Loss // guarded by mu
 }
 
 // NoteDamage returns err, the error of a read. If that is a loss, it joins the Suspects.
 func (v *Version) NoteDamage(err error) error {
-	loss, ok := errors.AsType[*sstable.Loss](err)
+	loss, ok := errors.AsType[*tablefile.Loss](err)
 	if !ok {
 		return err
 	}
@@ -101,7 +101,7 @@ func (v *Version) NoteDamage(err error) error {
 	n := &v.Tree.Suspects
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	known := slices.ContainsFunc(n.losses, func(l *sstable.Loss) bool { return sameSpan(l, loss) })
+	known := slices.ContainsFunc(n.losses, func(l *tablefile.Loss) bool { return sameSpan(l, loss) })
 	if !known && len(n.losses) < maxNoted {
 		n.losses = append(n.losses, loss)
 	}
@@ -109,15 +109,15 @@ func (v *Version) NoteDamage(err error) error {
 }
 
 // All returns the suspects.
-func (s *Suspects) All() []*sstable.Loss {
+func (s *Suspects) All() []*tablefile.Loss {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return slices.Clone(s.losses)
 }
 
 // Remove forgets a loss that reads no longer meet.
-func (s *Suspects) Remove(loss *sstable.Loss) {
+func (s *Suspects) Remove(loss *tablefile.Loss) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.losses = slices.DeleteFunc(s.losses, func(l *sstable.Loss) bool { return l == loss })
+	s.losses = slices.DeleteFunc(s.losses, func(l *tablefile.Loss) bool { return l == loss })
 }

@@ -4,12 +4,11 @@ import (
 	"context"
 
 	"github.com/siftdb/siftdb/internal/base/layout"
-	"github.com/siftdb/siftdb/internal/engine"
 )
 
 func (t *Tree) removeTable(dead *Table) {
 	dead.file.MarkObsolete()
-	dead.Reader.ForgetBlocks(engine.Only)
+	dead.Sections.ForgetBlocks()
 	t.Remove(layout.Table, dead.Number)
 }
 

@@ -21,6 +21,7 @@ import (
 	"github.com/siftdb/siftdb/internal/base/cache"
 	"github.com/siftdb/siftdb/internal/base/grace"
 	"github.com/siftdb/siftdb/internal/base/layout"
+	"github.com/siftdb/siftdb/internal/base/page"
 	"github.com/siftdb/siftdb/internal/cpu"
 	"github.com/siftdb/siftdb/internal/engine"
 	"github.com/siftdb/siftdb/internal/engine/deadrange"
@@ -156,7 +157,8 @@ func (t *Tree) SetFileSizes(manifestBytes, reserveBytes uint64) {
 func (t *Tree) openTable(table *Table) *Table {
 	path := t.Folder.Numbered(layout.Table, table.Number)
 	table.file = t.file(layout.Table.Name(table.Number))
-	table.Reader = sstable.NewReader(engine.Only, table.file, path, table.Size, &table.Properties, t.Cache)
+	file := page.Reader{File: table.file, Path: path, Size: table.Size}
+	table.Reader, table.Sections = sstable.NewReader(engine.Only, file, &table.Properties, t.Cache)
 	return table
 }
 
@@ -233,7 +235,7 @@ func (t *Tree) Close() error {
 		t.Lookups.Wait()
 		last.Unpin()
 		for _, table := range t.tableRefs.held() { // an iterator may never be closed
-			table.Reader.ForgetBlocks(engine.Only)
+			table.Sections.ForgetBlocks()
 		}
 		t.Cache.Leave()
 	}

@@ -46,7 +46,7 @@ func (t *Tree) Memory() (memtables, filters, indexes uint64) {
 		memtables += m.Memory(engine.Only)
 	}
 	for _, table := range t.tableRefs.held() {
-		filter, index := table.Reader.Memory(engine.Only)
+		filter, index := table.Sections.Memory()
 		filters += filter
 		indexes += index
 	}

@@ -9,10 +9,10 @@ import (
 	"github.com/siftdb/siftdb/internal/base"
 	"github.com/siftdb/siftdb/internal/base/entry"
 	"github.com/siftdb/siftdb/internal/base/layout"
-	"github.com/siftdb/siftdb/internal/engine"
 	"github.com/siftdb/siftdb/internal/engine/filecache"
 	"github.com/siftdb/siftdb/internal/engine/manifest"
-	"github.com/siftdb/siftdb/sstable"
+	"github.com/siftdb/siftdb/internal/engine/tablefile"
+	"github.com/siftdb/siftdb/internal/engine/valuefile"
 )
 
 // A ValueFile is a value file as one version sees it.
@@ -23,14 +23,14 @@ type ValueFile struct {
 
 // An openValueFile is shared by all versions. Its file is removed once no pinned version holds it.
 type openValueFile struct {
-	Reader *sstable.ValueReader
+	Reader *valuefile.Reader
 	file   *filecache.File
 }
 
 func (t *Tree) openValueFile(meta manifest.ValueFile) ValueFile {
 	path := t.Folder.Numbered(layout.Values, meta.Number)
 	file := t.file(layout.Values.Name(meta.Number))
-	return ValueFile{meta, &openValueFile{Reader: sstable.NewValueReader(engine.Only, file, path, meta.Size), file: file}}
+	return ValueFile{meta, &openValueFile{Reader: valuefile.NewReader(file, path, meta.Size), file: file}}
 }
 
 func findValueFile(sorted []ValueFile, number uint64) *ValueFile {
@@ -41,7 +41,7 @@ func findValueFile(sorted []ValueFile, number uint64) *ValueFile {
 }
 
 // ValueFileOf decodes the handle of a separated value into h, and returns its file.
-func (v *Version) ValueFileOf(separated *entry.Version, h *sstable.ValueHandle) (*ValueFile, error) {
+func (v *Version) ValueFileOf(separated *entry.Version, h *tablefile.ValueHandle) (*ValueFile, error) {
 	if h.Decode(separated.Value) {
 		if f := findValueFile(v.ValueFiles, h.File); f != nil {
 			return f, nil
@@ -56,11 +56,11 @@ func (t *Tree) unlistedValueFile(number uint64) error {
 }
 
 // References returns what the table refers to in each value file. It may have to read them.
-func (t *Table) References() ([]sstable.Reference, error) {
+func (t *Table) References() ([]tablefile.Reference, error) {
 	if t.WrittenReferences != nil {
 		return t.WrittenReferences, nil
 	}
-	return t.Reader.References(engine.Only)
+	return t.Sections.References()
 }
 
 // dropped returns the tables that leave the tree.

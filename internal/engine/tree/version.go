@@ -13,6 +13,7 @@ import (
 	"github.com/siftdb/siftdb/internal/engine/history"
 	"github.com/siftdb/siftdb/internal/engine/manifest"
 	"github.com/siftdb/siftdb/internal/engine/snapshot"
+	"github.com/siftdb/siftdb/internal/engine/tablefile"
 	"github.com/siftdb/siftdb/memtable"
 	"github.com/siftdb/siftdb/sstable"
 )
@@ -22,12 +23,13 @@ const LastLevel = manifest.Levels - 1
 
 // A Table is an open table of the tree. Its file is removed once no pinned Version holds it.
 type Table struct {
-	Reader *sstable.Reader
+	Reader   *sstable.Reader
+	Sections *tablefile.Sections // of the Reader
 	*manifest.Table
 	file *filecache.File
 
 	// WrittenReferences holds the references of a table that this process has written, so that they need not be read.
-	WrittenReferences []sstable.Reference
+	WrittenReferences []tablefile.Reference
 
 	// PinnedHere and PinnedBelow are what snapshots kept when the table was written,
 	// of the garbage in the table itself and of the garbage that it hides in older tables.
@@ -89,7 +91,7 @@ type Version struct {
 	Logs       []manifest.Log // Logs[i] holds the writes of Memtables[i]
 	NextLog    uint64         // the number of the blank log that the next memtable gets, or 0
 
-	Losses      []*sstable.Loss // see losses.go
+	Losses      []*tablefile.Loss // see losses.go
 	lostEntries *Losses
 
 	// FlushedSeq is the sequence number of the last write that has been flushed.
@@ -211,7 +213,7 @@ func (v *Version) Unpin() {
 func BytesIn(runs []Run, span keys.Range) (total uint64) {
 	for i := range runs {
 		for _, t := range runs[i].Overlapping(span) {
-			size, _ := t.Reader.BytesIn(engine.Only, span) // an estimate can do without a table that cannot be read
+			size, _ := t.Sections.BytesIn(span) // an estimate can do without a table that cannot be read
 			total += size
 		}
 	}

@@ -212,7 +212,7 @@ func (r *ReadSet) validateTable(t *tree.Table) error {
 	if t.MaxSeq <= r.validSeq || !r.overlap(t.Bounds) {
 		return nil
 	}
-	tombstones, err := t.Reader.RangeTombstones(engine.Only)
+	tombstones, err := t.Sections.RangeTombstones()
 	if err != nil {
 		return err
 	}
@@ -227,7 +227,7 @@ func (r *ReadSet) validateTable(t *tree.Table) error {
 		if !t.Bounds.Contains(key) {
 			break
 		}
-		if maybe, err := t.Reader.MayContain(engine.Only, keys.Hash(key)); maybe || err != nil {
+		if maybe, err := t.Sections.MayContain(keys.Hash(key)); maybe || err != nil {
 			spans = append(spans, keys.Single(key))
 		}
 	}

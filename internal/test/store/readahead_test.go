@@ -8,7 +8,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/siftdb/siftdb"
-	"github.com/siftdb/siftdb/internal/engine"
 	"github.com/siftdb/siftdb/vfs"
 )
 
@@ -30,7 +29,7 @@ func (d *device) Open(name string) (vfs.File, error) {
 	return deviceFile{file, d, map[[2]int64]bool{}}, err
 }
 
-func (f deviceFile) Readahead(_ engine.Token, offset, length int64) {
+func (f deviceFile) Readahead(offset, length int64) {
 	f.hints++
 	f.started[[2]int64{offset, length}] = true
 }

@@ -1,0 +1,77 @@
+package page
+
+import (
+	"io"
+	"sync"
+
+	"github.com/siftdb/siftdb/internal/base"
+	"github.com/siftdb/siftdb/internal/base/layout"
+)
+
+// MaxReadAhead bounds the bytes that are read from a file before they are needed.
+const MaxReadAhead = 128 << 10
+
+// A Readaheader is a file that can start a read without waiting for it. The system's
+// files are such files on Linux.
+type Readaheader interface{ Readahead(offset, length int64) }
+
+// An Extent locates a page.
+type Extent struct{ Offset, Length uint64 }
+
+// Within reports whether e can be a page of a file of size bytes.
+func (e Extent) Within(size uint64) bool {
+	return e.Length <= MaxBytes+TrailerBytes && e.Length <= size && e.Offset <= size-e.Length
+}
+
+// A Reader reads the pages of a table or of a value file.
+type Reader struct {
+	File io.ReaderAt
+	Path string
+	Size uint64
+}
+
+// Corrupt returns the error for damage at offset.
+func (r *Reader) Corrupt(offset uint64, reason string) error {
+	return base.Corrupt(r.Path, int64(offset), reason)
+}
+
+// ReadAt fills data. A file that is missing or too short counts as damaged.
+func (r *Reader) ReadAt(data []byte, offset uint64) error {
+	return layout.ReadAt(r.File, r.Path, data, int64(offset))
+}
+
+// Readahead starts to read the first part of e, if the file can do that.
+func (r *Reader) Readahead(e Extent) {
+	if file, ok := r.File.(Readaheader); ok {
+		file.Readahead(int64(e.Offset), int64(min(e.Length, MaxReadAhead)))
+	}
+}
+
+// ReadPage reads the page called name into stored, and returns it decoded.
+func (r *Reader) ReadPage(stored []byte, offset uint64, name string) ([]byte, error) {
+	if err := r.ReadAt(stored, offset); err != nil {
+		return nil, err
+	}
+	if data := Decode(stored, new([]byte)); data != nil {
+		return data, nil
+	}
+	return nil, r.Corrupt(offset, "the "+name+" fails its checksum")
+}
+
+// MaxPooledBytes is the largest buffer that is pooled, so that one huge value does not keep its memory.
+const MaxPooledBytes = 4 << 20
+
+// Buffers holds a page as it is stored, and decoded.
+type Buffers struct{ Stored, Decoded []byte }
+
+var bufferPool = sync.Pool{New: func() any { return new(Buffers) }}
+
+// NewBuffers takes buffers from a pool.
+func NewBuffers() *Buffers { return bufferPool.Get().(*Buffers) }
+
+// Recycle returns b to the pool.
+func (b *Buffers) Recycle() {
+	if cap(b.Stored) <= MaxPooledBytes && cap(b.Decoded) <= MaxPooledBytes {
+		bufferPool.Put(b)
+	}
+}

@@ -1,0 +1,75 @@
+package tablefile
+
+import (
+	"errors"
+	"io"
+
+	"github.com/siftdb/siftdb/internal/base/block"
+	"github.com/siftdb/siftdb/internal/base/keys"
+	"github.com/siftdb/siftdb/internal/base/layout"
+	"github.com/siftdb/siftdb/internal/base/page"
+)
+
+// The index, the filters and the references only repeat what the data blocks hold. So
+// if one of them is damaged, or the directory that locates it, a store does
+// without: it rebuilds the index and the references, and takes a filter to pass every key.
+
+// canDoWithout reports whether err is damage to such a section.
+func (r *Sections) canDoWithout(err error) bool {
+	return err != nil && !r.Strict && AsDamage(err) != nil
+}
+
+// rebuilt is what the data blocks say of the sections that describe them.
+type rebuilt struct {
+	blocks     []blockLocation
+	separators separators
+	blockChecker
+}
+
+// rebuild reads the blocks up to the first damaged one. If keys are then missing,
+// it adds an empty block for the rest of the table, which fails like any damaged block.
+func (r *Sections) rebuild() (*rebuilt, error) {
+	data := make([]byte, min(r.Size, page.MaxBytes))
+	n, err := r.File.ReadAt(data, 0)
+	if err != nil && !errors.Is(err, io.EOF) {
+		return nil, layout.MissingIsCorrupt(r.Path, err)
+	}
+	found, complete := r.findBlocks(data[:n])
+	p := r.Properties
+	s := &rebuilt{blocks: found.blocks, blockChecker: blockChecker{bounds: p.Bounds, minSeq: p.MinSeq, maxSeq: p.MaxSeq}}
+	var buffer []byte
+	for number := range found.Len() {
+		e := found.Extent(number, number+1)
+		decoded, err := block.Decode(&r.Reader, data[e.Offset:][:e.Length], e.Offset, &buffer)
+		if err != nil {
+			return nil, err
+		}
+		var b block.Block
+		b.Open(decoded)
+		if number > 0 {
+			s.separators = append(s.separators, b.Key(nil, 0))
+		}
+		if s.flawOf(&b) != "" {
+			return nil, r.Corrupt(0, foreignTable)
+		}
+	}
+	switch {
+	case s.keys == p.Keys:
+		return s, nil
+	case complete || s.keys > p.Keys:
+		return nil, r.Corrupt(0, foreignTable)
+	case s.keys > 0:
+		s.separators = append(s.separators, keys.After(s.lastKey))
+	}
+	s.blocks = append(s.blocks, blockLocation{offset: s.blocks[len(s.blocks)-1].offset})
+	return s, nil
+}
+
+func (r *Sections) rebuildIndex() (*Index, error) {
+	s, err := r.rebuild()
+	if err != nil {
+		return nil, err
+	}
+	r.separators.Store(&s.separators)
+	return newIndex(s.blocks, s.separators), nil
+}

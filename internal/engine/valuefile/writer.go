@@ -1,0 +1,69 @@
+package valuefile
+
+import (
+	"cmp"
+	"encoding/binary"
+
+	"github.com/siftdb/siftdb/internal/base"
+	"github.com/siftdb/siftdb/internal/base/page"
+	"github.com/siftdb/siftdb/internal/engine/tablefile"
+	"github.com/siftdb/siftdb/vfs"
+)
+
+// A Writer writes one value file. Its memory does not grow with the values.
+type Writer struct {
+	pages       *page.Writer
+	number      uint64
+	compression page.Compression
+}
+
+// Create starts the value file that has this number. Of the options it uses
+// Compression and Canceled. The caller must call Finish or Abort.
+func Create(fs vfs.FS, path string, number uint64, options tablefile.WriterOptions) (*Writer, error) {
+	pages, err := page.Create(fs, path, options.Canceled)
+	if err != nil {
+		return nil, err
+	}
+	pages.Summed = true
+	return &Writer{pages, number, options.Compression}, nil
+}
+
+// Add appends the value of key, which must not be empty, and returns its handle.
+func (w *Writer) Add(key, value []byte) (tablefile.ValueHandle, error) {
+	h := tablefile.ValueHandle{File: w.number, Offset: w.Bytes(), Size: uint32(len(value))}
+	h.Codec, h.Checksum = w.pages.AddPayload(w.compression, base.Checksum(key), value)
+	h.Length = uint32(w.Bytes() - h.Offset)
+	return h, w.pages.Err
+}
+
+// Copy appends the value of key as another file stores it, and returns its new handle. A damaged
+// value is copied too, and goes on failing its checksum. Then the handle comes with a *Loss.
+func (w *Writer) Copy(from *Reader, key []byte, h tablefile.ValueHandle) (tablefile.ValueHandle, error) {
+	offset := w.Bytes()
+	err := from.streamValue(key, &h, func(chunk []byte) error {
+		w.pages.AddChunk(chunk)
+		return w.pages.Err
+	})
+	if tablefile.AsDamage(err) == nil {
+		w.pages.Err = cmp.Or(w.pages.Err, err)
+	}
+	// Zeros stand for what has been cut off.
+	for end := offset + uint64(h.Length); w.Bytes() < end && w.pages.Err == nil; {
+		w.pages.AddChunk(make([]byte, min(end-w.Bytes(), page.WriteBytes)))
+	}
+	h.File, h.Offset = w.number, offset
+	return h, cmp.Or(w.pages.Err, err)
+}
+
+// Bytes returns the length of the values so far, as stored.
+func (w *Writer) Bytes() uint64 { return w.pages.Offset() }
+
+// Finish completes the file, syncs it, and returns its size. If it fails, it removes the file.
+func (w *Writer) Finish() (size uint64, err error) {
+	w.pages.AddFooter(append(binary.LittleEndian.AppendUint32(nil, version), magic...))
+	err = w.pages.Close()
+	return w.pages.Offset(), err
+}
+
+// Abort closes the file and removes it.
+func (w *Writer) Abort() { w.pages.Abort() }
