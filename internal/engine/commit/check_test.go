@@ -74,7 +74,7 @@ func TestALogOrManifestThatIsTakenAwayIsWrittenAgain(t *testing.T) {
 func TestAStoreThatCannotTrustItsFolderDoesNotWriteItAgain(t *testing.T) {
 	for name, harm := range map[string]func(harness.Site){
 		"a table is gone too":                func(s harness.Site) { s.RemoveEach(".table") },
-		"another writer may have been there": func(s harness.Site) { s.RemoveEach("LOCK") },
+		"another writer may have been there": func(s harness.Site) { s.Replace(s.Paths("LOCK")[0], nil) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			harness.OnEachFS(t, func(t *testing.T, s harness.Site) {

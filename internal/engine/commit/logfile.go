@@ -36,9 +36,9 @@ func (l *logFile) syncWritten() error {
 
 // isLost reports whether someone has deleted or overwritten the log's file in f.
 func (l *logFile) isLost(f layout.Folder) bool {
-	lost, _ := folder.Replaced(f.FS, f.Numbered(layout.Log, l.number), l.file)
-	if !lost {
-		lost, _ = l.Overwritten(engine.Only)
+	if fate, _ := folder.Compare(f.FS, f.Numbered(layout.Log, l.number), l.file); fate.IsGone() {
+		return true
 	}
-	return lost
+	overwritten, _ := l.Overwritten(engine.Only)
+	return overwritten
 }

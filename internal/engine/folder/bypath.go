@@ -20,8 +20,8 @@ type pathFS struct {
 }
 
 func (p *pathFS) check() error {
-	replaced, err := Replaced(p.inner, p.dir, p.info)
-	if replaced {
+	fate, err := Compare(p.inner, p.dir, p.info)
+	if fate.IsGone() {
 		return base.Failed(fmt.Errorf("the folder %s has been moved or removed", p.dir))
 	}
 	return err

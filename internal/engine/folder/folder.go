@@ -12,26 +12,24 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"sync/atomic"
 
 	"github.com/siftdb/siftdb/internal/base"
 	"github.com/siftdb/siftdb/internal/base/layout"
 	"github.com/siftdb/siftdb/vfs"
 )
 
-// A Handle is an open folder. Its methods are for one goroutine at a time, except
-// that any may call LockFileReplaced.
+// A Handle is an open folder. Between Lock and Close, it is safe for concurrent use.
 type Handle struct {
 	// Folder's FS is bound to the folder. It takes only the paths of the folder
 	// and of the files in it, except that the new name of a Link may be anywhere.
 	layout.Folder
 
 	unbound    vfs.FS
-	opened     fs.FileInfo                 // of the folder, as unbound describes it
-	binding    io.Closer                   // nil if nothing is held open
-	folderLock io.Closer                   // nil if the file system cannot lock a folder
-	fileLock   io.Closer                   // on LOCK
-	lockFile   atomic.Pointer[fs.FileInfo] // of LOCK, when a writer locked it
+	opened     fs.FileInfo // of the folder, as unbound describes it
+	binding    io.Closer   // nil if nothing is held open
+	folderLock io.Closer   // nil if the file system cannot lock a folder
+	fileLock   io.Closer   // on LOCK
+	lockFile   fs.FileInfo // of LOCK, if a writer has locked such a file
 }
 
 // Open opens a folder that exists. The caller must close the result.
@@ -52,24 +50,38 @@ func Open(f layout.Folder) (*Handle, error) {
 	return h, nil
 }
 
-// Lock locks the folder until Close. It takes two locks. The one on the folder
-// itself holds even if someone deletes the file LOCK. The one on LOCK keeps out
-// earlier releases, and works where a folder cannot be locked, as on Windows, or
-// is locked only for this machine, as on NFS.
+// Lock locks the folder until Close. It takes two locks. The one on the folder itself holds even
+// if someone deletes the file LOCK. The one on LOCK works where a folder cannot be locked, as on
+// Windows, or is locked only for this machine, as on NFS.
 func (h *Handle) Lock(mode vfs.LockMode) error {
 	if err := h.LockFolder(mode); err != nil {
 		return err
 	}
-	err := h.LockFile(mode)
+	lock, err := h.FS.Lock(h.Path(layout.Lock), mode)
 	if mode == vfs.Shared && errors.Is(err, fs.ErrNotExist) {
-		return nil // a writer of an earlier release would have made the file
+		return nil // a reader creates no file
+	} else if err != nil {
+		return h.lockError(err)
+	}
+	h.fileLock = lock
+	if mode == vfs.Exclusive {
+		h.lockFile, err = Identify(h.FS, h.Path(layout.Lock))
+	}
+	if errors.Is(err, fs.ErrNotExist) { // a file system may have locks that are not files
+		return nil
 	}
 	return err
 }
 
 // LockFolder takes only the lock on the folder itself, which creates no file. Where folders cannot be locked, it does nothing.
 func (h *Handle) LockFolder(mode vfs.LockMode) error {
-	if err := h.lockFolder(mode); errors.Is(err, vfs.ErrLocked) || base.IsExhausted(err) {
+	if !h.SharesLocks() {
+		return nil
+	}
+	switch lock, err := h.FS.Lock(h.Dir, mode); {
+	case err == nil:
+		h.folderLock = lock
+	case errors.Is(err, vfs.ErrLocked) || base.IsExhausted(err):
 		return h.lockError(err)
 	}
 	return nil
@@ -82,37 +94,6 @@ func (h *Handle) SharesLocks() bool {
 	return known
 }
 
-func (h *Handle) lockFolder(mode vfs.LockMode) error {
-	if !h.SharesLocks() {
-		return nil
-	}
-	lock, err := h.FS.Lock(h.Dir, mode)
-	if err == nil {
-		h.folderLock = lock
-	}
-	return err
-}
-
-// LockFile locks the file that is now called LOCK, in place of any that it locked before.
-func (h *Handle) LockFile(mode vfs.LockMode) error {
-	path := h.Path(layout.Lock)
-	lock, err := h.FS.Lock(path, mode)
-	if err != nil {
-		return h.lockError(err)
-	}
-	var info fs.FileInfo
-	if mode == vfs.Exclusive {
-		// A file system may have locks that are not files.
-		if info, err = Identify(h.FS, path); err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return errors.Join(err, lock.Close())
-		}
-	}
-	old := h.fileLock
-	h.fileLock = lock
-	h.lockFile.Store(&info)
-	return closeAll(old)
-}
-
 func (h *Handle) lockError(err error) error {
 	if errors.Is(err, vfs.ErrLocked) {
 		return fmt.Errorf("%w: %s", base.ErrLocked, h.Dir)
@@ -120,20 +101,17 @@ func (h *Handle) lockError(err error) error {
 	return err
 }
 
-// LockFileReplaced reports whether the LOCK that a writer locked has been deleted or replaced.
-func (h *Handle) LockFileReplaced() (bool, error) {
-	info := h.lockFile.Load()
-	if info == nil || *info == nil {
-		return false, nil
+// LockFileFate returns what has become of the LOCK that a writer has locked.
+func (h *Handle) LockFileFate() (Fate, error) {
+	if h.lockFile == nil {
+		return Unchanged, nil
 	}
-	return Replaced(h.FS, h.Path(layout.Lock), *info)
+	return Compare(h.FS, h.Path(layout.Lock), h.lockFile)
 }
 
 // Close unlocks the folder and closes it.
-func (h *Handle) Close() error { return closeAll(h.fileLock, h.folderLock, h.binding) }
-
-func closeAll(closers ...io.Closer) (err error) {
-	for _, c := range closers {
+func (h *Handle) Close() (err error) {
+	for _, c := range []io.Closer{h.fileLock, h.folderLock, h.binding} {
 		if c != nil {
 			err = errors.Join(err, c.Close())
 		}

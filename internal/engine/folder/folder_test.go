@@ -1,6 +1,8 @@
 package folder_test
 
 import (
+	"errors"
+	"io"
 	"path/filepath"
 	"strings"
 	"sync/atomic"
@@ -84,33 +86,40 @@ func TestDeletingTheLockFileLetsNobodyIn(t *testing.T) {
 		}
 		time.Sleep(time.Second)
 		harness.Put(t, db, "later", "")
-		_, err := s.Lock(filepath.Join(s.Dir, "LOCK"), vfs.Exclusive) // which is all that the first release does
-		require.ErrorIs(t, err, vfs.ErrLocked)
-		s.RemoveEach(".wal") // the store trusts its folder again
+		require.NoError(t, db.Compact(t.Context(), siftdb.Range{}))
+		require.Len(t, s.Paths(".table"), 1, "obsolete files are still removed")
 		require.NoError(t, db.Close())
 		require.Len(t, harness.ScanKeys(t, s.OpenStore(s.Dir), siftdb.Range{}), 3)
 	})
 }
 
-func TestAStoreGivesWayToAnEarlierReleaseThatGotIn(t *testing.T) {
-	for _, stillOpen := range []bool{true, false} {
-		harness.OnEachFS(t, func(t *testing.T, s harness.Site) {
-			db := s.OpenFilled()
-			s.RemoveEach("LOCK")
-			lock, err := s.Lock(filepath.Join(s.Dir, "LOCK"), vfs.Exclusive)
-			require.NoError(t, err)
-			defer lock.Close()
-			manifest := s.Paths("MANIFEST")[0]
-			theirs := s.Read(manifest)
-			if !stillOpen {
-				s.Replace(manifest, theirs)
-				require.NoError(t, lock.Close())
-			}
-			require.ErrorIs(t, db.Flush(), siftdb.ErrFailed)
-			require.ErrorIs(t, db.Close(), siftdb.ErrFailed)
-			require.Equal(t, theirs, s.Read(manifest))
-		})
+// noFolderLocks is a file system that can lock only files.
+type noFolderLocks struct{ vfs.FS }
+
+func (f noFolderLocks) Lock(name string, mode vfs.LockMode) (io.Closer, error) {
+	if filepath.Base(name) != "LOCK" {
+		return nil, errors.ErrUnsupported
 	}
+	return f.FS.Lock(name, mode)
+}
+
+func TestWhereOnlyTheLockFileKeepsWritersOutAStoreStopsOnceAnotherHasIt(t *testing.T) {
+	harness.OnEachFS(t, func(t *testing.T, s harness.Site) {
+		s.Opts.FS = noFolderLocks{s.FS}
+		first := s.OpenFilled()
+		_, err := siftdb.Open(s.Dir, &s.Opts)
+		require.ErrorIs(t, err, siftdb.ErrLocked)
+
+		s.RemoveEach("LOCK")
+		lock, err := s.Lock(filepath.Join(s.Dir, "LOCK"), vfs.Exclusive) // a second writer's first step
+		require.NoError(t, err)
+		manifest := s.Read(s.Paths("MANIFEST")[0])
+		require.ErrorIs(t, first.Flush(), siftdb.ErrFailed)
+		require.ErrorIs(t, first.Close(), siftdb.ErrFailed)
+		require.Equal(t, manifest, s.Read(s.Paths("MANIFEST")[0]))
+		require.NoError(t, lock.Close())
+		harness.RequireValue(t, s.OpenStore(s.Dir), "log", "first")
+	})
 }
 
 func TestChecksOfTheFilesAreRareAndStopWhenIdle(t *testing.T) {

@@ -8,7 +8,7 @@ import (
 	"github.com/siftdb/siftdb/vfs"
 )
 
-// Identify returns a description of the file at path, for Replaced and Changed.
+// Identify returns a description of the file at path, for Compare.
 func Identify(fsys vfs.FS, path string) (fs.FileInfo, error) {
 	info, err := fsys.Stat(path)
 	if err != nil {
@@ -18,31 +18,42 @@ func Identify(fsys vfs.FS, path string) (fs.FileInfo, error) {
 	return info, nil
 }
 
-// Replaced reports whether path no longer names the file that Identify described.
-// On a file system that does not tell files apart, it notices only a missing one.
-func Replaced(fsys vfs.FS, path string, was fs.FileInfo) (bool, error) {
-	now, err := fsys.Stat(path)
-	if err != nil {
-		return missing(err)
-	}
-	same, known := sameFile(was, now)
-	return known && !same, nil
-}
+// A Fate is what has become of a file since Identify described it.
+type Fate int
 
-// Taken is Replaced, but reports false if path names nothing.
-func Taken(fsys vfs.FS, path string, was fs.FileInfo) (bool, error) {
+// The fates. A file system that does not tell files apart shows only a new size, or a missing file.
+const (
+	Unchanged Fate = iota // also the result beside an error
+	Written
+	Replaced // its path names another file
+	Missing
+)
+
+// IsGone reports whether the file has lost its path.
+func (f Fate) IsGone() bool { return f >= Replaced }
+
+// Compare returns what has become of the file that was at path.
+func Compare(fsys vfs.FS, path string, was fs.FileInfo) (Fate, error) {
 	now, err := fsys.Stat(path)
 	if layout.IsMissing(err) {
-		return false, nil
+		return Missing, nil
 	} else if err != nil {
-		return false, err
+		return Unchanged, err
 	}
-	same, known := sameFile(was, now)
-	return known && !same, nil
+	switch same, known := sameFile(was, now); {
+	case known && !same:
+		return Replaced, nil
+	case now.Size() != was.Size() || known && !now.ModTime().Equal(was.ModTime()):
+		return Written, nil
+	}
+	return Unchanged, nil
 }
 
 // PathTaken reports whether the path by which the folder was opened now leads to another.
-func (h *Handle) PathTaken() (bool, error) { return Taken(h.unbound, h.Dir, h.opened) }
+func (h *Handle) PathTaken() (bool, error) {
+	fate, err := Compare(h.unbound, h.Dir, h.opened)
+	return fate == Replaced, err
+}
 
 // Is reports whether f is the handle's folder.
 func (h *Handle) Is(f layout.Folder) bool {
@@ -63,23 +74,6 @@ func (h *Handle) SharesFile(other *Handle, name string) bool {
 	}
 	same, _ := sameFile(a, b)
 	return same
-}
-
-// Changed is Replaced, but also reports true if the file has been written to.
-func Changed(fsys vfs.FS, path string, was fs.FileInfo) (bool, error) {
-	now, err := fsys.Stat(path)
-	if err != nil {
-		return missing(err)
-	}
-	same, known := sameFile(was, now)
-	return now.Size() != was.Size() || known && (!same || !now.ModTime().Equal(was.ModTime())), nil
-}
-
-func missing(err error) (bool, error) {
-	if layout.IsMissing(err) {
-		return true, nil
-	}
-	return false, err
 }
 
 // sameFile knows the files of package os, of an osFS and of a vfs.Mem.

@@ -61,6 +61,7 @@ func TestNewFilesAndCopiesTakeTheStoresOwnerAndMode(t *testing.T) {
 	require.NoError(t, errors.Join(db.Checkpoint(t.Context(), copies[0]), db.Close()))
 	_, err := siftdb.Repair(t.Context(), s.Dir, copies[1], nil)
 	require.NoError(t, err)
+	require.NoError(t, s.OpenStore(s.Dir).Close())
 	s.Paths("LOCK")
 	s.Paths("RESERVE")
 	for _, dir := range append(copies, s.Dir) {

@@ -155,7 +155,7 @@ func (f *Follower) attempt(ctx context.Context, now stamps) (err error) {
 	h := v.History()
 	changed = changed || !slices.Equal(memtables, v.Memtables)
 	if changed || seq != v.Seq() {
-		if h, err = f.historyAfter(state, now); err != nil {
+		if h, err = f.historyAfter(state); err != nil {
 			return err
 		}
 	}
@@ -194,15 +194,10 @@ func (f *Follower) checkLogs(state *manifest.State, m *mark.Mark) error {
 
 // historyAfter returns the history of the commits that have just been read. A writer that started
 // after the stamps were taken may have made some of them, so it looks at the files again.
-func (f *Follower) historyAfter(state *manifest.State, then stamps) (*history.History, error) {
+func (f *Follower) historyAfter(state *manifest.State) (*history.History, error) {
 	now, err := readStamps(f.folder.Folder)
 	if err != nil || now == f.stamps {
 		return f.tree.Current().History(), err
-	}
-	if now != then {
-		if state, _, err = manifest.Load(f.folder.Folder); err != nil {
-			return nil, err
-		}
 	}
 	return recovery.History(f.folder.Folder, state)
 }

@@ -43,7 +43,7 @@ func openLog(f layout.Folder, number uint64) (*log, error) {
 
 // changed reports whether the log must be read again from its start.
 func (l *log) changed(fsys vfs.FS) (bool, error) {
-	if taken, err := folder.Taken(fsys, l.Path, l.file); taken || err != nil || l.broken {
+	if fate, err := folder.Compare(fsys, l.Path, l.file); fate == folder.Replaced || err != nil || l.broken {
 		return true, err
 	}
 	return l.LastRecordChanged()

@@ -1,14 +1,12 @@
 package tree
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 
 	"github.com/siftdb/siftdb/internal/base"
 	"github.com/siftdb/siftdb/internal/base/layout"
 	"github.com/siftdb/siftdb/internal/engine/folder"
-	"github.com/siftdb/siftdb/vfs"
 )
 
 // CheckFiles finds out whether someone has deleted or overwritten the store's
@@ -20,22 +18,19 @@ import (
 func (t *Tree) CheckFiles(logReplaced bool) (rewrite bool, err error) {
 	if logReplaced {
 		t.editMu.Lock()
-	} else if !t.editMu.TryLock() { // the edit that is running checks the lock, and saves a new manifest
+	} else if !t.editMu.TryLock() { // the edit that is running checks the owner, and saves a new manifest
 		return false, nil
 	}
 	defer t.editMu.Unlock()
-	if err := t.checkLock(); err != nil {
+	if err := t.checkOwner(); err != nil {
 		return false, t.RecordFailure(err)
 	}
 	replaced, err := t.manifestReplaced()
 	switch {
 	case !replaced && !logReplaced: // err, if any, says why the manifest was not checked
 		if err == nil {
-			t.lockWasReplaced = false
 			t.checkReserve()
 		}
-	case t.lockWasReplaced:
-		err = t.otherWriter()
 	default:
 		err = t.checkTables()
 		rewrite = err == nil
@@ -43,42 +38,33 @@ func (t *Tree) CheckFiles(logReplaced bool) (rewrite bool, err error) {
 	return rewrite, t.RecordFailure(err)
 }
 
-// checkLock puts back a LOCK that someone has deleted. Without it, a writer of an
-// earlier release could open the store, so it checks that none has. The caller holds editMu.
-func (t *Tree) checkLock() error {
+// checkOwner fails with ErrFailed if the files in the folder may no longer be the store's own. Another LOCK shows
+// that a backup has been restored over them, or that a second writer has come where a folder cannot be locked.
+// A LOCK that is only missing does no harm, unless the manifest has gone with it.
+func (t *Tree) checkOwner() error {
 	if t.Handle == nil {
 		return nil
 	}
-	if replaced, err := t.Handle.LockFileReplaced(); !replaced {
-		return err
+	fate, err := t.Handle.LockFileFate()
+	lost := fate == folder.Replaced
+	if fate == folder.Missing {
+		lost, err = t.manifestReplaced()
 	}
-	t.lockWasReplaced = true
-	if replaced, err := t.manifestReplaced(); replaced {
+	if lost {
 		return t.otherWriter()
-	} else if err != nil {
-		return err
 	}
-	if err := t.checkTables(); err != nil {
-		return err
-	}
-	switch err := t.Handle.LockFile(vfs.Exclusive); {
-	case errors.Is(err, base.ErrLocked):
-		return t.otherWriter()
-	case err != nil: // the lock on the folder still holds, and the next check tries again
-		t.Logger.Warn("the file LOCK was deleted, and cannot be put back yet", "error", err)
-	default:
-		t.Logger.Warn("the file LOCK was deleted or replaced, and is locked again", "folder", t.Folder.Dir)
-	}
-	return nil
+	return err
 }
 
-// manifestReplaced reports whether the manifest is not the one that was saved last.
-// If that one could not be identified, the safe answer is yes. The caller holds editMu.
+// manifestReplaced reports whether the manifest is not the one that was saved last. If that one could
+// not be identified, the safe answer is yes. Unless the caller holds editMu, an edit may cause a false yes.
 func (t *Tree) manifestReplaced() (bool, error) {
-	if t.manifestFile == nil {
+	saved := t.manifestFile.Load()
+	if saved == nil || *saved == nil {
 		return true, nil
 	}
-	return folder.Changed(t.Folder.FS, t.Folder.Path(layout.Manifest), t.manifestFile)
+	fate, err := folder.Compare(t.Folder.FS, t.Folder.Path(layout.Manifest), *saved)
+	return fate != folder.Unchanged, err
 }
 
 func (t *Tree) otherWriter() error {

@@ -77,7 +77,7 @@ func (t *Tree) install(e *Edit) (old *Version, err error) {
 	if err := t.Err(); err != nil {
 		return nil, err
 	}
-	if err := t.checkLock(); err != nil {
+	if err := t.checkOwner(); err != nil {
 		return nil, t.RecordFailure(err)
 	}
 	old = t.Current()
@@ -90,7 +90,8 @@ func (t *Tree) install(e *Edit) (old *Version, err error) {
 	if err != nil && !errors.Is(err, manifest.ErrUnsynced) {
 		return nil, t.RecordFailure(err)
 	}
-	t.manifestFile, _ = folder.Identify(t.Folder.FS, t.Folder.Path(layout.Manifest))
+	file, _ := folder.Identify(t.Folder.FS, t.Folder.Path(layout.Manifest))
+	t.manifestFile.Store(&file)
 	t.unsynced.Store(err != nil)
 	t.ManifestBytes.Store(size)
 	t.TreeBytesWritten.Add(size)

@@ -33,9 +33,9 @@ func (t *Tree) RemoveObsolete() error {
 }
 
 // mayRemove reports whether obsolete files may be removed now. After a failure, the files of those names may belong
-// to a store that was restored into the folder. The same may be so if LOCK is not the store's own, until a check
-// has settled that. And while the manifest is unsynced, a crash could bring back one that names them.
-func (t *Tree) mayRemove() bool { return t.Err() == nil && t.ownsLock() && !t.unsynced.Load() }
+// to a store that was restored into the folder. The same is so if the store is about to fail for that
+// reason. And while the manifest is unsynced, a crash could bring back one that names them.
+func (t *Tree) mayRemove() bool { return t.Err() == nil && t.checkOwner() == nil && !t.unsynced.Load() }
 
 // WithLogs calls work while no other such call runs. Windows cannot remove a file that is open,
 // so a call that reads the live logs and one that must remove the flushed ones take turns here.
@@ -47,12 +47,4 @@ func (t *Tree) WithLogs(ctx context.Context, work func() error) error {
 	case <-ctx.Done():
 		return context.Cause(ctx)
 	}
-}
-
-func (t *Tree) ownsLock() bool {
-	if t.Handle == nil {
-		return true
-	}
-	replaced, err := t.Handle.LockFileReplaced()
-	return !replaced && err == nil
 }

@@ -87,11 +87,10 @@ type Tree struct {
 	// LogBufferBytes is how much the log may hold in memory, for which the reserve must have room.
 	LogBufferBytes atomic.Uint64
 
-	swapMu          sync.Mutex  // held while the current version is replaced; taken after editMu
-	editMu          sync.Mutex  // held through an edit
-	manifestFile    fs.FileInfo // identifies the manifest that was saved last, or is nil; guarded by editMu
-	lockWasReplaced bool        // since the files were last found intact; guarded by editMu
-	unsynced        atomic.Bool // the manifest's name is not durable yet; written under editMu
+	swapMu       sync.Mutex                  // held while the current version is replaced; taken after editMu
+	editMu       sync.Mutex                  // held through an edit
+	manifestFile atomic.Pointer[fs.FileInfo] // identifies the manifest that was saved last; written under editMu
+	unsynced     atomic.Bool                 // the manifest's name is not durable yet; written under editMu
 
 	obsolete    retire.Files
 	FlushedLogs retire.Logs
