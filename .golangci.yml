@@ -134,7 +134,7 @@ linters:
             - github.com/siftdb/siftdb/vfs
             - github.com/siftdb/siftdb/internal/base/layout
             - github.com/siftdb/siftdb/internal/cpu
-            - github.com/siftdb/siftdb/internal/engine$
+            - github.com/siftdb/siftdb/internal/private
             - github.com/siftdb/siftdb/internal/server
         # Text formats know of the store only its limits.
         text:
@@ -165,6 +165,7 @@ linters:
           allow:
             - github.com/siftdb/siftdb$
             - github.com/siftdb/siftdb/internal/engine
+            - github.com/siftdb/siftdb/internal/private
         # The work behind kvcli also uses the store through the root package.
         cli:
           list-mode: lax
@@ -178,19 +179,13 @@ linters:
             - github.com/siftdb/siftdb/bloom
             - github.com/siftdb/siftdb/vfs
             - github.com/siftdb/siftdb/internal/cpu/ribbon
-            - github.com/siftdb/siftdb/internal/engine$
+            - github.com/siftdb/siftdb/internal/private
             - github.com/siftdb/siftdb/internal/text
             - github.com/siftdb/siftdb/internal/cli
     forbidigo:
       forbid:
         - pattern: ^runtime\.Gosched$
           msg: in a busy process, each call waits for a time slice of every other goroutine
-    revive:
-      enable-default-rules: true
-      rules:
-        - name: context-as-argument
-          arguments:
-            - allowTypesBefore: engine.Token
     nolintlint:
       require-explanation: true
       require-specific: true

@@ -7,7 +7,6 @@ import (
 
 	"github.com/siftdb/siftdb/internal/base/entry"
 	"github.com/siftdb/siftdb/internal/base/layout"
-	"github.com/siftdb/siftdb/internal/engine"
 	"github.com/siftdb/siftdb/internal/engine/checkpoint"
 	"github.com/siftdb/siftdb/internal/engine/folder"
 	"github.com/siftdb/siftdb/vfs"
@@ -39,13 +38,11 @@ type BackupReport struct {
 // If it holds anything else, such as another store or a backup with writes that this store lacks,
 // Backup changes nothing and fails with an error that matches fs.ErrExist.
 func (db *DB) Backup(ctx context.Context, dir string) (BackupReport, error) {
-	return db.BackupWithProgress(engine.Only, ctx, dir, new(checkpoint.Progress))
+	return db.backup(ctx, dir, new(checkpoint.Progress))
 }
 
-// BackupWithProgress is Backup, and keeps progress up to date.
-//
-// Only the engine can call it.
-func (db *DB) BackupWithProgress(_ engine.Token, ctx context.Context, dir string, progress *checkpoint.Progress) (report BackupReport, _ error) {
+// backup is Backup, and keeps progress up to date.
+func (db *DB) backup(ctx context.Context, dir string, progress *checkpoint.Progress) (report BackupReport, _ error) {
 	err := db.copyTo(ctx, dir, db.syncForBackup, func(ctx context.Context, c *checkpoint.Copy, to layout.Folder) error {
 		err := c.Backup(ctx, to, progress)
 		if err == nil {

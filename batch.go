@@ -3,11 +3,9 @@ package siftdb
 import (
 	"fmt"
 	"iter"
-	"slices"
 	"time"
 
 	"github.com/siftdb/siftdb/internal/base/entry"
-	"github.com/siftdb/siftdb/internal/engine"
 	"github.com/siftdb/siftdb/internal/engine/commit"
 )
 
@@ -68,23 +66,6 @@ func (b *Batch) Size() int { return len(b.writes.Data) }
 // Reset empties the batch, and forgets its error and its durability. It keeps the memory,
 // unless the batch has reached 16 MiB: the store may share that rather than copy it.
 func (b *Batch) Reset() { *b = Batch{writes: b.writes.Emptied()} }
-
-// Bytes returns the encoded writes, which are valid until the batch changes, and the batch's error.
-//
-// Only the engine can call it.
-func (b *Batch) Bytes(engine.Token) ([]byte, error) { return b.writes.Data, b.err }
-
-// SetBytes makes an empty batch hold a copy of the writes that Bytes has returned.
-//
-// Only the engine can call it.
-func (b *Batch) SetBytes(_ engine.Token, data []byte) error {
-	const spareBytes = 4 << 10 // so that a few more writes do not make it grow
-	writes, ok := entry.ParseBatch(append(slices.Grow(b.writes.Data, len(data)+spareBytes), data...))
-	if b.writes = writes; !ok {
-		b.err = fmt.Errorf("%w: a malformed batch", ErrCorrupt)
-	}
-	return b.err
-}
 
 // add takes a change, whose key follows prefix unless it deletes a range, or the reason why there is none.
 func (b *Batch) add(prefix []byte, change *entry.Write, refusal error) error {

@@ -9,7 +9,6 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/siftdb/siftdb/internal/engine"
 	"github.com/siftdb/siftdb/vfs"
 )
 
@@ -34,7 +33,7 @@ func (s steppedStore) reopenOn(disk vfs.FS, dir string, opts Options, step time.
 	var now atomic.Int64
 	now.Store(time.Now().Add(step).UnixMilli())
 	opts.FS = disk
-	db, err := OpenWithClock(engine.Only, dir, &opts, &now)
+	db, err := openWithClock(dir, &opts, &now)
 	require.NoError(s.t, err)
 	s.t.Cleanup(func() { _ = db.Close() })
 	db.tree.Snapshots.Clock.Skew.Store(step.Milliseconds()) // for put

@@ -32,7 +32,7 @@ type DB struct {
 	updates    txn.Queue            // keeps contending Updates from starving
 	folder     *folder.Handle       // open and, except in a follower, locked
 	fs         vfs.FS               // for paths outside the folder
-	clock      *atomic.Int64        // see OpenWithClock
+	clock      *atomic.Int64        // see openWithClock
 	// historyDamage is for Verify to report, since Open has replaced the file.
 	historyDamage error
 

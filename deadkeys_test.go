@@ -11,7 +11,6 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/siftdb/siftdb/internal/engine"
 	"github.com/siftdb/siftdb/vfs"
 )
 
@@ -165,7 +164,7 @@ func TestScansAgreeWithGetsAboutExpiredKeysAfterTheClockStepsBack(t *testing.T) 
 		s.requireLive(&s.reader, "")
 		s.step(-time.Minute)
 		s.requireLive(&s.reader, "")
-		earlier := s.SnapshotAt(engine.Only, time.Now().Add(-time.Minute))
+		earlier := privateAPI{}.SnapshotAt(s.DB, time.Now().Add(-time.Minute))
 		defer earlier.Close()
 		s.requireLive(&earlier.reader, "abcdefghijklm")
 	})

@@ -5,7 +5,6 @@ import (
 	"sync"
 
 	"github.com/siftdb/siftdb/internal/base/entry"
-	"github.com/siftdb/siftdb/internal/engine"
 )
 
 // loaderBatchBytes is small enough that a batch is still in the CPU's cache when it
@@ -79,8 +78,3 @@ func (l *Loader) Close() error {
 	l.filling, l.committing = nil, nil
 	return cmp.Or(l.commitErr, l.db.Sync(), l.err)
 }
-
-// Committed returns how many writes a closed Loader has committed.
-//
-// Only the engine can call it.
-func (l *Loader) Committed(engine.Token) int64 { return l.committed }

@@ -6,7 +6,6 @@ import (
 	"io/fs"
 
 	"github.com/siftdb/siftdb/internal/base/layout"
-	"github.com/siftdb/siftdb/internal/engine"
 )
 
 var errMember = fmt.Errorf("%w: its folder is that of a member of a cluster, so only its node may change it; send writes to the cluster's leader", ErrReadOnly)
@@ -25,7 +24,7 @@ func openIfMember(dir string, opts *Options) (*DB, error) {
 		reading = *opts
 	}
 	reading.ReadOnly = true
-	db, err := OpenWithClock(engine.Only, dir, &reading, nil)
+	db, err := openWithClock(dir, &reading, nil)
 	switch {
 	case errors.Is(err, fs.ErrNotExist) && !errors.Is(err, ErrCorrupt):
 		return nil, nil

@@ -29,14 +29,11 @@ func Open(dir string, opts *Options) (*DB, error) {
 	if db, err := openIfMember(dir, opts); db != nil || err != nil {
 		return db, err
 	}
-	return OpenWithClock(engine.Only, dir, opts, nil)
+	return openWithClock(dir, opts, nil)
 }
 
-// OpenWithClock is Open for a store that judges expiry by the Unix milliseconds in clock,
-// unless that is nil. A replicated server needs it, since its nodes' own clocks differ. It may write to a member's folder.
-//
-// Only the engine can call it.
-func OpenWithClock(_ engine.Token, dir string, opts *Options, clock *atomic.Int64) (*DB, error) {
+// openWithClock is Open for any folder. The store judges expiry by the Unix milliseconds in clock, unless that is nil.
+func openWithClock(dir string, opts *Options, clock *atomic.Int64) (*DB, error) {
 	o, err := opts.complete()
 	if err != nil {
 		return nil, err

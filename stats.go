@@ -6,7 +6,6 @@ import (
 
 	"github.com/siftdb/siftdb/internal/base/keys"
 	"github.com/siftdb/siftdb/internal/engine"
-	"github.com/siftdb/siftdb/internal/engine/commit"
 	"github.com/siftdb/siftdb/internal/engine/read"
 	"github.com/siftdb/siftdb/internal/engine/tree"
 )
@@ -132,16 +131,6 @@ func (db *DB) Stats() Stats {
 		s.Stalled = time.Duration(p.Stalled.Load())
 	}
 	return s
-}
-
-// SyncTimes returns the histogram behind Stats.Syncs.
-//
-// Only the engine can call it.
-func (db *DB) SyncTimes(engine.Token) *commit.SyncTimes {
-	if db.pipeline == nil {
-		return new(commit.SyncTimes)
-	}
-	return &db.pipeline.Syncs
 }
 
 func (db *DB) describeLevel(l *LevelStats, tables []*tree.Table) {

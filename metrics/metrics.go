@@ -9,9 +9,9 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/siftdb/siftdb"
-	"github.com/siftdb/siftdb/internal/engine"
 	"github.com/siftdb/siftdb/internal/engine/commit"
 	"github.com/siftdb/siftdb/internal/engine/manifest"
+	"github.com/siftdb/siftdb/internal/private"
 )
 
 // NewCollector returns a collector of db's Stats and health, whose names start with "siftdb_". Each metric has the
@@ -29,7 +29,7 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 	s, r := c.db.Stats(), report(out)
 	r.gauge("failing", "1 if writes, flushes or compactions are failing, the store has damage, or a follower cannot catch up.", oneIf(c.db.Err() != nil))
 	r.operations(&s)
-	r.syncTimes(c.db.SyncTimes(engine.Only))
+	r.syncTimes(private.API.SyncTimes(c.db))
 	r.reads(&s)
 	r.background(&s)
 	r.space(&s)

@@ -13,8 +13,8 @@ import (
 
 	"github.com/siftdb/siftdb"
 	"github.com/siftdb/siftdb/internal/base/layout"
-	"github.com/siftdb/siftdb/internal/engine"
 	"github.com/siftdb/siftdb/internal/engine/checkpoint"
+	"github.com/siftdb/siftdb/internal/private"
 	"github.com/siftdb/siftdb/internal/server/cluster"
 )
 
@@ -128,7 +128,7 @@ func (g *globals) backUp(cmd *cobra.Command, to string) (report siftdb.BackupRep
 		return "verifying"
 	}
 	err := g.withProgress(cmd, readOnly, status, func(ctx context.Context, db *siftdb.DB) (err error) {
-		report, err = db.BackupWithProgress(engine.Only, ctx, to, &p)
+		report, err = private.API.Backup(ctx, db, to, &p)
 		return err
 	})
 	return report, err

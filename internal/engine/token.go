@@ -12,3 +12,7 @@ type Token struct{ _ struct{} }
 
 // Only is the Token that the engine passes.
 var Only Token
+
+// Private is set by the root package, and read by package private. Its type is declared
+// there, since it mentions the root's types, and the root imports this package.
+var Private any

@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/siftdb/siftdb"
-	"github.com/siftdb/siftdb/internal/engine"
+	"github.com/siftdb/siftdb/internal/private"
 )
 
 // A Summary counts the rows of an import.
@@ -40,7 +40,7 @@ func (r *Reader) Load(db *siftdb.DB) (Summary, error) {
 	if closeErr := loader.Close(); closeErr != nil && !errors.Is(err, closeErr) {
 		err = closeErr
 	}
-	return r.summary(loader.Committed(engine.Token{})), err
+	return r.summary(private.API.Committed(loader)), err
 }
 
 func (r *Reader) putRows(into siftdb.Writer) error {

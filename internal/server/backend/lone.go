@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/siftdb/siftdb"
-	"github.com/siftdb/siftdb/internal/engine"
+	"github.com/siftdb/siftdb/internal/private"
 	"github.com/siftdb/siftdb/internal/server/cluster"
 )
 
@@ -35,7 +35,7 @@ func (l *Lone) Snapshot() *siftdb.Snapshot {
 	l.mu.RLock()
 	defer l.mu.RUnlock()
 	if l.ahead != nil {
-		return l.ahead.Contemporary(engine.Only)
+		return private.API.Contemporary(l.ahead)
 	}
 	return l.DB.Snapshot()
 }
@@ -46,7 +46,7 @@ func (*Lone) ReadIndex() (time.Time, error) { return time.UnixMilli(time.Now().U
 // AwaitTime waits for the running transaction, if that began before t.
 func (l *Lone) AwaitTime(t time.Time) error {
 	l.mu.RLock()
-	behind, ended := l.ahead != nil && l.ahead.Time(engine.Only).Before(t), l.ended
+	behind, ended := l.ahead != nil && private.API.SnapshotTime(l.ahead).Before(t), l.ended
 	l.mu.RUnlock()
 	if behind {
 		<-ended

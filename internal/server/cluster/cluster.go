@@ -21,7 +21,7 @@ import (
 	"time"
 
 	"github.com/siftdb/siftdb"
-	"github.com/siftdb/siftdb/internal/engine"
+	"github.com/siftdb/siftdb/internal/private"
 )
 
 const (
@@ -115,7 +115,7 @@ func (n *Node) Store() *siftdb.DB { return n.replica.db.Load() }
 func (n *Node) Snapshot() *siftdb.Snapshot { return n.replica.snapshot() }
 
 // SnapshotAhead returns a snapshot that checks expiry at Now, on which the leader computes its next batch.
-func (n *Node) SnapshotAhead() *siftdb.Snapshot { return n.Store().SnapshotAt(engine.Only, n.Now()) }
+func (n *Node) SnapshotAhead() *siftdb.Snapshot { return private.API.SnapshotAt(n.Store(), n.Now()) }
 
 // BetweenEntries calls fn while the observer has been told of all that the store holds.
 func (n *Node) BetweenEntries(fn func()) {

@@ -11,7 +11,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/siftdb/siftdb"
-	"github.com/siftdb/siftdb/internal/engine"
+	"github.com/siftdb/siftdb/internal/private"
 )
 
 func framed(t testing.TB, kind frameKind, payload []byte) []byte {
@@ -34,11 +34,11 @@ func FuzzAnEntrysBatchIsRefusedOrCanBeRead(f *testing.F) {
 	var seed siftdb.Batch
 	require.NoError(f, seed.Put([]byte("key"), []byte("value")))
 	require.NoError(f, seed.DeleteAll())
-	writes, _ := seed.Bytes(engine.Only)
+	writes, _ := private.API.BatchBytes(&seed)
 	f.Add(entryData(writes, 1, 2))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		var batch siftdb.Batch
-		if writes, _, _ := splitEntryData(data); batch.SetBytes(engine.Only, writes) == nil {
+		if writes, _, _ := splitEntryData(data); private.API.SetBatchBytes(&batch, writes) == nil {
 			count := 0
 			for range batch.All() {
 				count++

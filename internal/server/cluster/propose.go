@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/siftdb/siftdb"
-	"github.com/siftdb/siftdb/internal/engine"
+	"github.com/siftdb/siftdb/internal/private"
 )
 
 // outcomeTimeout is how long a node that has lost the lead waits to learn what became of its proposals.
@@ -55,7 +55,7 @@ func (n *Node) Propose(under Leadership, at time.Time, batch *siftdb.Batch) <-ch
 		go n.refuse(done)
 		return done
 	}
-	writes, err := batch.Bytes(engine.Only)
+	writes, err := private.API.BatchBytes(batch)
 	if err != nil {
 		n.stop(err) // later batches may already build on this one
 		return done

@@ -12,7 +12,7 @@ import (
 
 	"github.com/siftdb/siftdb"
 	"github.com/siftdb/siftdb/internal/base/layout"
-	"github.com/siftdb/siftdb/internal/engine"
+	"github.com/siftdb/siftdb/internal/private"
 	"github.com/siftdb/siftdb/internal/server/diskbloom"
 )
 
@@ -82,7 +82,7 @@ func readRecords(db *siftdb.DB) (at position, members *membership, err error) {
 // open opens the store, with its clock at the time that it has recorded. The caller holds mu, or is alone.
 func (r *replica) open(dir string, options *siftdb.Options) error {
 	r.clock.Store(0) // nothing may expire while the store recovers
-	db, err := siftdb.OpenWithClock(engine.Only, dir, options, &r.clock)
+	db, err := private.API.OpenWithClock(dir, options, &r.clock)
 	if err != nil {
 		return err
 	}
@@ -148,7 +148,7 @@ func (r *replica) apply(e *raftpb.Entry, observe func(*siftdb.Batch)) (_ positio
 		members, _, err = members.after(e)
 	} else {
 		batch, time, _ := splitEntryData(e.GetData())
-		at.Time, err = max(at.Time, time), r.batch.SetBytes(engine.Only, batch)
+		at.Time, err = max(at.Time, time), private.API.SetBatchBytes(&r.batch, batch)
 	}
 	if err == nil {
 		err = r.write(at, members, durability)

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/siftdb/siftdb"
-	"github.com/siftdb/siftdb/internal/engine"
+	"github.com/siftdb/siftdb/internal/private"
 	"github.com/siftdb/siftdb/internal/server/deadline"
 	"github.com/siftdb/siftdb/internal/server/overlay"
 )
@@ -93,7 +93,7 @@ func (gc *GarbageCollector) Load(db *siftdb.DB) error {
 	gc.clear()
 	// Expired headers are read too. One that outlived its pages would come back if the clock stepped back.
 	var store overlay.Overlay
-	store.Open(db.SnapshotAt(engine.Only, longAgo))
+	store.Open(private.API.SnapshotAt(db, longAgo))
 	defer store.Close()
 	var replaced siftdb.Batch
 	names := map[uint64]string{}

@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/siftdb/siftdb"
-	"github.com/siftdb/siftdb/internal/engine"
+	"github.com/siftdb/siftdb/internal/private"
 )
 
 func TestAnUnknownVersionIsRefusedAndNothingIsDeleted(t *testing.T) {
@@ -80,7 +80,7 @@ func TestACollectedFilterDoesNotComeBackIfTheClockStepsBack(t *testing.T) {
 				gc = load(t, db)
 			}
 			collect(t, db, gc)
-			earlier := db.SnapshotAt(engine.Only, began)
+			earlier := private.API.SnapshotAt(db, began)
 			defer earlier.Close()
 			require.NoError(t, earlier.Scan(siftdb.Range{}, func(key, _ []byte) error { return fmt.Errorf("%q is left", key) }))
 			assert.Zero(t, gc.Len())
@@ -94,7 +94,7 @@ func TestAnExpiredStringDoesNotComeBackBesideAFilter(t *testing.T) {
 		require.NoError(t, db.PutTTL([]byte("f"), nil, time.Second))
 		time.Sleep(time.Hour)
 		fill(t, db, "f", Params{FirstCapacity: 10, Rate: 0.01, Tightening: 0.5}, 5)
-		earlier := db.SnapshotAt(engine.Only, began)
+		earlier := private.API.SnapshotAt(db, began)
 		defer earlier.Close()
 		_, err := earlier.Get([]byte("f"))
 		assert.ErrorIs(t, err, siftdb.ErrNotFound)

@@ -14,7 +14,7 @@ import (
 	"time"
 
 	"github.com/siftdb/siftdb"
-	"github.com/siftdb/siftdb/internal/engine"
+	"github.com/siftdb/siftdb/internal/private"
 )
 
 const (
@@ -56,7 +56,7 @@ type state struct {
 
 // Open starts to read snapshot, which Close will close.
 func (o *Overlay) Open(snapshot *siftdb.Snapshot) {
-	o.snapshot, o.now = snapshot, snapshot.Time(engine.Only)
+	o.snapshot, o.now = snapshot, private.API.SnapshotTime(snapshot)
 }
 
 // Stack puts the writes of an earlier overlay beneath o's own, and above those that were stacked before. They are
@@ -91,7 +91,7 @@ func HasExpired(expiry, now time.Time) bool { return !expiry.IsZero() && !expiry
 
 // Advance lets o see what has been committed since it was opened, which must include the stacked writes. Now stays as it is.
 func (o *Overlay) Advance() {
-	o.snapshot.Advance(engine.Only)
+	private.API.Advance(o.snapshot)
 	o.below = o.below[:0]
 }
 
@@ -150,7 +150,7 @@ func (o *Overlay) GetShort(key []byte) (value []byte, size int, found bool, err 
 	}
 	buffer := slices.Grow(o.value[:0], shortValueBytes)[:shortValueBytes]
 	o.value = buffer
-	size, err = o.snapshot.ReadInto(engine.Only, buffer, key)
+	size, err = private.API.ReadInto(o.snapshot, buffer, key)
 	if err == nil && size <= len(buffer) {
 		value = buffer[:size]
 	}

@@ -14,7 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/siftdb/siftdb"
-	"github.com/siftdb/siftdb/internal/engine"
+	"github.com/siftdb/siftdb/internal/private"
 	"github.com/siftdb/siftdb/vfs"
 )
 
@@ -128,7 +128,7 @@ func TestAStackedWriteExpires(t *testing.T) {
 	defer earlier.Close()
 	earlier.SetSavepoint(1000, 1000)
 	require.NoError(t, earlier.Put([]byte("ba"), []byte("brief"), now.Add(time.Minute)))
-	later.Open(db.SnapshotAt(engine.Only, now.Add(time.Hour)))
+	later.Open(private.API.SnapshotAt(db, now.Add(time.Hour)))
 	defer later.Close()
 	later.Stack(&earlier)
 	requireSame(t, &later, nil)
