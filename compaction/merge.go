@@ -59,12 +59,12 @@ func (m *merger) run(ctx context.Context, out *output) (err error) {
 			}
 			work = 0
 		}
-		history, err := m.input.AppendHistory(m.versions[:0], min(m.readers.Oldest(), m.upTo))
+		versions, err := m.input.AppendVersions(m.versions[:0], min(m.readers.Oldest(), m.upTo))
 		if err != nil {
 			return err
 		}
-		work += keyWorkBytes + len(key) + len(history[0].Value) + len(history[len(history)-1].Value)
-		if m.versions = m.selectVersions(key, history); len(m.versions) > 0 {
+		work += keyWorkBytes + len(key) + len(versions[0].Value) + len(versions[len(versions)-1].Value)
+		if m.versions = m.selectVersions(key, versions); len(m.versions) > 0 {
 			if err := out.add(key, m.versions); err != nil {
 				return err
 			}
@@ -79,12 +79,12 @@ func (m *merger) run(ctx context.Context, out *output) (err error) {
 	return out.finishValueFile()
 }
 
-// selectVersions filters the history of key, in place, down to the versions that
+// selectVersions filters the versions of key, in place, down to the versions that
 // must be kept: for each reader, the one that it sees.
-func (m *merger) selectVersions(key []byte, history []entry.Version) []entry.Version {
-	kept, reader := history[:0], m.upTo // the newest reader whose version is not found yet
-	for i := range history {
-		v := &history[i]
+func (m *merger) selectVersions(key []byte, versions []entry.Version) []entry.Version {
+	kept, reader := versions[:0], m.upTo // the newest reader whose version is not found yet
+	for i := range versions {
+		v := &versions[i]
 		if v.Seq > reader {
 			continue
 		}

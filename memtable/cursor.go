@@ -112,7 +112,7 @@ func (c *cursor) At(seq uint64, v *entry.Version) (bool, error) {
 	return r > c.after, nil
 }
 
-func (c *cursor) AppendHistory(dst []entry.Version, seq uint64) ([]entry.Version, error) {
+func (c *cursor) AppendVersions(dst []entry.Version, seq uint64) ([]entry.Version, error) {
 	for r, last := c.sorted[c.at], c.table.indexAt(seq); r > c.after; r = c.index.older(r) {
 		dst = append(dst, entry.Version{})
 		if c.index.decode(r, c.table.baseSeq, &dst[len(dst)-1]); r <= last {

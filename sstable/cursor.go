@@ -217,9 +217,9 @@ func (c *Cursor) At(seq uint64, v *entry.Version) (bool, error) {
 	return found, nil
 }
 
-// AppendHistory implements iterator.Cursor. Stats must be nil, so that blocks are read whole.
-func (c *Cursor) AppendHistory(dst []entry.Version, seq uint64) ([]entry.Version, error) {
-	dst, ok := entry.AppendHistory(dst, c.versions, seq)
+// AppendVersions implements iterator.Cursor. Stats must be nil, so that blocks are read whole.
+func (c *Cursor) AppendVersions(dst []entry.Version, seq uint64) ([]entry.Version, error) {
+	dst, ok := entry.DecodeVersions(dst, c.versions, seq)
 	if !ok {
 		return nil, c.reader.malformedEntry(c.number)
 	}

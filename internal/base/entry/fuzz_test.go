@@ -37,11 +37,11 @@ func FuzzPick(f *testing.F) {
 	f.Fuzz(func(t *testing.T, encoded []byte, seq uint64) {
 		var v, again Version
 		found, ok := v.Pick(encoded, seq)
-		history, whole := AppendHistory(nil, encoded, seq)
+		versions, whole := DecodeVersions(nil, encoded, seq)
 		require.Equal(t, ok, whole)
 		if found {
 			require.True(t, ok)
-			require.Equal(t, AppendVersions(nil, []Version{v}), AppendVersions(nil, history[len(history)-1:]))
+			require.Equal(t, AppendVersions(nil, []Version{v}), AppendVersions(nil, versions[len(versions)-1:]))
 			require.LessOrEqual(t, v.Seq, seq)
 			again.Expiry = v.Expiry // Expiry is undefined unless the version expires
 			found, _ = again.Pick(AppendVersions(nil, []Version{v}), seq)

@@ -107,9 +107,9 @@ func shortUvarint(word uint64) (value uint64, n int) {
 	return word&0x0fffffff | word>>32<<28, bits.TrailingZeros64(ends)>>3 + 1
 }
 
-// AppendHistory appends the encoded versions, newest first, up to and including
+// DecodeVersions appends the encoded versions, newest first, up to and including
 // the one that Pick would choose for seq.
-func AppendHistory(dst []Version, encoded []byte, seq uint64) (_ []Version, ok bool) {
+func DecodeVersions(dst []Version, encoded []byte, seq uint64) (_ []Version, ok bool) {
 	for {
 		dst = append(dst, Version{})
 		v := &dst[len(dst)-1]

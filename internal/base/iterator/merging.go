@@ -19,9 +19,9 @@ type Cursor interface {
 	Prev() []byte
 	// At sets v to the current key's newest version whose Seq is at most seq.
 	At(seq uint64, v *entry.Version) (bool, error)
-	// AppendHistory appends the current key's versions, newest first, up to and
+	// AppendVersions appends the current key's versions, newest first, up to and
 	// including the one that At would choose.
-	AppendHistory(dst []entry.Version, seq uint64) ([]entry.Version, error)
+	AppendVersions(dst []entry.Version, seq uint64) ([]entry.Version, error)
 	Err() error
 	Close()
 }
@@ -195,11 +195,11 @@ func (m *Merging) At(seq uint64, v *entry.Version) (bool, error) {
 	return false, nil
 }
 
-// AppendHistory appends the current key's versions, newest first, up to and
+// AppendVersions appends the current key's versions, newest first, up to and
 // including the one that At would choose.
-func (m *Merging) AppendHistory(dst []entry.Version, seq uint64) (_ []entry.Version, err error) {
+func (m *Merging) AppendVersions(dst []entry.Version, seq uint64) (_ []entry.Version, err error) {
 	for _, s := range m.order[:m.tied] {
-		if dst, err = s.AppendHistory(dst, seq); err != nil || dst[len(dst)-1].Seq <= seq {
+		if dst, err = s.AppendVersions(dst, seq); err != nil || dst[len(dst)-1].Seq <= seq {
 			break
 		}
 	}

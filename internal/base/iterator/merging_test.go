@@ -67,7 +67,7 @@ func (l *letters) At(seq uint64, v *entry.Version) (bool, error) {
 	return l.seq <= seq, nil
 }
 
-func (l *letters) AppendHistory(dst []entry.Version, _ uint64) ([]entry.Version, error) {
+func (l *letters) AppendVersions(dst []entry.Version, _ uint64) ([]entry.Version, error) {
 	return append(dst, entry.Version{Seq: l.seq}), nil
 }
 
@@ -110,13 +110,13 @@ func TestEachKeyComesOnceWithItsNewestVisibleVersion(t *testing.T) {
 	assert.NoError(t, m.Err())
 }
 
-func TestHistoryEndsAtTheVersionThatTheOldestReaderSees(t *testing.T) {
+func TestAKeysVersionsEndAtTheOneThatTheOldestReaderSees(t *testing.T) {
 	m := merged("a", "a", "b", "a")
 	m.SeekGE([]byte("a"))
 	for seq, want := range [][]entry.Version{{{Seq: 4}, {Seq: 2}, {Seq: 1}}, {{Seq: 4}, {Seq: 2}, {Seq: 1}}, {{Seq: 4}, {Seq: 2}}, {{Seq: 4}, {Seq: 2}}, {{Seq: 4}}} {
-		history, err := m.AppendHistory(nil, uint64(seq))
+		versions, err := m.AppendVersions(nil, uint64(seq))
 		require.NoError(t, err)
-		assert.Equal(t, want, history)
+		assert.Equal(t, want, versions)
 	}
 }
 

@@ -50,7 +50,7 @@ func (c *blockChecker) flawOf(b *block.Block) string {
 // validVersions reports whether a key's versions are well formed and in order.
 func (c *blockChecker) validVersions(encoded []byte) bool {
 	var ok bool
-	c.versions, ok = entry.AppendHistory(c.versions[:0], encoded, 0)
+	c.versions, ok = entry.DecodeVersions(c.versions[:0], encoded, 0)
 	if !ok || c.versions[0].Seq > c.maxSeq || !c.references.add(c.versions) {
 		return false
 	}
