@@ -2,6 +2,7 @@ package harness
 
 import (
 	"errors"
+	"runtime"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -63,4 +64,26 @@ func RequireBackup(t *testing.T, disk vfs.FS, want map[string]string) {
 	copied := OpenAt(t, BackupDir, siftdb.Options{FS: disk, ReadOnly: true})
 	require.Equal(t, want, Contents(t, copied))
 	require.NoError(t, errors.Join(copied.Verify(t.Context()), copied.Close()))
+}
+
+// HeapInUse returns the size of the live heap. It collects twice, since a sync.Pool keeps its content through one collection.
+func HeapInUse() int64 {
+	var stats runtime.MemStats
+	runtime.GC()
+	runtime.GC()
+	runtime.ReadMemStats(&stats)
+	return int64(stats.HeapAlloc)
+}
+
+// TableCount returns the number of tables in all levels.
+func TableCount(stats siftdb.Stats) (count int) {
+	for _, level := range stats.Levels {
+		count += level.Tables
+	}
+	return count
+}
+
+// Within reports whether r holds key.
+func Within(key string, r siftdb.Range) bool {
+	return key >= string(r.Start) && (len(r.End) == 0 || key < string(r.End))
 }

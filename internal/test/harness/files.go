@@ -1,6 +1,7 @@
 package harness
 
 import (
+	"bytes"
 	"errors"
 	"path/filepath"
 	"strings"
@@ -51,4 +52,57 @@ func FlipByte(t testing.TB, fs vfs.FS, path string, offset int64) {
 	_, readErr := f.ReadAt(b[:], offset)
 	_, err = f.WriteAt([]byte{^b[0]}, offset)
 	require.NoError(t, errors.Join(readErr, err, f.Close()))
+}
+
+// FilesOf returns the content of each file in a folder, by its path.
+func FilesOf(t testing.TB, fs vfs.FS, folder string) map[string][]byte {
+	t.Helper()
+	names, err := fs.List(folder)
+	require.NoError(t, err)
+	files := map[string][]byte{}
+	for _, name := range names {
+		path := filepath.Join(folder, name)
+		data, err := layout.ReadFile(fs, path)
+		if !layout.IsMissing(err) { // the store may remove a file meanwhile
+			require.NoError(t, err)
+			files[path] = data
+		}
+	}
+	return files
+}
+
+// FileWith returns the one table or value file of the store that holds the bytes, and their offset.
+func FileWith(t testing.TB, fs vfs.FS, wanted []byte) (path string, content []byte, offset int) {
+	t.Helper()
+	for name, data := range FilesOf(t, fs, Dir) {
+		if i := bytes.Index(data, wanted); i >= 0 && !strings.HasSuffix(name, ".wal") {
+			require.Empty(t, path)
+			path, content, offset = name, data, i
+		}
+	}
+	require.NotEmpty(t, path)
+	return path, content, offset
+}
+
+// ReplaceFile puts a new, synced file at path.
+func ReplaceFile(t testing.TB, fs vfs.FS, path string, data []byte) {
+	t.Helper()
+	require.NoError(t, fs.Remove(path))
+	file, err := fs.Create(path)
+	require.NoError(t, err)
+	_, err = file.WriteAt(data, 0)
+	require.NoError(t, errors.Join(err, file.Sync(), file.Close()))
+}
+
+// FolderBytes returns the size of the files in Dir.
+func FolderBytes(t *testing.T, fs vfs.FS) (total uint64) {
+	t.Helper()
+	names, err := fs.List(Dir)
+	require.NoError(t, err)
+	for _, name := range names {
+		info, err := fs.Stat(filepath.Join(Dir, name))
+		require.NoError(t, err)
+		total += uint64(info.Size())
+	}
+	return total
 }

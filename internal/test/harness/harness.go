@@ -116,3 +116,14 @@ func Start(work func() error) (result func() error) {
 	synctest.Wait()
 	return func() error { return <-done }
 }
+
+// LoadedStore returns a store of several tables and value files, and its disk.
+func LoadedStore(t *testing.T) (*siftdb.DB, *vfs.Mem) {
+	disk := vfs.NewMem()
+	db := Open(t, siftdb.Options{FS: disk, MemtableSize: 32 << 10, LargeValueSize: 200})
+	Load(t, db, Ascending(3000), 200)
+	return db, disk
+}
+
+// Absent returns a key that is never stored, and lies between Key(i) and Key(i+1).
+func Absent(i int) []byte { return append(Key(i), '!') }

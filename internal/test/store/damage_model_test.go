@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/siftdb/siftdb"
+	"github.com/siftdb/siftdb/internal/test/harness"
 	"github.com/siftdb/siftdb/vfs"
 )
 
@@ -59,7 +60,7 @@ func decay(t *testing.T, random *rand.Rand, fs vfs.FS) {
 	})
 	path := slices.Sorted(maps.Keys(files))[random.IntN(len(files))]
 	files[path][random.IntN(len(files[path]))] ^= 1 << random.IntN(8)
-	replaceFile(t, fs, path, files[path])
+	harness.ReplaceFile(t, fs, path, files[path])
 }
 
 func TestAStoreWhoseFilesKeepDecayingTakesEveryWriteAndGivesNoWrongAnswer(t *testing.T) {

@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/siftdb/siftdb"
+	"github.com/siftdb/siftdb/internal/test/harness"
 	"github.com/siftdb/siftdb/vfs"
 )
 
@@ -84,11 +85,11 @@ func TestCompactLeavesTheValueFilesOfOtherRangesAlone(t *testing.T) {
 		db := open(t, siftdb.Options{FS: fs, MemtableSize: 1 << 20})
 		load(t, db, ascending(600), 5000)
 		require.NoError(t, errors.Join(db.Delete(key(10)), db.Delete(key(590))))
-		before, _, _ := fileWith(t, fs, value(11, 5000))
+		before, _, _ := harness.FileWith(t, fs, value(11, 5000))
 		require.NoError(t, db.Compact(t.Context(), siftdb.Prefix(key(10))))
-		after, _, _ := fileWith(t, fs, value(11, 5000))
+		after, _, _ := harness.FileWith(t, fs, value(11, 5000))
 		require.NotEqual(t, before, after)
-		fileWith(t, fs, value(590, 5000))
+		harness.FileWith(t, fs, value(590, 5000))
 	})
 }
 

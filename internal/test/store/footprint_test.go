@@ -1,10 +1,8 @@
 package store
 
 import (
-	"errors"
 	"fmt"
 	"path/filepath"
-	"runtime"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -15,15 +13,6 @@ import (
 	"github.com/siftdb/siftdb"
 	"github.com/siftdb/siftdb/vfs"
 )
-
-// heapInUse collects twice, since a sync.Pool keeps its content through one collection.
-func heapInUse() int64 {
-	var stats runtime.MemStats
-	runtime.GC()
-	runtime.GC()
-	runtime.ReadMemStats(&stats)
-	return int64(stats.HeapAlloc)
-}
 
 func TestAStoreOfOneKeyTakesLittleMemoryAndDisk(t *testing.T) {
 	const stores = 20
@@ -76,39 +65,4 @@ func TestAnIdleStoreKeepsLittleMoreThanItsStatsReport(t *testing.T) {
 			assert.Less(t, heapInUse()-before-int64(m.Memtables+m.Filters+m.Indexes), int64(200<<10))
 		})
 	}
-}
-
-// peakHeapWhileReading returns by how much the live heap grows during work, which must read disk many times.
-func peakHeapWhileReading(disk *vfs.Mem, work func()) (peak int64) {
-	before, reads := heapInUse(), 0
-	disk.Intercept(func(call vfs.Call) error {
-		if call.Op != vfs.OpRead {
-			return nil
-		}
-		if reads++; reads%500 == 0 {
-			peak = max(peak, heapInUse()-before)
-		}
-		return nil
-	})
-	defer disk.Intercept(nil)
-	work()
-	return peak
-}
-
-// A backup, and a node that joins a cluster, verify in the same way.
-func TestTheMemoryOfVerifyDoesNotGrowWithTheStore(t *testing.T) {
-	peakAt := func(keys int) int64 {
-		disk := vfs.NewMem()
-		db := open(t, siftdb.Options{FS: disk, MemtableSize: 256 << 10, Durability: siftdb.Buffered})
-		load(t, db, ascending(keys), 200)
-		require.NoError(t, db.Compact(t.Context(), siftdb.Range{}))
-		put(t, db, string(key(0)), "in a second run")
-		require.NoError(t, errors.Join(db.Flush(), db.Close()))
-		db = open(t, siftdb.Options{FS: disk, ReadOnly: true})
-		require.Greater(t, len(db.Stats().Levels), 1)
-		return peakHeapWhileReading(disk, func() { require.NoError(t, db.Verify(t.Context())) })
-	}
-	small, large := peakAt(10_000), peakAt(100_000)
-	assert.Positive(t, small)
-	assert.Less(t, large, small+100<<10)
 }

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"os"
-	"path/filepath"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -144,27 +143,6 @@ func TestAValueThatCannotBeReadIsAnError(t *testing.T) {
 			}
 		})
 	}
-}
-
-func TestRepairLosesOnlyTheValueThatIsDamaged(t *testing.T) {
-	s := site{FS: vfs.OS(), T: t, Dir: t.TempDir()}
-	db := s.OpenStore(s.Dir)
-	require.NoError(t, errors.Join(db.Put(key(1), []byte("older")), db.Flush()))
-	load(t, db, ascending(3), largeSize)
-	require.NoError(t, db.Close())
-	file, err := os.OpenFile(s.Paths(".values")[0], os.O_WRONLY, 0)
-	require.NoError(t, err)
-	_, err = file.WriteAt([]byte("damage"), largeSize+5)
-	require.NoError(t, errors.Join(err, file.Close()))
-
-	repaired := filepath.Join(t.TempDir(), "repaired")
-	report, err := siftdb.Repair(t.Context(), s.Dir, repaired, nil)
-	require.NoError(t, err)
-	require.Len(t, report.Damage, 1)
-	require.Equal(t, []siftdb.Range{{Start: key(1), End: append(key(1), 0)}}, report.Lost)
-	db = s.OpenStore(repaired)
-	requireLargeValues(t, db, []int{0, 2})
-	requireAbsent(t, db, string(key(1)))
 }
 
 func TestADamagedTableOfLargeValuesCanBeDeleted(t *testing.T) {

@@ -1,8 +1,6 @@
 package store
 
 import (
-	"os"
-	"path/filepath"
 	"sync"
 	"testing"
 	"testing/synctest"
@@ -52,16 +50,4 @@ func TestCloseLetsAScanAndAnUpdateFinish(t *testing.T) {
 		require.ErrorIs(t, it.Err(), siftdb.ErrClosed)
 		calls.Wait()
 	})
-}
-
-func TestACheckpointGoesWhereALinkLeads(t *testing.T) {
-	db := openAt(t, t.TempDir(), siftdb.Options{})
-	put(t, db, "k", "v")
-	target, link := t.TempDir(), filepath.Join(t.TempDir(), "link")
-	if err := os.Symlink(target, link); err != nil {
-		t.Skip(err)
-	}
-	require.NoError(t, db.Checkpoint(t.Context(), link))
-	requireValue(t, openAt(t, target, siftdb.Options{MustExist: true}), "k", "v")
-	require.NoDirExists(t, filepath.Join(target, "copy.partial"))
 }

@@ -104,10 +104,6 @@ func (m modelReader) keys(r siftdb.Range) (live []string) {
 	return live
 }
 
-func within(key string, r siftdb.Range) bool {
-	return key >= string(r.Start) && (len(r.End) == 0 || key < string(r.End))
-}
-
 type modelTest struct {
 	*rand.Rand
 	t      *testing.T

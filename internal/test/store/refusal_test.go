@@ -143,15 +143,6 @@ func TestEverythingIsClosedWithTheStore(t *testing.T) {
 	}
 }
 
-func TestACheckpointNeedsAnEmptyPlace(t *testing.T) {
-	db := openAt(t, t.TempDir(), siftdb.Options{})
-	put(t, db, "k", "v")
-	target := t.TempDir()
-	require.NoError(t, db.Checkpoint(t.Context(), target))
-	require.ErrorIs(t, db.Checkpoint(t.Context(), target), fs.ErrExist)
-	requireValue(t, openAt(t, target, siftdb.Options{MustExist: true}), "k", "v")
-}
-
 func TestPrefixRulesRoundTripThroughText(t *testing.T) {
 	for text, rule := range map[string]siftdb.PrefixRule{
 		"none": {}, "fixed:8": siftdb.FixedPrefix(8), "through:/:2": siftdb.PrefixThrough('/', 2),

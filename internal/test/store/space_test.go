@@ -1,7 +1,6 @@
 package store
 
 import (
-	"path/filepath"
 	"strconv"
 	"testing"
 	"testing/synctest"
@@ -13,18 +12,6 @@ import (
 	"github.com/siftdb/siftdb/internal/engine/mark"
 	"github.com/siftdb/siftdb/vfs"
 )
-
-func folderBytes(t *testing.T, fs vfs.FS) (total uint64) {
-	t.Helper()
-	names, err := fs.List(dir)
-	require.NoError(t, err)
-	for _, name := range names {
-		info, err := fs.Stat(filepath.Join(dir, name))
-		require.NoError(t, err)
-		total += uint64(info.Size())
-	}
-	return total
-}
 
 func TestSpaceReturnsWithoutACall(t *testing.T) {
 	const keys, size = 10_000, 200

@@ -17,12 +17,16 @@ type (
 )
 
 var (
+	absent            = harness.Absent
 	ascending         = harness.Ascending
 	backUp            = harness.BackUp
 	catchUp           = harness.CatchUp
 	contents          = harness.Contents
+	filesOf           = harness.FilesOf
 	flipByte          = harness.FlipByte
+	folderBytes       = harness.FolderBytes
 	follow            = harness.Follow
+	heapInUse         = harness.HeapInUse
 	idle              = harness.Idle
 	key               = harness.Key
 	load              = harness.Load
@@ -41,9 +45,8 @@ var (
 	shuffled          = harness.Shuffled
 	span              = harness.Span
 	start             = harness.Start
+	tableCount        = harness.TableCount
 	value             = harness.Value
 	watchKeys         = harness.WatchKeys
+	within            = harness.Within
 )
-
-// absent returns a key that is never stored, and lies between key(i) and key(i+1).
-func absent(i int) []byte { return append(key(i), '!') }

@@ -22,13 +22,6 @@ func lastLevelTables(db *siftdb.DB) int {
 	return levels[len(levels)-1].Tables
 }
 
-func tableCount(stats siftdb.Stats) (count int) {
-	for _, level := range stats.Levels {
-		count += level.Tables
-	}
-	return count
-}
-
 func TestCompactionKeepsTinyTablesToTheDocumentedNumber(t *testing.T) {
 	db := open(t, siftdb.Options{MemtableSize: 1 << 10})
 	var b siftdb.Batch

@@ -1,4 +1,4 @@
-package store
+package integrity_test
 
 import (
 	"errors"
@@ -12,6 +12,7 @@ import (
 
 	"github.com/siftdb/siftdb"
 	"github.com/siftdb/siftdb/internal/base/layout"
+	"github.com/siftdb/siftdb/internal/test/harness"
 	"github.com/siftdb/siftdb/vfs"
 )
 
@@ -28,18 +29,18 @@ const damagedStoreKeys = 3000
 
 func newDamagedStore(t *testing.T) *damagedStore {
 	s := &damagedStore{opts: siftdb.Options{FS: vfs.NewMem(), Compression: siftdb.NoCompression}, want: map[string]string{}}
-	s.DB = open(t, s.opts)
+	s.DB = harness.Open(t, s.opts)
 	for i := range damagedStoreKeys {
-		s.put(t, key(i), value(i, 100))
+		s.put(t, harness.Key(i), harness.Value(i, 100))
 	}
 	require.NoError(t, s.Compact(t.Context(), siftdb.Range{}))
 	for i := 0; i < damagedStoreKeys; i += 10 {
-		s.put(t, key(i), value(i+damagedStoreKeys, 100))
+		s.put(t, harness.Key(i), harness.Value(i+damagedStoreKeys, 100))
 	}
 	require.NoError(t, errors.Join(s.Flush(), s.Close()))
-	flipBitOf(t, s.opts.FS, value(1500+damagedStoreKeys, 100))
-	s.DB = open(t, s.opts)
-	_, err := s.Get(key(1500))
+	flipBitOf(t, s.opts.FS, harness.Value(1500+damagedStoreKeys, 100))
+	s.DB = harness.Open(t, s.opts)
+	_, err := s.Get(harness.Key(1500))
 	s.lost = namedRange(t, err)
 	return s
 }
@@ -52,7 +53,7 @@ func (s *damagedStore) put(t *testing.T, key, value []byte) {
 func (s *damagedStore) deleteRange(t *testing.T, r siftdb.Range) {
 	require.NoError(t, s.DeleteRange(r))
 	for key := range s.want {
-		if within(key, r) {
+		if harness.Within(key, r) {
 			delete(s.want, key)
 		}
 	}
@@ -60,20 +61,20 @@ func (s *damagedStore) deleteRange(t *testing.T, r siftdb.Range) {
 
 func (s *damagedStore) compactAndReopen(t *testing.T) {
 	require.NoError(t, errors.Join(s.Compact(t.Context(), siftdb.Range{}), s.Close()))
-	s.DB = open(t, s.opts)
+	s.DB = harness.Open(t, s.opts)
 }
 
 // failingGets requires each lookup to be right or to report damage, and returns the keys of the latter.
 func (s *damagedStore) failingGets(t *testing.T) (failing []string) {
 	var readable, values [][]byte
 	for i := range damagedStoreKeys {
-		got, err := s.Get(key(i))
-		want, present := s.want[string(key(i))]
+		got, err := s.Get(harness.Key(i))
+		want, present := s.want[string(harness.Key(i))]
 		switch {
 		case errors.Is(err, siftdb.ErrCorrupt):
-			_, err = s.MultiGet([][]byte{key(0), key(i)})
+			_, err = s.MultiGet([][]byte{harness.Key(0), harness.Key(i)})
 			require.ErrorIs(t, err, siftdb.ErrCorrupt)
-			failing = append(failing, string(key(i)))
+			failing = append(failing, string(harness.Key(i)))
 			continue
 		case present:
 			require.NoError(t, err)
@@ -81,7 +82,7 @@ func (s *damagedStore) failingGets(t *testing.T) (failing []string) {
 		default:
 			require.ErrorIs(t, err, siftdb.ErrNotFound)
 		}
-		readable, values = append(readable, key(i)), append(values, got)
+		readable, values = append(readable, harness.Key(i)), append(values, got)
 	}
 	got, err := s.MultiGet(readable)
 	require.NoError(t, err)
@@ -104,7 +105,7 @@ func (s *damagedStore) requireScans(t *testing.T, r siftdb.Range, lost *siftdb.R
 		}
 		var want, got []string
 		for key, value := range s.want {
-			if within(key, readable) {
+			if harness.Within(key, readable) {
 				want = append(want, key+value)
 			}
 		}
@@ -133,7 +134,7 @@ func TestADamagedBlockFailsTheSameFewReadsBeforeAndAfterCompaction(t *testing.T)
 			s.requireScans(t, siftdb.Range{End: s.lost.Start}, nil)
 			s.requireScans(t, siftdb.Range{Start: s.lost.End}, nil)
 			require.ErrorIs(t, s.Verify(t.Context()), siftdb.ErrCorrupt)
-			_, err := s.Backup(t.Context(), backupDir)
+			_, err := s.Backup(t.Context(), harness.BackupDir)
 			require.ErrorIs(t, err, siftdb.ErrCorrupt)
 
 			s.compactAndReopen(t)
@@ -143,7 +144,7 @@ func TestADamagedBlockFailsTheSameFewReadsBeforeAndAfterCompaction(t *testing.T)
 			delete(s.want, failing[2])
 			failing = failing[3:]
 		}
-		follower := &damagedStore{DB: follow(t, s.opts.FS), want: s.want}
+		follower := &damagedStore{DB: harness.Follow(t, s.opts.FS), want: s.want}
 		require.Equal(t, failing, follower.failingGets(t))
 		require.EqualError(t, follower.Err(), reported.Error())
 	})
@@ -158,21 +159,21 @@ func TestDeletingTheRangeOfADamagedBlockEndsTheDamage(t *testing.T) {
 					s.compactAndReopen(t)
 				}
 				before := s.Snapshot()
-				s.deleteRange(t, siftdb.Range{Start: s.lost.Start, End: key(1500)})
+				s.deleteRange(t, siftdb.Range{Start: s.lost.Start, End: harness.Key(1500)})
 				require.ErrorIs(t, s.Err(), siftdb.ErrCorrupt)
-				s.deleteRange(t, siftdb.Range{Start: key(1500), End: s.lost.End})
-				s.put(t, key(1501), []byte("new"))
+				s.deleteRange(t, siftdb.Range{Start: harness.Key(1500), End: s.lost.End})
+				s.put(t, harness.Key(1501), []byte("new"))
 				for range 3 {
 					require.NoError(t, s.Err())
 					require.Empty(t, s.failingGets(t))
 					s.requireScans(t, siftdb.Range{}, nil)
-					_, err := before.Get(key(1500))
+					_, err := before.Get(harness.Key(1500))
 					require.ErrorIs(t, err, siftdb.ErrCorrupt)
 					require.NoError(t, s.Compact(t.Context(), siftdb.Range{}))
 				}
 				require.NoError(t, errors.Join(before.Close(), s.Verify(t.Context())))
 				s.compactAndReopen(t)
-				require.NotContains(t, string(filesOf(t, s.opts.FS, dir)[filepath.Join(dir, layout.Manifest)]), "checksum")
+				require.NotContains(t, string(harness.FilesOf(t, s.opts.FS, harness.Dir)[filepath.Join(harness.Dir, layout.Manifest)]), "checksum")
 				s.compactAndReopen(t)
 				require.Empty(t, s.failingGets(t))
 			})
@@ -186,31 +187,19 @@ func TestWritersAndCompactionGoOnOverADamagedBlock(t *testing.T) {
 		failing := s.failingGets(t)
 		require.NoError(t, s.Close())
 		s.opts.MemtableSize = 16 << 10
-		s.DB = open(t, s.opts)
+		s.DB = harness.Open(t, s.opts)
 		for round := range 3 {
-			for _, i := range shuffled(damagedStoreKeys) {
+			for _, i := range harness.Shuffled(damagedStoreKeys) {
 				if i%10 != 0 {
-					s.put(t, key(i), value(i+round, 100))
+					s.put(t, harness.Key(i), harness.Value(i+round, 100))
 				}
 			}
 		}
-		settle(t, s.DB)
-		require.Less(t, int(folderBytes(t, s.opts.FS)), 2*damagedStoreKeys*100)
+		harness.Settle(t, s.DB)
+		require.Less(t, int(harness.FolderBytes(t, s.opts.FS)), 2*damagedStoreKeys*100)
 		require.Subset(t, failing, s.failingGets(t))
 		require.Equal(t, s.lost, namedRange(t, s.Err()))
 	})
-}
-
-func TestRepairReportsABlockThatCompactionHasGoneOnWithout(t *testing.T) {
-	s := newDamagedStore(t)
-	require.NoError(t, errors.Join(s.Compact(t.Context(), siftdb.Range{}), s.Close()))
-	report, err := siftdb.Repair(t.Context(), dir, "repaired", &s.opts)
-	require.NoError(t, err)
-	require.Equal(t, []siftdb.Range{s.lost}, report.Lost)
-	require.Len(t, report.Stale, 1)
-	require.True(t, within(string(key(1500)), report.Stale[0]))
-	require.EqualValues(t, damagedStoreKeys, report.Keys)
-	requireValue(t, openAt(t, "repaired", s.opts), string(key(1500)), string(value(1500, 100)))
 }
 
 // A scan remembers a long stretch of dead keys, and later scans skip it unread.
@@ -218,7 +207,7 @@ func TestAScanDoesNotTakeADamagedBlockAmongDeletedKeysForEmpty(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s := newDamagedStore(t)
 		for i := 1; i < damagedStoreKeys-1; i++ {
-			require.NoError(t, s.Delete(key(i))) // which says nothing of other keys that the block may have held
+			require.NoError(t, s.Delete(harness.Key(i))) // which says nothing of other keys that the block may have held
 		}
 		for range 2 {
 			require.ErrorIs(t, s.Scan(siftdb.Range{}, func(_, _ []byte) error { return nil }), siftdb.ErrCorrupt)

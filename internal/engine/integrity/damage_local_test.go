@@ -1,4 +1,4 @@
-package store
+package integrity_test
 
 import (
 	"errors"
@@ -9,25 +9,26 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/siftdb/siftdb"
+	"github.com/siftdb/siftdb/internal/test/harness"
 	"github.com/siftdb/siftdb/vfs"
 )
 
 func TestADamagedValueEndsNoWatcher(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		fs := vfs.NewMem()
-		db := open(t, siftdb.Options{FS: fs})
-		load(t, db, ascending(10), 5000)
+		db := harness.Open(t, siftdb.Options{FS: fs})
+		harness.Load(t, db, harness.Ascending(10), 5000)
 		require.NoError(t, errors.Join(db.Flush(), db.Close()))
-		flipBitOf(t, fs, value(3, 5000))
+		flipBitOf(t, fs, harness.Value(3, 5000))
 
-		db = open(t, siftdb.Options{FS: fs})
+		db = harness.Open(t, siftdb.Options{FS: fs})
 		var delivered []<-chan string
-		for _, watched := range []*siftdb.DB{db, follow(t, fs)} {
-			_, err := watched.Get(key(3))
+		for _, watched := range []*siftdb.DB{db, harness.Follow(t, fs)} {
+			_, err := watched.Get(harness.Key(3))
 			require.ErrorIs(t, err, siftdb.ErrCorrupt)
-			delivered = append(delivered, watchKeys(t, watched, watched.Position()))
+			delivered = append(delivered, harness.WatchKeys(t, watched, watched.Position()))
 		}
-		put(t, db, "a", "1")
+		harness.Put(t, db, "a", "1")
 		time.Sleep(time.Second)
 		for _, keys := range delivered {
 			require.Len(t, keys, 1)
@@ -39,16 +40,16 @@ func TestADamagedValueEndsNoWatcher(t *testing.T) {
 func TestCompactionGoesOnOverATableOfLargeValuesThatIsCutShort(t *testing.T) {
 	const count, size = 1000, 100
 	opts := siftdb.Options{FS: vfs.NewMem(), LargeValueSize: size, Compression: siftdb.NoCompression}
-	db := open(t, opts)
-	load(t, db, ascending(count), size)
+	db := harness.Open(t, opts)
+	harness.Load(t, db, harness.Ascending(count), size)
 	require.NoError(t, errors.Join(db.Flush(), db.Close()))
-	path := named(t, opts.FS, dir, ".table")[0]
-	table := filesOf(t, opts.FS, dir)[path]
-	replaceFile(t, opts.FS, path, table[:len(table)/2])
+	path := harness.Named(t, opts.FS, harness.Dir, ".table")[0]
+	table := harness.FilesOf(t, opts.FS, harness.Dir)[path]
+	harness.ReplaceFile(t, opts.FS, path, table[:len(table)/2])
 
-	db = open(t, opts)
+	db = harness.Open(t, opts)
 	require.NoError(t, db.Compact(t.Context(), siftdb.Range{}))
-	requireValue(t, db, string(key(0)), string(value(0, size)))
+	harness.RequireValue(t, db, string(harness.Key(0)), string(harness.Value(0, size)))
 	require.NoError(t, db.DeleteRange(namedRange(t, db.Err())))
 	require.NoError(t, errors.Join(db.Compact(t.Context(), siftdb.Range{}), db.Err(), db.Verify(t.Context())))
 }
