@@ -72,6 +72,7 @@ linters:
             - "${config-path}/compaction/**"
             - "${config-path}/internal/engine/tree/**"
             - "${config-path}/internal/engine/read/**"
+            - "${config-path}/internal/engine/reserve/**"
             - "${config-path}/internal/engine/snapshot/**"
             - "${config-path}/internal/engine/deadrange/**"
             - "${config-path}/internal/engine/retire/**"

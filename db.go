@@ -5,7 +5,6 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/siftdb/siftdb/internal/base"
 	"github.com/siftdb/siftdb/internal/base/keys"
 	"github.com/siftdb/siftdb/internal/engine/commit"
 	"github.com/siftdb/siftdb/internal/engine/feed"
@@ -90,18 +89,14 @@ func (db *DB) Compact(ctx context.Context, r Range) error {
 // load or a large deletion, and before measuring one.
 func (db *DB) Settle(ctx context.Context) error { return db.maintain(ctx, db.scheduler.Settle) }
 
-// maintain runs work that changes the store's files. On a full disk, it frees the
-// space of deleted ranges and runs work again.
+// maintain runs work that changes the store's files. On a full disk, it frees
+// what space it can, and runs work again.
 func (db *DB) maintain(ctx context.Context, work func(context.Context) error) error {
 	if err := db.writable(); err != nil {
 		return err
 	}
 	return db.calls.run(ctx, func(ctx context.Context) error {
-		err := work(ctx)
-		for base.IsNoSpace(err) && db.pipeline.FreeSpace() {
-			err = work(ctx)
-		}
-		return err
+		return db.scheduler.WithSpace(ctx, func() error { return work(ctx) })
 	})
 }
 

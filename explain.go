@@ -20,11 +20,11 @@ type Trace struct {
 	Expiry    time.Time `json:"expiry,omitzero"` // zero: never
 }
 
-// A Step is what a lookup did in one memtable, one table of level 0, or one deeper level.
+// A Step is what a lookup did in one memtable, one run of level 0, or one deeper level.
 type Step struct {
 	Level int `json:"level"` // -1 for a memtable
-	// Table is the file's name. It is empty for a memtable, and for a deeper
-	// level none of whose tables spans the key.
+	// Table is the file's name. It is empty for a memtable, and may be
+	// for a run or a level none of whose tables spans the key.
 	Table      string  `json:"table,omitempty"`
 	Verdict    Verdict `json:"verdict"`
 	Source     Source  `json:"source,omitempty"`       // empty if no block was needed

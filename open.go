@@ -7,15 +7,15 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/siftdb/siftdb/compaction"
 	"github.com/siftdb/siftdb/internal/base"
 	"github.com/siftdb/siftdb/internal/base/layout"
-	"github.com/siftdb/siftdb/internal/engine"
 	"github.com/siftdb/siftdb/internal/engine/commit"
 	"github.com/siftdb/siftdb/internal/engine/feed"
 	"github.com/siftdb/siftdb/internal/engine/folder"
 	"github.com/siftdb/siftdb/internal/engine/manifest"
+	"github.com/siftdb/siftdb/internal/engine/merge"
 	"github.com/siftdb/siftdb/internal/engine/recovery"
+	"github.com/siftdb/siftdb/internal/engine/reserve"
 	"github.com/siftdb/siftdb/internal/engine/scheduler"
 	"github.com/siftdb/siftdb/internal/engine/tree"
 	"github.com/siftdb/siftdb/vfs"
@@ -90,11 +90,8 @@ func (db *DB) load(o *Options) error {
 		}
 	}
 	db.setTree(tree.New(config, loaded.State, loaded.Memtables), o)
-	if o.Durability == Buffered {
-		db.tree.LogBufferBytes.Store(base.LogBufferBytes)
-	}
 	db.tree.Snapshots.Clock.Restore(loaded.Mark.Clock, loaded.LastSeq())
-	db.tree.SetFileSizes(loaded.ManifestBytes, loaded.ReserveBytes)
+	db.tree.ManifestBytes.Store(loaded.ManifestBytes)
 	if !loaded.Clean {
 		o.Logger.Info("recovery", "logs", len(loaded.Memtables), "writes", db.tree.Snapshots.Committed.Load()-loaded.State.FlushedSeq)
 	}
@@ -116,28 +113,27 @@ func (db *DB) setTree(t *tree.Tree, o *Options) {
 	t.Snapshots.Clock.Source = db.clock
 	db.tree, db.readOnly = t, &feed.ReadOnly{Tree: t, Refresh: db.Refresh}
 	db.feed = feed.New(t, db.readOnly, db.failure)
-	db.scheduler = scheduler.New(compaction.NewRunner(engine.Only, t, uint64(o.MemtableSize)))
+	db.scheduler = scheduler.New(merge.NewRunner(t, uint64(o.MemtableSize)))
 }
 
 // startWriting makes what was loaded durable before it builds on it: after a
 // crash, the manifest and the logs may have come from the page cache alone.
 func (db *DB) startWriting(loaded *recovery.Loaded) (err error) {
-	if err := loaded.BeginWriting(db.tree); err != nil {
+	db.scheduler.Reserve = reserve.New(db.tree, loaded.ReserveBytes)
+	if err := loaded.BeginWriting(db.tree, db.scheduler.Reserve); err != nil {
 		return err
 	}
 	ctx := db.calls.closing
 	// On a full disk the store opens without this flush, so that it can take a deletion.
 	err = db.scheduler.FlushWhile(ctx, func(*tree.Version) bool { return !loaded.Clean })
-	if base.IsNoSpace(err) && !errors.Is(err, ErrFailed) {
-		db.tree.EnlargeReserve()
-	} else if err != nil {
+	if err != nil && (!base.IsNoSpace(err) || errors.Is(err, ErrFailed)) {
 		return err
 	}
 	if db.pipeline, err = commit.Start(ctx, db.scheduler, loaded.LogBytes); err != nil {
 		return err
 	}
 	db.feed = feed.New(db.tree, db.pipeline, db.tree.Err)
-	db.scheduler.Start(ctx, db.pipeline)
+	db.scheduler.Start(ctx, db.pipeline.Rotate)
 	return nil
 }
 
@@ -165,6 +161,9 @@ func (db *DB) Close() (err error) {
 }
 
 func (db *DB) release() (err error) {
+	if db.scheduler != nil && db.scheduler.Reserve != nil {
+		db.scheduler.Reserve.Close()
+	}
 	if db.tree != nil {
 		err = db.tree.Close()
 	}

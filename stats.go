@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"github.com/siftdb/siftdb/internal/base/keys"
-	"github.com/siftdb/siftdb/internal/engine"
 	"github.com/siftdb/siftdb/internal/engine/read"
 	"github.com/siftdb/siftdb/internal/engine/tree"
 )
@@ -105,7 +104,7 @@ func (db *DB) Stats() Stats {
 		Memory:        MemoryStats{Cache: db.tree.Cache.Bytes()},
 		OpenIterators: int(db.iterators.Load()), OpenSnapshots: db.tree.Snapshots.Len(),
 		Flushes: db.scheduler.Flushes.Load(), Compactions: db.scheduler.Compactions.Load(), Conflicts: db.conflicts.Load(),
-		CompactionDebt: db.scheduler.Planner.Debt(engine.Only, &v.Levels),
+		CompactionDebt: db.scheduler.Picker.Debt(&v.Levels),
 	}
 	// Close takes the last figures, and should not open tables for that. An unreadable one only makes Keys rougher.
 	s.Keys, _, _ = read.Estimate(v, keys.Range{}, db.calls.closed())
@@ -134,12 +133,12 @@ func (db *DB) Stats() Stats {
 }
 
 func (db *DB) describeLevel(l *LevelStats, tables []*tree.Table) {
-	l.Tables, l.Runs = len(tables), 1
+	runs := [][]*tree.Table{tables}
 	if l.Level == 0 {
-		l.Runs = len(tables)
+		runs = tree.Level0Runs(tables)
 	}
+	l.Tables, l.Runs = len(tables), len(runs)
 	var bits, rates float64
-	var weights uint64
 	for _, t := range tables {
 		l.Keys += t.Keys
 		l.Bytes += t.Size
@@ -148,18 +147,22 @@ func (db *DB) describeLevel(l *LevelStats, tables []*tree.Table) {
 		if t.Filter.IsRibbon() {
 			l.RibbonTables++
 		}
-		// Every table of level 0 is asked equally often. A deeper table is asked in
-		// proportion to its keys.
-		rate, weight := 1.0, t.Keys
-		if l.Level == 0 {
-			weight = min(weight, 1)
-		}
-		if db.tree.Filtered(t) {
-			rate = t.PredictedRate()
-		}
-		rates, weights = rates+rate*float64(weight), weights+weight
 	}
-	l.BitsPerKey, l.PredictedRate = ratio(bits, l.Keys), ratio(rates, weights)
+	// Each run is asked equally often, and a table within it in proportion to its keys.
+	var asked uint64
+	for _, run := range runs {
+		var sum float64
+		var keys uint64
+		for _, t := range run {
+			rate := 1.0
+			if db.tree.Filtered(t) {
+				rate = t.PredictedRate()
+			}
+			sum, keys = sum+rate*float64(t.Keys), keys+t.Keys
+		}
+		rates, asked = rates+ratio(sum, keys), asked+min(keys, 1)
+	}
+	l.BitsPerKey, l.PredictedRate = ratio(bits, l.Keys), ratio(rates, asked)
 	l.ObservedRate = ratio(float64(l.FalsePositives), l.FalsePositives+l.FilterSkips)
 }
 

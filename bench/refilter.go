@@ -8,7 +8,7 @@ import (
 	"github.com/siftdb/siftdb/compaction"
 	"github.com/siftdb/siftdb/internal/base/layout"
 	"github.com/siftdb/siftdb/internal/cpu/probe"
-	"github.com/siftdb/siftdb/internal/engine"
+	"github.com/siftdb/siftdb/internal/engine/merge"
 	"github.com/siftdb/siftdb/internal/engine/recovery"
 	"github.com/siftdb/siftdb/internal/engine/tree"
 )
@@ -53,14 +53,14 @@ func (e *experiment) refilter(folder layout.Folder, setup string, filterBytes ui
 	t := tree.New(config, loaded.State, loaded.Memtables)
 	defer func() { err = errors.Join(err, t.Close()) }()
 
-	runner, runs := compaction.NewRunner(engine.Only, t, 0), t.Current().Runs
+	runner, runs := merge.NewRunner(t, 0), t.Current().Runs
 	runKeys := make([]uint64, len(runs))
 	for i, run := range runs {
 		for _, table := range run.Tables {
 			runKeys[i] += table.Keys
 		}
 	}
-	bits := runner.Planner.FilterBits(runKeys...)
+	bits := runner.Picker.FilterBits(runKeys...)
 	// Any rounding favours uniform filters over the default, and the default over Ribbon.
 	under, scale := scaleToFill(runs, bits, filterBytes)
 	if setup == ribbonSetup {
@@ -72,7 +72,7 @@ func (e *experiment) refilter(folder layout.Folder, setup string, filterBytes ui
 			if err != nil {
 				return err
 			}
-			job := &compaction.Compaction{Inputs: [][]*tree.Table{{table}}, Level: run.Level, BitsPerKey: scale * bits[i]}
+			job := &compaction.Compaction{Inputs: [][]*tree.Table{{table}}, Level: run.Level, Output: compaction.Output{BitsPerKey: scale * bits[i]}}
 			err = errors.Join(e.ctx.Err(), runner.Compact(e.ctx, view, job))
 			view.Unpin()
 			if err != nil {

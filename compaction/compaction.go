@@ -5,8 +5,8 @@
 // see [Planner.Next] and [Planner.FilterBits]. It touches no file, so it suits
 // simulations, sizing, and engines built from packages memtable and sstable.
 //
-// Level 0 holds flushed memtables, which may overlap; each is a run. Every deeper
-// level is one run, of tables that share no key. The last level holds most of
+// Level 0 holds flushed memtables, which may overlap. Every deeper
+// level is one run: its tables share no key. The last level holds most of
 // the data, and the others' sizes follow from its size.
 //
 // Plans are always sound, but a later release may choose better ones. Names that
@@ -16,10 +16,8 @@ package compaction
 import (
 	"cmp"
 	"errors"
-	"slices"
 
 	"github.com/siftdb/siftdb/internal/base"
-	"github.com/siftdb/siftdb/internal/engine"
 	"github.com/siftdb/siftdb/internal/engine/snapshot"
 	"github.com/siftdb/siftdb/internal/engine/tree"
 )
@@ -38,13 +36,7 @@ type Config struct {
 }
 
 // A Planner holds no state but its Config, and is safe for concurrent use.
-type Planner struct {
-	memtableBytes uint64
-	bitsPerKey    float64 // the filter budget; 0 means that no filters are written
-	uniform       bool
-	ribbon        bool // new tables get Ribbon filters
-	limits        jobLimits
-}
+type Planner struct{ picker Picker }
 
 // New returns a planner.
 func New(c Config) (*Planner, error) {
@@ -55,10 +47,10 @@ func New(c Config) (*Planner, error) {
 		return nil, errors.New("compaction: BitsPerKey must be between 0 and 64")
 	}
 	// The store bounds its jobs by splitting tables at keys of its choice, which a Job cannot express.
-	return &Planner{
+	return &Planner{Picker{
 		memtableBytes: uint64(cmp.Or(c.MemtableSize, base.DefaultMemtableSize)),
 		bitsPerKey:    cmp.Or(c.BitsPerKey, base.DefaultBitsPerKey), uniform: c.Uniform, limits: noLimits,
-	}, nil
+	}}, nil
 }
 
 // A Job replaces some tables with tables in Level.
@@ -88,12 +80,12 @@ func (p *Planner) Next(tables []Table) (*Job, error) {
 	if err != nil {
 		return nil, err
 	}
-	due := p.Pick(engine.Only, &tree.Version{Levels: *levels}, new(snapshot.Readers), Budget{})
+	due := p.picker.Pick(&tree.Version{Levels: *levels}, new(snapshot.Readers), nil, Budget{})
 	if due == nil {
 		return nil, nil
 	}
 	job := &Job{Reason: due.Reason, Level: due.Level, Move: due.Move, TableBytes: due.TableBytes, BitsPerKey: due.BitsPerKey}
-	for _, t := range slices.Concat(due.Inputs...) {
+	for _, t := range due.Tables() {
 		job.Inputs = append(job.Inputs, int(t.Number))
 	}
 	return job, nil
@@ -102,14 +94,4 @@ func (p *Planner) Next(tables []Table) (*Job, error) {
 // FilterBits returns the bits a key for each run of a tree whose runs hold
 // these numbers of keys. Smaller runs get more, because that wastes the fewest
 // reads for the memory.
-func (p *Planner) FilterBits(runKeys ...uint64) []float64 {
-	runs := make([]float64, len(runKeys))
-	for i, count := range runKeys {
-		runs[i] = float64(count)
-	}
-	budget, bits := p.filterBudget(runs...), make([]float64, len(runs))
-	for i, count := range runs {
-		bits[i] = budget.bits(count)
-	}
-	return bits
-}
+func (p *Planner) FilterBits(runKeys ...uint64) []float64 { return p.picker.FilterBits(runKeys...) }

@@ -30,25 +30,16 @@ const (
 // run's bits a key differ from the mean by how far the logarithm of its size
 // is from the mean over all keys, divided by the slope.
 type filterBudget struct {
-	planner      *Planner
+	picker       *Picker
 	keys, logSum float64
 }
 
 // slope returns how much the logarithm of a new filter's rate falls for each further bit a key.
-func (p *Planner) slope() float64 {
+func (p *Picker) slope() float64 {
 	if p.ribbon {
 		return ribbon.Slope
 	}
 	return math.Ln2 * math.Ln2
-}
-
-// filterBudget returns the budget of a tree whose runs hold these numbers of keys.
-func (p *Planner) filterBudget(runs ...float64) filterBudget {
-	b := filterBudget{planner: p}
-	for _, keys := range runs {
-		b.add(keys)
-	}
-	return b
 }
 
 func (b *filterBudget) add(keys float64) {
@@ -58,12 +49,25 @@ func (b *filterBudget) add(keys float64) {
 
 // bits returns the bits a key for one of the runs, which holds keys.
 func (b filterBudget) bits(keys float64) float64 {
-	mean := b.planner.bitsPerKey
-	if b.planner.uniform || mean == 0 || b.keys == 0 {
+	mean := b.picker.bitsPerKey
+	if b.picker.uniform || mean == 0 || b.keys == 0 {
 		return mean
 	}
-	extra := (b.logSum/b.keys - math.Log(max(keys, 1))) / b.planner.slope()
+	extra := (b.logSum/b.keys - math.Log(max(keys, 1))) / b.picker.slope()
 	return max(mean+min(extra, maxExtraBits), mean/2)
+}
+
+// FilterBits is Planner.FilterBits.
+func (p *Picker) FilterBits(runKeys ...uint64) []float64 {
+	budget := filterBudget{picker: p}
+	for _, count := range runKeys {
+		budget.add(float64(count))
+	}
+	bits := make([]float64, len(runKeys))
+	for i, count := range runKeys {
+		bits[i] = budget.bits(float64(count))
+	}
+	return bits
 }
 
 // A treeBudget is the budget of a tree as it will be once compaction has caught
@@ -72,17 +76,23 @@ func (b filterBudget) bits(keys float64) float64 {
 type treeBudget struct {
 	filterBudget
 	levelKeys [manifest.Levels]float64
+	level0    [][]*tree.Table // its runs
 }
 
 func (s *shape) treeBudget() *treeBudget {
-	b, levels := &treeBudget{filterBudget: s.filterBudget()}, s.levels
+	b, levels := &treeBudget{filterBudget: filterBudget{picker: s.Picker}, level0: tree.Level0Runs(s.levels[0])}, s.levels
 	last := countKeys(levels[tree.LastLevel])
+	var staying []*tree.Table
+	full := s.level0Flushes() >= level0Target
 	for i, t := range levels[0] {
-		if len(levels[0]) >= level0CompactionTables || s.isTrivialMove(t.Bounds, t.Size, levels[0][i+1:]) {
+		if full || s.isTrivialMove(t.Bounds, t.Size, levels[0][i+1:]) {
 			last += float64(t.Keys)
 		} else {
-			b.add(float64(t.Keys))
+			staying = append(staying, t)
 		}
+	}
+	for _, run := range tree.Level0Runs(staying) {
+		b.add(countKeys(run))
 	}
 	for level := 1; level < tree.LastLevel; level++ {
 		held := countKeys(levels[level])
@@ -95,27 +105,27 @@ func (s *shape) treeBudget() *treeBudget {
 	return b
 }
 
-// sizeFilters sets the BitsPerKey of job, which may be nil, for the tree that it will leave. It returns job.
-func (s *shape) sizeFilters(job *Compaction) *Compaction {
-	if job == nil || job.Move {
-		return job
+// sizeFilters sets the BitsPerKey of job for the tree that it will leave, unless it is set already.
+func (s *shape) sizeFilters(job *Compaction) {
+	if job.Move || job.Drop || job.BitsPerKey > 0 {
+		return
 	}
-	inputs, after := slices.Concat(job.Inputs...), *s.levels
+	inputs, after := job.Tables(), *s.levels
 	if !slices.Contains(after[job.Level], inputs[0]) {
 		for level, tables := range after {
 			after[level] = slices.DeleteFunc(slices.Clone(tables), func(t *tree.Table) bool { return slices.Contains(inputs, t) })
 		}
 		after[job.Level] = append(after[job.Level], inputs...)
 	}
-	job.BitsPerKey = s.shape(&after).treeBudget().tableBits(job.Level, inputs[0])
-	return job
+	job.BitsPerKey = s.shapeOf(&after).treeBudget().tableBits(job.Level, inputs[0])
 }
 
 func (b *treeBudget) levelBits(level int) float64 { return b.bits(b.levelKeys[level]) }
 
 func (b *treeBudget) tableBits(level int, t *tree.Table) float64 {
 	if level == 0 {
-		return b.bits(float64(t.Keys))
+		run := slices.IndexFunc(b.level0, func(run []*tree.Table) bool { return slices.Contains(run, t) })
+		return b.bits(countKeys(b.level0[run]))
 	}
 	return b.levelBits(level)
 }
@@ -131,10 +141,10 @@ func (s *shape) flushBits(bounds keys.Range, keyCount float64, rawBytes uint64) 
 	return b.bits(keyCount)
 }
 
-// pickForFilters returns a compaction that brings the filters' total size closer
+// resizeFilters returns a compaction that brings the filters' total size closer
 // to the budget, or nil if it is close enough. The total drifts as the tree
 // changes shape, and when the options change.
-func (s *shape) pickForFilters() *Compaction {
+func (s *search) resizeFilters() *Compaction {
 	var used, allowed, rounding float64
 	for _, tables := range s.levels {
 		for _, t := range tables {
@@ -164,5 +174,5 @@ func (s *shape) pickForFilters() *Compaction {
 	if worst == nil {
 		return nil
 	}
-	return s.sizeFilters(s.rewrite("filter budget", worstLevel, []*tree.Table{worst}))
+	return s.rewrite("filter budget", worstLevel, []*tree.Table{worst})
 }

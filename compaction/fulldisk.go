@@ -2,136 +2,79 @@ package compaction
 
 import (
 	"cmp"
-	"context"
-	"errors"
 	"slices"
 
-	"github.com/siftdb/siftdb/internal/base"
-	"github.com/siftdb/siftdb/internal/base/entry"
-	"github.com/siftdb/siftdb/internal/base/rangedel"
-	"github.com/siftdb/siftdb/internal/engine"
-	"github.com/siftdb/siftdb/internal/engine/read"
 	"github.com/siftdb/siftdb/internal/engine/tree"
 )
 
-// A compaction frees a deleted range only once the tombstone has been merged down
-// to it, which takes room for all the tables on the way. On a full disk, the
-// methods here apply the tombstone to one older table at a time instead.
+// A deletion usually frees space once it has been pushed down to what it hides, which takes room for all the
+// tables on the way. A full disk has room for one. So its jobs purge a table instead: they rewrite
+// it in its place, without its own garbage and without what any newer table hides of it.
 
-// DeletedRanges returns the range tombstones of all memtables and tables that
-// every reader sees. No commit may be running.
-func (r Runner) DeletedRanges() (deleted *rangedel.Set, err error) {
-	v, err := r.Tree.Pin()
-	if err != nil {
-		return nil, err
-	}
-	defer v.Unpin()
-	readers := r.Tree.Snapshots.Readers()
-	add := func(set *rangedel.Set) {
-		for t := range set.All() {
-			if readers.AllSee(t.Seq) {
-				deleted = deleted.With(t)
+// blockBytes is the least that a job must free, since files take whole blocks of a disk.
+const blockBytes = 4 << 10
+
+// shrinkTable returns a job that purges the table with the largest share of garbage.
+func (s *search) shrinkTable() *Compaction {
+	var best *Compaction
+	var bestShare float64
+	gains := map[*tree.Table]float64{}
+	for level, tables := range s.levels {
+		for _, t := range tables { // newest first, so each table's gain is complete when its turn comes
+			here, _ := s.garbage(level, t)
+			older := s.older(level, t)
+			gain := gains[t] + here + spentTombstoneBytes(t, older)
+			share := gain / float64(t.Weight())
+			fits := s.MaxBytes == 0 || (1-share)*float64(t.Size) <= float64(s.MaxBytes)
+			if fits && gain >= blockBytes && share > bestShare {
+				best, bestShare = s.rewrite("full disk", level, []*tree.Table{t}), share
+				best.Purge = true
+			}
+			if s.readers.AllSee(t.MaxSeq) {
+				addHidden(gains, t, older)
 			}
 		}
 	}
-	for _, mem := range v.Memtables {
-		add(mem.RangeTombstones(engine.Only))
-	}
-	for _, t := range slices.Concat(v.Levels[:]...) {
-		set, readErr := t.Sections.RangeTombstones()
-		add(set)
-		if !errors.Is(readErr, base.ErrCorrupt) { // the other tables' tombstones still free space
-			err = cmp.Or(err, readErr)
+	return best
+}
+
+// addHidden adds to gains about how many bytes newer hides in each of the older tables, unless a purge has removed them.
+// Its keys are taken to hide the same share of each.
+func addHidden(gains map[*tree.Table]float64, newer *tree.Table, older []*tree.Table) {
+	share := float64(newer.ReplacedBytes) / float64(max(weight(older), 1))
+	tombstones, _ := newer.Sections.RangeTombstones() // a table that cannot be read hides nothing
+	for _, t := range older {
+		if t.PurgedSeq >= newer.MaxSeq {
+			continue
 		}
-	}
-	return deleted, err
-}
-
-// Dropping returns a runner whose flushes and compactions also leave out what
-// deleted hides. Those tombstones must come from DeletedRanges, and be durable.
-func (r Runner) Dropping(deleted *rangedel.Set) Runner {
-	r.deleted, r.Planner = deleted, r.Planner.within(0)
-	return r
-}
-
-// A shrinkable is a table that lies partly in deleted ranges.
-type shrinkable struct {
-	table     *tree.Table
-	level     int
-	keptBytes uint64
-}
-
-// ShrinkTables removes the tables that lie wholly in a deleted range, which takes no
-// space but for a manifest. Then it rewrites those that lie partly in one, starting
-// with the one of which the least is kept, until one fails.
-func (r Runner) ShrinkTables(ctx context.Context) error {
-	var covered []*tree.Table
-	var partial []shrinkable
-	for level, tables := range r.Tree.Current().Levels { // no other compaction runs, so the tables stay
-		for _, t := range tables {
-			if r.deleted.Covering(t.Bounds, t.MaxSeq, entry.MaxSeq) != nil {
-				covered = append(covered, t)
-			} else if dead := r.deletedBytes(t); float64(dead) >= idleGarbageShare*float64(t.Size) {
-				partial = append(partial, shrinkable{t, level, t.Weight() - min(dead, t.Weight())})
+		gains[t] += share * float64(t.Weight())
+		for tombstone := range tombstones.All() {
+			if tombstone.Overlaps(t.Bounds) {
+				covered, _ := t.Sections.BytesIn(tombstone.Range)
+				gains[t] += float64(covered)
 			}
 		}
 	}
-	if len(covered) > 0 {
-		if err := r.Tree.Apply(tree.Edit{Removed: covered, ObsoleteLosses: read.ObsoleteLosses(r.Tree)}); err != nil {
-			return err
-		}
-		r.Tree.Logger.Info("compaction", "reason", "deleted range", "tables_in", len(covered), "bytes_in", size(covered), "bytes_out", 0)
-	}
-	slices.SortFunc(partial, func(a, b shrinkable) int { return cmp.Compare(a.keptBytes, b.keptBytes) })
-	for _, s := range partial {
-		v, err := r.Tree.PinTables()
-		if err != nil {
-			return err
-		}
-		shape := r.Planner.shape(&v.Levels)
-		err = r.Compact(ctx, v, shape.sizeFilters(shape.rewrite("deleted range", s.level, []*tree.Table{s.table})))
-		if v.Unpin(); err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
-func worthEmptying(f tree.ValueFile) bool { return garbageShare(f) >= idleValueGarbage }
-
-// HasValueGarbage reports whether EmptyValueFiles has anything to do.
-func (r Runner) HasValueGarbage() bool {
-	return slices.ContainsFunc(r.Tree.Current().ValueFiles, worthEmptying)
+// spentTombstoneBytes estimates the size of those tombstones of t that have nothing
+// left to hide, because the older tables have been purged since t was written.
+func spentTombstoneBytes(t *tree.Table, older []*tree.Table) float64 {
+	purged := slices.DeleteFunc(slices.Clone(older), func(o *tree.Table) bool { return o.PurgedSeq < t.MaxSeq || o.Number < t.Number })
+	return t.TombstoneBytes() * float64(weight(purged)) / float64(max(weight(older), 1))
 }
 
-// EmptyValueFiles empties the value files that hold the most garbage, until an eighth of their
-// space is free or a step fails. It starts with one file, and takes more at once as it gains room.
-func (r Runner) EmptyValueFiles(ctx context.Context) error {
-	for before, _ := r.Tree.Current().ValueBytes(); ; {
-		v, err := r.Tree.PinTables()
-		if err != nil {
-			return err
-		}
-		var job *Compaction
-		if now, _ := v.ValueBytes(); now > before-before/8 {
-			job = r.Planner.within(before-min(now, before)).emptyWorst(v, 0, worthEmptying)
-		}
-		if job != nil {
-			err = r.Compact(ctx, v, job)
-		}
-		if v.Unpin(); job == nil || err != nil {
-			return err
-		}
+// shrinkValueFile returns the next step in emptying the value file with the largest share of garbage.
+func (s *search) shrinkValueFile() *Compaction {
+	if len(s.version.ValueFiles) == 0 {
+		return nil
 	}
-}
-
-// deletedBytes returns about how many of t's bytes the newer tombstones hide.
-func (r Runner) deletedBytes(t *tree.Table) (bytes uint64) {
-	for tombstone := range r.deleted.All() {
-		if tombstone.Seq > t.MaxSeq && tombstone.Overlaps(t.Bounds) {
-			inside, _ := t.Sections.BytesIn(tombstone.Range) // a table that cannot be read cannot be rewritten
-			bytes += inside
-		}
+	worst := []tree.ValueFile{slices.MaxFunc(s.version.ValueFiles, func(a, b tree.ValueFile) int {
+		return cmp.Compare(garbageShare(a), garbageShare(b))
+	})}
+	// Each table that refers to the file moves its values into a new one.
+	if newFiles := len(referringTables(s.levels, numbersOf(worst))); worst[0].Garbage() < uint64(newFiles)*blockBytes {
+		return nil
 	}
-	return bytes
+	return s.relocation(worst)
 }

@@ -3,126 +3,136 @@ package compaction
 import (
 	"slices"
 
-	"github.com/siftdb/siftdb/internal/base/entry"
-	"github.com/siftdb/siftdb/internal/base/keys"
-	"github.com/siftdb/siftdb/internal/engine/read"
-	"github.com/siftdb/siftdb/internal/engine/snapshot"
 	"github.com/siftdb/siftdb/internal/engine/tree"
 )
 
-// A garbageEstimator estimates how many bytes on disk some writes hide in older runs.
-// A sample of the writes stands for the small entries that they hide. It would miss a
-// few large entries among many small ones, so each write is also checked against those.
-//
-// Filters and indexes answer most of its questions. It reads a block only where they
-// cannot tell whether an entry is there. A table that cannot be read counts as 0.
-type garbageEstimator struct {
-	older   []tree.Run
-	readers *snapshot.Readers
-	// sampleOnly leaves out the checks for large entries, which may load every index.
-	sampleOnly bool
-	largeKnown bool // a loaded index shows large entries
+// Garbage is what no reader can see. A table's properties say how much of it is dead, when its keys expire, and how
+// much it hides in older tables. Snapshots pin some garbage, and a transaction also pins the tombstones and expired
+// values that came after it, because it detects conflicts by them. Each table notes in memory which snapshots pin its
+// garbage, and that counts again when they have closed.
 
-	pinned byteSample[snapshot.SeqRange] // of the hidden bytes that snapshots see
-	// Each kind of write is sampled separately, so that a few of one kind still count.
-	values, deletions, ranges countSample
-}
+// A job that only frees space must free at least this share of what it reads. While
+// writes continue the share is higher, since waiting may let one job free more.
+const idleGarbageShare, busyGarbageShare = 0.1, 0.25
 
-func newGarbageEstimator(older []tree.Run, readers *snapshot.Readers) garbageEstimator {
-	g := garbageEstimator{older: older, readers: readers}
-	for i := range older {
-		for _, t := range older[i].Tables {
-			may, known := t.Sections.MayHaveLargeEntries()
-			g.largeKnown = g.largeKnown || may && known
-		}
-	}
-	return g
-}
+// garbageWorthSyncs returns the least garbage for which a caller should wait for the syncs of a flush or a compaction.
+func (p *Picker) garbageWorthSyncs() float64 { return float64(min(32<<10, p.memtableBytes/8)) }
 
-// hiddenByKey returns the bytes to count for the write seq, which sets or deletes key.
-func (g *garbageEstimator) hiddenByKey(key []byte, kind entry.Kind, seq uint64) (total uint64) {
-	// Most writes are values, and checking each would slow every flush. So they are
-	// checked only once the store is known to have large entries.
-	sample, checkLarge := &g.values, g.largeKnown && !g.sampleOnly
-	if kind == entry.Tombstone {
-		sample, checkLarge = &g.deletions, !g.sampleOnly
-	}
-	weight := sample.weight()
-	for i := 0; i < len(g.older) && (weight > 0 || checkLarge); i++ {
-		t := g.older[i].Find(key)
-		if t == nil {
-			continue
-		}
-		// Without a filter, a check costs a read. Only a deletion is likely to repay that.
-		filtered := t.Filter.Lines > 0
-		checkLarge := checkLarge && (filtered || kind == entry.Tombstone)
-		if mayBeLarge, _ := t.Sections.MayHaveLargeEntries(); weight == 0 && (!checkLarge || !mayBeLarge) {
-			continue
-		}
-		if maybe, _ := t.Sections.MayContain(keys.Hash(key)); !maybe {
-			continue
-		}
-		bytes, large, _ := t.Sections.EntryBytes(key)
-		times := weight
-		if large && checkLarge {
-			times = 1
-		}
-		if !filtered && times > 0 {
-			bytes = readBytesIn(t, keys.Single(key))
-		}
-		total += g.hide(t, seq, bytes*times)
-	}
-	return total
-}
-
-// hiddenByRange returns the bytes to count for the write seq, which deletes span.
-func (g *garbageEstimator) hiddenByRange(span keys.Range, seq uint64) (total uint64) {
-	weight := g.ranges.weight()
-	if g.sampleOnly && weight == 0 {
-		return 0
-	}
-	for i := range g.older {
-		for _, t := range g.older[i].Overlapping(span) {
-			// An index counts whole blocks. That is too coarse if the range ends at a large entry, or lies within a block.
-			bytes, _ := t.Sections.BytesIn(span)
-			switch {
-			case g.sampleOnly:
-				bytes *= weight
-			case !span.Covers(t.Bounds) && (isLarge(t, span.Start) || isLarge(t, span.End)):
-				bytes = readBytesIn(t, span)
-			case bytes == 0 && weight > 0:
-				bytes = readBytesIn(t, span) * weight
+// dropCovered returns a job that removes the tables which lie wholly in a newer
+// table's range tombstone, or nil if there are none. It loads those tombstones.
+// The newer table's CoveredBytes still counts what is removed, which then pays for
+// merging it with the tables at its ranges' ends.
+func (s *search) dropCovered() *Compaction {
+	covered := map[*tree.Table]bool{}
+	job := &Compaction{Reason: "deleted range", Level: tree.LastLevel, Drop: true}
+	for level, tables := range s.levels {
+		for _, newer := range tables {
+			if newer.CoveredBytes == 0 {
+				continue
 			}
-			total += g.hide(t, seq, bytes)
+			tombstones, _ := newer.Sections.RangeTombstones() // the merge that next reads the table reports an error
+			for _, t := range s.older(level, newer) {
+				if !covered[t] && t.HiddenBy(tombstones, s.readers) {
+					covered[t], job.Inputs = true, append(job.Inputs, []*tree.Table{t})
+				}
+			}
 		}
 	}
-	return total
-}
-
-func isLarge(t *tree.Table, key []byte) bool {
-	_, large, _ := t.Sections.EntryBytes(key)
-	return large
-}
-
-// readBytesIn returns about how many of t's bytes lie in span. It reads the blocks at span's ends.
-func readBytesIn(t *tree.Table, span keys.Range) uint64 {
-	cursor := read.NewCursor([]*tree.Table{t})
-	defer cursor.Close()
-	first := slices.Clone(cursor.SeekGE(span.Start))
-	if first == nil || !keys.Before(first, span.End) {
-		return 0
+	if len(covered) == 0 {
+		return nil
 	}
-	last := cursor.SeekLT(span.End)
-	before, _ := t.Sections.BytesIn(keys.Range{Start: first, End: last})
-	bytes, _, _ := t.Sections.EntryBytes(last)
-	return before + bytes
+	return job
 }
 
-// hide notes that the write seq hides bytes of t, and returns them. They are pinned for
-// certain if a snapshot sees all of t and not that write. Otherwise a merge has to find out.
-func (g *garbageEstimator) hide(t *tree.Table, seq, bytes uint64) uint64 {
-	if seqs := (snapshot.SeqRange{From: t.MaxSeq, To: seq}); g.readers.AnyIn(seqs) {
-		g.pinned.add(bytes, seqs)
+// older returns the tables that overlap t, which is in level, and are older than it.
+func (s *shape) older(level int, t *tree.Table) []*tree.Table {
+	tables := s.below(level, t.Bounds)
+	if level == 0 {
+		for _, other := range s.levels[0][slices.Index(s.levels[0], t)+1:] {
+			if other.Bounds.Overlaps(t.Bounds) {
+				tables = append(tables, other)
+			}
+		}
 	}
-	return bytes
+	return tables
+}
+
+// collectGarbage returns the compaction that frees the most garbage for what it reads,
+// or nil if none frees enough. Garbage is what no reader can see: deleted, expired and
+// overwritten entries. A job that only brings a table closer to what it hides counts
+// as freeing that.
+func (s *search) collectGarbage() *Compaction {
+	const reason = "garbage"
+	var best *Compaction
+	bestShare := busyGarbageShare
+	if s.Idle {
+		bestShare = idleGarbageShare
+	}
+	consider := func(job *Compaction, gain float64, cost uint64) {
+		if share := gain / float64(cost); share >= bestShare && gain >= s.limits.minGarbage && s.mayRun(job) {
+			best, bestShare = job, share
+		}
+	}
+	for level, tables := range s.levels {
+		for _, t := range tables {
+			here, below := s.garbage(level, t)
+			if here > 0 {
+				consider(s.rewrite(reason, level, []*tree.Table{t}), here, t.Size)
+			}
+			if below == 0 || level == tree.LastLevel {
+				continue
+			}
+			pushed, gain := []*tree.Table{t}, here+below
+			if level == 0 {
+				pushed = withOlder(tables, func(other *tree.Table) bool { return other == t })
+				for _, other := range pushed[1:] {
+					here, below := s.garbage(0, other)
+					gain += here + below
+				}
+			}
+			job := s.push(reason, level, pushed)
+			cost := tree.Size(job.Tables())
+			if job.Level <= level || job.Move { // it frees nothing itself, and the job that does will read another table
+				cost += min(s.tableBytes, tree.Size(s.below(level, t.Bounds)))
+			}
+			consider(job, gain, cost)
+		}
+	}
+	return best
+}
+
+// garbage estimates how many bytes rewriting t would free, and how many more
+// merging it with the older tables would. It leaves out what snapshots pin.
+func (s *search) garbage(level int, t *tree.Table) (here, below float64) {
+	readers := s.readers
+	expired := t.Expired(readers.ExpiryCutoff(t.MaxSeq))
+	if expired == 0 && t.HiddenBytes+t.ReplacedBytes+t.Tombstones+t.RangeTombstones == 0 {
+		return 0, 0
+	}
+	older := s.older(level, t)
+	here = max(t.OwnGarbage(readers, len(older) == 0)-readers.StillPinned(&t.PinnedHere), 0)
+	if len(older) == 0 {
+		return here, 0
+	}
+	hidden := float64(t.ReplacedBytes + t.CoveredBytes)
+	below = max(hidden-readers.StillPinned(&t.PinnedBelow), 0)
+	unpinned := 1.0
+	if hidden > 0 {
+		unpinned = below / hidden
+	}
+	if !s.Idle {
+		// Overwrites make their level grow, which leads to a compaction anyway.
+		below -= min(below, float64(t.ReplacedBytes), max(float64(t.Weight())-here-t.TombstoneBytes(), 0))
+	}
+	return here, min(below, float64(weight(older))) + unpinned*t.TombstoneBytes()
+}
+
+// WorthFlushing reports whether the active memtable of v should be flushed before it is full, if that would free
+// so much garbage. It must be a tenth of the store, or as much as a full memtable. On a full disk it need only
+// be worth the syncs, and the whole memtable counts, since the flush also frees the reserve that is kept for it.
+func (p *Picker) WorthFlushing(v *tree.Version, garbage float64, b Budget) bool {
+	if b.Full {
+		return max(garbage, float64(v.Active().Size())) >= p.garbageWorthSyncs()
+	}
+	return garbage >= max(p.garbageWorthSyncs(), min(idleGarbageShare*float64(v.DataBytes()), float64(p.memtableBytes)))
 }

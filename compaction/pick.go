@@ -1,13 +1,35 @@
 package compaction
 
 import (
+	"cmp"
+	"slices"
+
 	"github.com/siftdb/siftdb/internal/engine"
 	"github.com/siftdb/siftdb/internal/engine/snapshot"
 	"github.com/siftdb/siftdb/internal/engine/tree"
 )
 
-// level0BacklogTables is the number of tables from which level 0 cannot wait for small tables to be joined.
-const level0BacklogTables = 2 * level0CompactionTables
+// A Picker plans the flushes and compactions of a store. It holds only the store's settings, and is safe for concurrent use.
+//
+// Only the engine can use it.
+type Picker struct {
+	memtableBytes uint64
+	bitsPerKey    float64 // the filter budget; 0 means that no filters are written
+	uniform       bool
+	ribbon        bool // new tables get Ribbon filters
+	limits        jobLimits
+}
+
+// NewPicker returns a picker that plans by the tree's settings.
+//
+// Only the engine can call it.
+func NewPicker(_ engine.Token, t *tree.Tree, memtableBytes uint64) *Picker {
+	p := &Picker{memtableBytes: memtableBytes, uniform: t.Settings.Uniform, ribbon: t.Settings.Ribbon, limits: usualLimits}
+	if !t.NoFilters {
+		p.bitsPerKey = t.Settings.BitsPerKey
+	}
+	return p
+}
 
 // A Budget says which jobs Pick may choose. The zero Budget allows only the required ones, at their
 // usual size. Those keep the levels' sizes, the number of tables and the value files' garbage in bounds.
@@ -21,46 +43,124 @@ type Budget struct {
 	// MaxBytes, unless 0, bounds what a job reads, and so the time and the free space that it needs. Work is cut into
 	// smaller jobs to fit, down to one table and the one below it. Small amounts of garbage, and filters, are left alone.
 	MaxBytes uint64
+	// Full says that the disk is full. It allows only jobs on one table that free some
+	// space, however little for their cost. MaxBytes then bounds what is kept of the table.
+	Full bool
 	// Request, unless nil, takes the place of the jobs that the store would choose by itself.
 	Request *Request
 	// KeepCuts says that a request is running, so the tables that it has cut apart must not be joined again.
 	KeepCuts bool
 }
 
-// Pick returns the most urgent job that the budget allows, or nil if none is due. The store chooses its compactions
-// here: in the background, for a stalled writer, on closing, and for Compact and Settle. Pick changes nothing, and
-// gives the same answer for the same arguments. It may load the range tombstones and the references of tables.
-//
-// Only the engine can call it.
-func (p *Planner) Pick(_ engine.Token, v *tree.Version, readers *snapshot.Readers, b Budget) *Compaction {
-	if b.MaxBytes > 0 {
+// A search holds the arguments of one Pick.
+type search struct {
+	*shape
+	Budget
+	version *tree.Version
+	readers *snapshot.Readers
+	running []*Compaction
+}
+
+// Pick returns the most urgent job that the budget allows and that can run beside the running ones, or nil
+// if there is none. The store chooses every compaction here. Pick changes nothing, and gives the same answer
+// for the same arguments. It may load the range tombstones, indexes and references of tables.
+func (p *Picker) Pick(v *tree.Version, readers *snapshot.Readers, running []*Compaction, b Budget) *Compaction {
+	if b.Full {
+		p = p.within(1)
+	} else if b.MaxBytes > 0 {
 		p = p.within(b.MaxBytes)
 	}
-	s := p.shape(&v.Levels)
-	if job := s.pickCovered(readers); job != nil { // it costs nothing but a manifest
-		return job
-	}
-	if b.Request != nil {
-		return s.pickRequested(v, b.Request)
-	}
-	if len(v.Levels[0]) < level0BacklogTables && !b.KeepCuts {
-		if job := s.pickSmallTables(); job != nil {
+	s := &search{p.shapeOf(&v.Levels), b, v, readers, running}
+	for _, propose := range s.kinds() {
+		if job := propose(); job != nil && s.mayRun(job) {
+			s.sizeFilters(job)
+			s.sizeValueFiles(&job.Output, v)
+			job.SmallValueBytes = min(sweepMemtables*p.memtableBytes, p.limits.bytes)
 			return job
 		}
-	}
-	if job := s.pickBySize(); job != nil {
-		return job
-	}
-	if b.Garbage {
-		if job := s.pickByGarbage(readers, b.Idle); job != nil {
-			return job
-		}
-	}
-	if job := s.pickValueFiles(v, b.Idle); job != nil {
-		return job
-	}
-	if b.Idle && b.MaxBytes == 0 {
-		return s.pickForFilters()
 	}
 	return nil
+}
+
+// kinds returns a function for each kind of job that the budget allows, the most urgent first.
+// Each returns the best job of its kind, or nil if none is due.
+func (s *search) kinds() []func() *Compaction {
+	kinds := []func() *Compaction{s.dropCovered} // it costs nothing but a manifest
+	switch {
+	case s.Full:
+		return append(kinds, s.shrinkTable, s.shrinkValueFile)
+	case s.Request != nil:
+		return append(kinds, s.serveRequest)
+	}
+	// When level 0 is twice over its target, it cannot wait for small tables to be joined.
+	if !s.KeepCuts && s.fullness(0) < 2 {
+		kinds = append(kinds, s.joinSmallTables)
+	}
+	kinds = append(kinds, s.moveToLastLevel, s.pushFullLevel)
+	if s.Garbage {
+		kinds = append(kinds, s.collectGarbage)
+	}
+	kinds = append(kinds, s.emptyValueFiles)
+	if s.Idle && s.MaxBytes == 0 {
+		kinds = append(kinds, s.resizeFilters)
+	}
+	return kinds
+}
+
+// mayRun reports whether job can run beside the running ones. A job keeps for
+// itself the span of its inputs, in every level from its first down to its last.
+func (s *search) mayRun(job *Compaction) bool {
+	return !slices.ContainsFunc(s.running, func(other *Compaction) bool {
+		return job.firstLevel <= other.Level && other.firstLevel <= job.Level && hull(job.Tables()).Overlaps(hull(other.Tables()))
+	})
+}
+
+// moveToLastLevel returns a job that moves a table of level 0 there unchanged.
+func (s *search) moveToLastLevel() *Compaction {
+	for i, t := range slices.Backward(s.levels[0]) {
+		job := &Compaction{Reason: "no overlap", Inputs: [][]*tree.Table{{t}}, Level: tree.LastLevel, Move: true}
+		if s.isTrivialMove(t.Bounds, t.Size, s.levels[0][i+1:]) && s.mayRun(job) {
+			return job
+		}
+	}
+	return nil
+}
+
+// pushFullLevel returns a job for the level that is furthest over its target.
+// It takes all of level 0, and of a deeper level the table that overlaps the least.
+func (s *search) pushFullLevel() *Compaction {
+	var fullness [tree.LastLevel]float64
+	var full []int
+	for level := range fullness {
+		if fullness[level] = s.fullness(level); fullness[level] >= 1 {
+			full = append(full, level)
+		}
+	}
+	slices.SortStableFunc(full, func(a, b int) int { return cmp.Compare(fullness[b], fullness[a]) })
+	for _, level := range full {
+		reason, choices := "level 0 is full", [][]*tree.Table{s.levels[0]}
+		if level > 0 {
+			reason, choices = "a level is full", slices.Collect(slices.Chunk(s.byOverlap(level, s.levels[level]), 1))
+		}
+		for _, tables := range choices {
+			if job := s.push(reason, level, tables); s.mayRun(job) {
+				return job
+			}
+		}
+	}
+	return nil
+}
+
+// fullness returns a level's size as a multiple of its target. It leaves out what running jobs are taking away.
+func (s *search) fullness(level int) float64 {
+	if level == 0 {
+		return float64(s.level0Flushes()) / level0Target
+	}
+	staying := weight(s.levels[level])
+	for _, job := range s.running {
+		if job.firstLevel <= level && level < job.Level {
+			staying -= min(staying, weight(overlapping(s.levels[level], hull(job.Tables()))))
+		}
+	}
+	return float64(staying) / float64(max(s.targets[level], 1))
 }

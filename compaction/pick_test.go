@@ -1,6 +1,7 @@
 package compaction
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"os"
@@ -33,7 +34,7 @@ func TestPick(t *testing.T) {
 	for _, c := range cases {
 		lines := strings.Split(strings.TrimSpace(c), "\n")
 		t.Run(lines[0], func(t *testing.T) {
-			f := &fixture{t: t, folder: layout.Folder{FS: vfs.NewMem()}, bitsPerKey: 10}
+			f := &fixture{t: t, folder: layout.Folder{FS: vfs.NewMem()}, bitsPerKey: 10, memtableBytes: 1 << 20}
 			f.state.Settings, f.references = manifest.Defaults, map[uint64][]tablefile.Reference{}
 			for _, line := range lines[1:] {
 				f.apply(line)
@@ -45,13 +46,14 @@ func TestPick(t *testing.T) {
 
 // A fixture is the tree that the lines of one case have described so far.
 type fixture struct {
-	t          *testing.T
-	folder     layout.Folder
-	state      manifest.State
-	references map[uint64][]tablefile.Reference // by table
-	readers    map[uint64]*tablefile.Sections   // of the tables that have a range tombstone
-	bitsPerKey float64
-	picks      int
+	t             *testing.T
+	folder        layout.Folder
+	state         manifest.State
+	references    map[uint64][]tablefile.Reference // by table
+	readers       map[uint64]*tablefile.Sections   // of the tables that have a range tombstone
+	bitsPerKey    float64
+	memtableBytes uint64
+	picks         int
 }
 
 func (f *fixture) number(text string) uint64 {
@@ -69,7 +71,12 @@ func (f *fixture) apply(line string) {
 	switch words := strings.Fields(question); words[0] {
 	case "pick":
 		f.picks++
-		require.Equal(f.t, want, f.pick(words[1:]), question)
+		require.Equal(f.t, want, f.pick(words[1:], 1), question)
+	case "together":
+		f.picks++
+		require.Equal(f.t, want, f.pick(words[1:], 8), question)
+	case "memtable":
+		f.memtableBytes = f.number(words[1])
 	case "filters":
 		f.bitsPerKey = float64(f.number(words[1]))
 	case "values":
@@ -136,6 +143,9 @@ func (f *fixture) budget(words []string) (b Budget) {
 			b.Garbage, b.Idle = true, true
 		case "keep-cuts":
 			b.KeepCuts = true
+		case "full":
+			b.Full = true
+		case "purged":
 		case "max":
 			b.MaxBytes = f.number(value)
 		case "request":
@@ -153,7 +163,7 @@ func (f *fixture) budget(words []string) (b Budget) {
 	return b
 }
 
-func (f *fixture) pick(budget []string) string {
+func (f *fixture) pick(budget []string, atOnce int) string {
 	store := tree.New(tree.Config{Folder: f.folder}, &f.state, nil)
 	defer store.Close()
 	v := store.Current()
@@ -163,22 +173,33 @@ func (f *fixture) pick(budget []string) string {
 			t.Sections = reader
 		}
 	}
-	planner := &Planner{memtableBytes: 1 << 20, bitsPerKey: f.bitsPerKey, limits: usualLimits}
-	return describe(planner.Pick(engine.Only, v, &snapshot.Readers{Now: 100}, f.budget(budget)))
+	picker := &Picker{memtableBytes: f.memtableBytes, bitsPerKey: f.bitsPerKey, limits: usualLimits}
+	for _, t := range v.Levels[LastLevel] {
+		if slices.Contains(budget, "purged") {
+			t.PurgedSeq = t.MaxSeq
+		}
+	}
+	var running []*Compaction
+	var described []string
+	for range atOnce {
+		if job := picker.Pick(v, &snapshot.Readers{Now: 100}, running, f.budget(budget)); job != nil {
+			running, described = append(running, job), append(described, describe(job))
+		}
+	}
+	return cmp.Or(strings.Join(described, "; "), "nothing")
 }
 
 func describe(job *Compaction) string {
-	if job == nil {
-		return "nothing"
-	}
 	var inputs []string
-	for _, t := range slices.Concat(job.Inputs...) {
+	for _, t := range job.Tables() {
 		inputs = append(inputs, string(t.Bounds.Start)+string(t.Bounds.End))
 	}
 	tables := strings.Join(inputs, " ")
 	switch {
 	case job.Drop:
 		return fmt.Sprintf("%s: drop %s", job.Reason, tables)
+	case job.Purge:
+		return fmt.Sprintf("%s: purge %s", job.Reason, tables)
 	case job.Move:
 		return fmt.Sprintf("%s: move %s to L%d", job.Reason, tables, job.Level)
 	case job.Relocate != nil:

@@ -2,7 +2,6 @@ package compaction
 
 import (
 	"math"
-	"slices"
 
 	"github.com/siftdb/siftdb/internal/base/keys"
 	"github.com/siftdb/siftdb/internal/engine/tree"
@@ -37,9 +36,9 @@ func (l jobLimits) allow(tables int, bytes uint64) bool {
 	return tables <= l.tables && bytes <= l.bytes
 }
 
-// within returns a planner that cuts the same work into jobs of at most this many
+// within returns a picker that cuts the same work into jobs of at most this many
 // bytes, or else of one table and the one below it. It leaves small amounts of garbage alone.
-func (p *Planner) within(bytes uint64) *Planner {
+func (p *Picker) within(bytes uint64) *Picker {
 	small := *p
 	small.limits.bytes, small.limits.overlap, small.limits.minGarbage = bytes, 1, p.garbageWorthSyncs()
 	return &small
@@ -54,34 +53,34 @@ func (p *Planner) within(bytes uint64) *Planner {
 // level would make it too large, the job splits a table instead.
 func (s *shape) push(reason string, from int, tables []*tree.Table) *Compaction {
 	next := func() []*tree.Table { return overlapping(s.levels[from+1], hull(tables)) }
-	fits := func() bool { return s.limits.allow(len(tables)+len(next()), size(tables)+size(next())) }
+	fits := func() bool { return s.limits.allow(len(tables)+len(next()), tree.Size(tables)+tree.Size(next())) }
 	for len(tables) > 1 && !fits() {
 		tables = tables[1:]
 	}
 	if !fits() && len(next()) > s.limits.overlap {
 		if from == 0 { // its pieces would only fill level 0, so level 1 makes room instead
-			return s.push(reason, 1, s.leastOverlapping(1, next()))
+			return s.push(reason, 1, s.byOverlap(1, next())[:1])
 		}
 		job := s.rewrite(reason, from, tables)
 		job.MaxOverlap = max(s.limits.overlap, (len(next())+maxPieces-1)/maxPieces)
 		return job
 	}
 
-	job := &Compaction{Reason: reason, Inputs: [][]*tree.Table{tables}, Level: from, smallValueBytes: s.smallValueBytes()}
+	job := &Compaction{Reason: reason, Inputs: [][]*tree.Table{tables}, Level: from, firstLevel: from}
 	if from == 0 {
-		job.Inputs = slices.Collect(slices.Chunk(tables, 1))
+		job.Inputs = tree.Level0Runs(tables)
 	}
-	span, count, bytes := hull(tables), len(tables), size(tables)
+	span, count, bytes := hull(tables), len(tables), tree.Size(tables)
 	for ; job.Level < tree.LastLevel; job.Level++ {
 		lower := overlapping(s.levels[job.Level+1], span)
 		if len(lower) == 0 {
 			continue
 		}
-		if job.Level > from && (size(lower) >= maxMergeRatio*bytes || !s.limits.allow(count+len(lower), bytes+size(lower))) {
+		if job.Level > from && (tree.Size(lower) >= maxMergeRatio*bytes || !s.limits.allow(count+len(lower), bytes+tree.Size(lower))) {
 			break
 		}
 		job.Inputs = append(job.Inputs, lower)
-		span, count, bytes = span.Hull(hull(lower)), count+len(lower), bytes+size(lower)
+		span, count, bytes = span.Hull(hull(lower)), count+len(lower), bytes+tree.Size(lower)
 	}
 	if job.Move = count == 1; !job.Move {
 		job.TableBytes, job.MaxOverlap = s.tableBytes, usualLimits.overlap
@@ -91,7 +90,7 @@ func (s *shape) push(reason string, from int, tables []*tree.Table) *Compaction 
 
 // rewrite returns the compaction that rewrites neighbouring tables within their level.
 func (s *shape) rewrite(reason string, level int, tables []*tree.Table) *Compaction {
-	job := &Compaction{Reason: reason, Inputs: [][]*tree.Table{tables}, Level: level, smallValueBytes: s.smallValueBytes()}
+	job := &Compaction{Reason: reason, Inputs: [][]*tree.Table{tables}, Level: level, firstLevel: level}
 	if level > 0 {
 		job.TableBytes = s.tableBytes
 	}

@@ -27,56 +27,63 @@ const (
 	spareTables = 8
 )
 
+// leastPieceBytes is the size under which no file is cut for the sake of a full disk.
+const leastPieceBytes = 2 << 20
+
+// maxFileBytes bounds the tables and value files of a store of this size. The store keeps a reserve with room
+// to rewrite its largest file, and that must be a small part of it. So a small store flushes in pieces.
+func maxFileBytes(storeBytes uint64) uint64 { return max(storeBytes/16, leastPieceBytes) }
+
 // leastTableBytes returns the size under which a table counts as small. It grows with
 // the last level, so that the number of tables does not. New tables have this size, or
 // half a memtable's if that is more.
-func (p *Planner) leastTableBytes(last []*tree.Table) uint64 {
+func (p *Picker) leastTableBytes(last []*tree.Table) uint64 {
 	var entryBytes float64
 	for _, t := range last {
 		entryBytes += float64(manifestEntryBytes+len(t.Bounds.Start)+len(t.Bounds.End)) / float64(len(last))
 	}
-	return p.leastBytes(size(last), entryBytes)
+	return p.leastBytes(tree.Size(last), entryBytes)
 }
 
 // leastBytes returns the size that files need, if together they have total bytes and each takes entryBytes of the manifest.
-func (p *Planner) leastBytes(total uint64, entryBytes float64) uint64 {
+func (p *Picker) leastBytes(total uint64, entryBytes float64) uint64 {
 	files := min(max(manifestShare*float64(p.memtableBytes)/max(entryBytes, 1), fewestTables), mostTables)
 	return max(total/uint64(files), min(p.memtableBytes/2, tinyTableBytes), 1)
 }
 
-// pickSmallTables returns a compaction that makes one table of some small neighbours,
+// joinSmallTables returns a compaction that makes one table of some small neighbours,
 // or nil if no level has too many tables. A level has too many when it has over twice
 // as many as its size and the limit on overlap call for. Some neighbours then fit in one.
-func (s *shape) pickSmallTables() *Compaction {
+func (s *search) joinSmallTables() *Compaction {
 	least := s.leastTableBytes(s.levels[tree.LastLevel])
 	for level := 1; level <= tree.LastLevel; level++ {
 		tables, next := s.levels[level], []*tree.Table(nil)
 		if level < tree.LastLevel {
 			next = s.levels[level+1]
 		}
-		if len(tables) <= spareTables+2*(int(size(tables)/least)+len(next)/s.limits.overlap) {
+		if len(tables) <= spareTables+2*(int(tree.Size(tables)/least)+len(next)/s.limits.overlap) {
 			continue
 		}
 		fitsOneTable := func(from, to int) bool {
-			return size(tables[from:to]) <= s.tableBytes && s.limits.allow(to-from, size(tables[from:to])) &&
+			return tree.Size(tables[from:to]) <= s.tableBytes && s.limits.allow(to-from, tree.Size(tables[from:to])) &&
 				len(overlapping(next, hull(tables[from:to]))) <= s.limits.overlap
 		}
 		// The job starts from the smallest pair, and takes in the neighbours that are no
 		// larger than what it has. So a table that is rewritten for this grows by a good part.
 		from, to := 0, 0
 		for i := range len(tables) - 1 {
-			if (to == 0 || size(tables[i:i+2]) < size(tables[from:to])) && fitsOneTable(i, i+2) {
+			if (to == 0 || tree.Size(tables[i:i+2]) < tree.Size(tables[from:to])) && fitsOneTable(i, i+2) {
 				from, to = i, i+2
 			}
 		}
 		for to > 0 {
-			switch joined := size(tables[from:to]); {
+			switch joined := tree.Size(tables[from:to]); {
 			case from > 0 && tables[from-1].Size <= joined && fitsOneTable(from-1, to):
 				from--
 			case to < len(tables) && tables[to].Size <= joined && fitsOneTable(from, to+1):
 				to++
 			default:
-				return s.sizeFilters(s.rewrite("small tables", level, tables[from:to]))
+				return s.rewrite("small tables", level, tables[from:to])
 			}
 		}
 	}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/siftdb/siftdb/internal/engine"
 	"github.com/siftdb/siftdb/internal/engine/tablefile"
 	"github.com/siftdb/siftdb/internal/engine/tree"
 )
@@ -37,7 +36,7 @@ const (
 // leastValueFileBytes returns the size under which a value file counts as small. Each
 // compaction moves the values that it meets out of such files, as if they were in the tables.
 // So small files are about as many as tables. The file of a full memtable is seldom small.
-func (p *Planner) leastValueFileBytes(v *tree.Version) uint64 {
+func (p *Picker) leastValueFileBytes(v *tree.Version) uint64 {
 	total, _ := v.ValueBytes()
 	var entryBytes float64
 	for _, f := range v.ValueFiles {
@@ -46,39 +45,38 @@ func (p *Planner) leastValueFileBytes(v *tree.Version) uint64 {
 	return min(p.leastBytes(total, entryBytes), p.memtableBytes/8)
 }
 
-// smallValueBytes bounds what one job moves out of small value files.
-func (p *Planner) smallValueBytes() uint64 {
-	return min(sweepMemtables*p.memtableBytes, p.limits.bytes)
+// sizeValueFiles sets the sizes of the value files that out writes and empties.
+func (p *Picker) sizeValueFiles(out *Output, v *tree.Version) {
+	out.ValueFileBytes = min(p.memtableBytes, maxFileBytes(v.DataBytes()))
+	out.SmallFileBytes = p.leastValueFileBytes(v)
 }
 
 func garbageShare(f tree.ValueFile) float64 { return float64(f.Garbage()) / float64(f.Size) }
 
 // ExcessValueGarbage returns by what share of the value files their garbage is over the limit for a busy store, or 0.
-//
-// Only the engine can call it.
-func ExcessValueGarbage(_ engine.Token, v *tree.Version) float64 {
+func (*Picker) ExcessValueGarbage(v *tree.Version) float64 {
 	total, garbage := v.ValueBytes()
 	return max(float64(garbage)/float64(max(total, 1))-busyValueGarbage, 0)
 }
 
-// pickValueFiles returns the next step in emptying the value files that hold the most
-// garbage, or nil if there is little enough. Idle says that writes have stopped.
-// It loads the references of tables.
-func (p *Planner) pickValueFiles(v *tree.Version, idle bool) *Compaction {
+// emptyValueFiles returns the next step in emptying the value files that hold the most
+// garbage, or nil if there is little enough. It loads the references of tables.
+func (s *search) emptyValueFiles() *Compaction {
 	limit, leastGain := busyValueGarbage, busyGarbageShare
-	if idle {
+	if s.Idle {
 		limit, leastGain = idleValueGarbage, idleGarbageShare
 	}
-	if total, garbage := v.ValueBytes(); float64(garbage) <= max(limit*float64(total), p.limits.minGarbage) {
+	if total, garbage := s.version.ValueBytes(); float64(garbage) <= max(limit*float64(total), s.limits.minGarbage) {
 		return nil
 	}
-	return p.emptyWorst(v, leastGain, func(f tree.ValueFile) bool { return garbageShare(f) >= limit })
+	return s.emptyWorst(leastGain, func(f tree.ValueFile) bool { return garbageShare(f) >= limit })
 }
 
-// pickRequestedValueFiles is pickValueFiles for a request whose tables are done. Of the files from before it
+// emptyRequestedValueFiles is emptyValueFiles for a request whose tables are done. Of the files from before it
 // that may have values of its range, it empties each that has any garbage or does not suit the store's settings.
-func (p *Planner) pickRequestedValueFiles(v *tree.Version, r *Request) *Compaction {
-	return p.emptyWorst(v, 0, func(f tree.ValueFile) bool {
+func (s *search) emptyRequestedValueFiles() *Compaction {
+	r := s.Request
+	return s.emptyWorst(0, func(f tree.ValueFile) bool {
 		unsuited := f.Compression != r.Settings.Compression || f.Shortest < r.Settings.LargeValueBytes()
 		return f.Number < r.NextNumber && f.Bounds.Overlaps(r.Span) && (unsuited || f.Garbage() > 0)
 	})
@@ -89,26 +87,26 @@ func (p *Planner) pickRequestedValueFiles(v *tree.Version, r *Request) *Compacti
 //
 // A job rewrites one table. That makes those files emptier still, so the next job
 // chooses them again, even after the store has been closed.
-func (p *Planner) emptyWorst(v *tree.Version, leastGain float64, wanted func(tree.ValueFile) bool) *Compaction {
-	worst := slices.DeleteFunc(slices.Clone(v.ValueFiles), func(f tree.ValueFile) bool { return !wanted(f) })
+func (s *search) emptyWorst(leastGain float64, wanted func(tree.ValueFile) bool) *Compaction {
+	worst := slices.DeleteFunc(slices.Clone(s.version.ValueFiles), func(f tree.ValueFile) bool { return !wanted(f) })
 	if len(worst) == 0 {
 		return nil
 	}
 	slices.SortStableFunc(worst, func(a, b tree.ValueFile) int { return cmp.Compare(garbageShare(b), garbageShare(a)) })
-	for bytes := sweepMemtables * p.memtableBytes; ; bytes *= 2 {
+	for bytes := sweepMemtables * s.memtableBytes; ; bytes *= 2 {
 		files := firstBytes(worst, bytes)
 		var gain, live uint64
 		for _, f := range files {
 			gain, live = gain+f.Garbage(), live+f.Live
 		}
-		tableBytes := size(referringTables(&v.Levels, numbersOf(files)))
+		tableBytes := tree.Size(referringTables(s.levels, numbersOf(files)))
 		if len(files) < len(worst) && gain+live < sweepTableRatio*tableBytes {
 			continue
 		}
 		if float64(gain) < leastGain*float64(live+tableBytes) {
 			return nil
 		}
-		return p.shape(&v.Levels).relocation(firstBytes(files, p.limits.bytes))
+		return s.relocation(firstBytes(files, s.limits.bytes))
 	}
 }
 
@@ -153,5 +151,5 @@ func (s *shape) relocation(files []tree.ValueFile) *Compaction {
 			job.relocatedBytes += r.Bytes
 		}
 	}
-	return s.sizeFilters(job)
+	return job
 }

@@ -182,3 +182,13 @@ type Size struct{ Bytes, Writes int }
 
 // Add adds the size of b.
 func (s *Size) Add(b Batch) { s.Bytes, s.Writes = s.Bytes+len(b.Data), s.Writes+b.Count }
+
+// OnlyDeletes reports whether every write of b is a deletion.
+func (b *Batch) OnlyDeletes() bool {
+	for w := range Writes(b.Data) {
+		if w.Kind != Tombstone && w.Kind != RangeTombstone {
+			return false
+		}
+	}
+	return true
+}

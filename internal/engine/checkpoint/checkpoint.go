@@ -7,11 +7,11 @@ import (
 	"io"
 	"sync/atomic"
 
-	"github.com/siftdb/siftdb/compaction"
 	"github.com/siftdb/siftdb/internal/base/layout"
 	"github.com/siftdb/siftdb/internal/engine/folder"
 	"github.com/siftdb/siftdb/internal/engine/history"
 	"github.com/siftdb/siftdb/internal/engine/manifest"
+	"github.com/siftdb/siftdb/internal/engine/merge"
 	"github.com/siftdb/siftdb/internal/engine/tree"
 )
 
@@ -22,7 +22,7 @@ const numberGap = 1_000_000_000
 // A Copy is a state of a store that is being copied.
 type Copy struct {
 	Version *tree.Version
-	runner  compaction.Runner
+	runner  merge.Runner
 	from    *folder.Handle
 	seq     uint64
 	state   *manifest.State // of the copy
@@ -30,7 +30,7 @@ type Copy struct {
 
 // Pin returns the present state of the runner's tree, whose folder is from. It leaves out the commits
 // of the active log that follow the write last. The caller must unpin its Version.
-func Pin(r compaction.Runner, from *folder.Handle, last uint64) (*Copy, error) {
+func Pin(r merge.Runner, from *folder.Handle, last uint64) (*Copy, error) {
 	v, err := r.Tree.Pin()
 	if err != nil {
 		return nil, err

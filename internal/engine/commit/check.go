@@ -35,6 +35,8 @@ func (p *Pipeline) checkFiles(ctx context.Context) error {
 		err = nil // a check that cannot be made, as for lack of descriptors, is no reason to refuse a write
 	}
 	if err = cmp.Or(p.tree.Err(), err); err == nil {
+		p.reserve.Check()
+		p.admitted = 0
 		p.checked.Store(true)
 		p.checkExpiry.Reset(checkInterval)
 	}
@@ -70,14 +72,20 @@ func (p *Pipeline) nextLogIsLost() bool {
 	return log != nil && log.isLost(p.tree.Folder)
 }
 
+// logIsLost reports whether the active log is known to be deleted or overwritten.
+func (p *Pipeline) logIsLost() bool {
+	logs := p.tree.Current().Logs
+	return p.lostLog == logs[len(logs)-1].Number
+}
+
 // rewrite saves a new manifest. If a log is lost, it does that by flushing the log's memtable.
 func (p *Pipeline) rewrite(ctx context.Context, logLost bool) error {
 	if !logLost {
-		return p.tree.RetryWithReserve(func() error { return p.tree.Apply(tree.Edit{}) })
+		return p.reserve.Retry(func() error { return p.tree.Apply(tree.Edit{}) })
 	}
 	if p.logIsLost() {
 		// This closes the lost log, which frees its space for the flush.
-		if err := p.tree.RetryWithReserve(func() error { return p.rotate() }); err != nil {
+		if err := p.reserve.Retry(p.rotate); err != nil {
 			return err
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/siftdb/siftdb/compaction"
 	"github.com/siftdb/siftdb/internal/engine/tree"
 )
 
@@ -30,18 +31,19 @@ func (p *Pipeline) Close(start time.Time) (err error) {
 	}
 	p.abandonNextLog()
 	w, v := p.log.active.Load(), p.tree.Current()
-	_ = p.tree.RetryWithReserve(w.sync) // Close returns the error
+	_ = p.reserve.Retry(w.sync) // Close returns the error
 	if err := cmp.Or(p.tree.RecordFailure(w.Close()), checkErr); err != nil {
 		return err
 	}
 	if w.Size() != v.Logs[len(v.Logs)-1].Synced || v.NextLog != 0 || p.tree.Snapshots.Clock.NewExpiries() > 0 {
 		edit := tree.Edit{Logs: &tree.LogEdit{Synced: w.Size()}}
-		if err := p.tree.RetryWithReserve(func() error { return p.tree.Apply(edit) }); err != nil {
+		if err := p.reserve.Retry(func() error { return p.tree.Apply(edit) }); err != nil {
 			return err
 		}
 	}
 	if p.tree.Err() == nil {
 		_ = p.scheduler.CompactOnClose(ctx, start) // the scheduler logs a failure, and the next Open tries again
+		p.reserve.Trim()
 	}
 	err = cmp.Or(p.tree.Err(), p.tree.SyncManifest())
 	_ = p.tree.RemoveObsolete() // the next Open removes what is left
@@ -55,11 +57,11 @@ func (p *Pipeline) flushForClose(ctx context.Context) error {
 		return err
 	}
 	if p.tree.Current().Active().Size() < flushOnCloseBytes {
-		if _, worth := p.scheduler.WorthFlushing(true); !worth {
+		if _, worth := p.scheduler.WorthFlushing(compaction.Budget{Idle: true}); !worth {
 			return nil
 		}
 	}
-	if err := p.rotate(); err != nil {
+	if err := p.reserve.Retry(p.rotate); err != nil {
 		return err
 	}
 	return p.scheduler.FlushSealed(ctx)

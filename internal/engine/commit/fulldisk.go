@@ -1,86 +1,128 @@
 package commit
 
 import (
-	"cmp"
-	"time"
-
+	"github.com/siftdb/siftdb/compaction"
 	"github.com/siftdb/siftdb/internal/base"
 	"github.com/siftdb/siftdb/internal/base/entry"
-	"github.com/siftdb/siftdb/internal/base/rangedel"
-	"github.com/siftdb/siftdb/internal/engine"
+	"github.com/siftdb/siftdb/internal/engine/scheduler"
 )
 
-// On a full disk, a deletion cannot be logged, and the compaction that would free
-// its space has no room for its output. The store's reserve breaks that circle.
-// Writers and the scheduler are held off while it is in use, or they would fill it.
+// A commit is admitted only while the store's reserve has room to flush it, and to free space afterwards.
+// Package reserve has the reasons. The caller of each unexported method here holds mu.
 
-const (
-	// maxDeletionBytes is the largest batch with a range deletion that may use the reserve.
-	maxDeletionBytes = 8 << 10
-	// failedAttemptRetry is how long after an attempt that freed nothing another is made,
-	// unless a new range deletion comes. Each attempt lets other programs take the reserve.
-	failedAttemptRetry = time.Minute
-)
-
-// A failedAttempt remembers the last attempt to free space, if that freed none.
-type failedAttempt struct {
-	tombstoneSeq uint64 // of the newest range tombstone that it could use
-	at           time.Time
+// A claim is what a commit asks of the disk.
+type claim struct {
+	bytes    int
+	deleting bool // it may use the reserve's room for deletions
 }
 
-// retryOnFullDisk orders r, which has failed with err for lack of space, if space can be found.
-// The caller holds mu.
-func (p *Pipeline) retryOnFullDisk(r *Request, err error) error {
-	if refusal := cmp.Or(p.checkOpen(), p.checkIfDue()); refusal != nil && (!base.IsNoSpace(refusal) || p.logIsLost()) {
+// claimOf returns r's claim. Until the disk has been found full, a deletion keeps the reserve whole like any other commit.
+func (p *Pipeline) claimOf(r *Request) claim {
+	return claim{len(r.Batch.Data), p.diskFull && (r.Deleting || r.Batch.OnlyDeletes())}
+}
+
+// floor returns the size that the reserve must have for c, and how many more bytes that admits.
+func (p *Pipeline) floor(c claim) (bytes uint64, step int) {
+	need := p.reserve.Need(c.bytes)
+	if c.deleting {
+		return need.Work, 0
+	}
+	return need.Total, int(need.Step)
+}
+
+// admit returns an error if there is no room for c beside the reserve.
+func (p *Pipeline) admit(c claim) error {
+	if c.bytes < p.admitted {
+		p.admitted -= c.bytes
+		return nil
+	}
+	p.admitted = 0
+	if err := p.checkOpen(); err != nil {
 		return err
 	}
-	if !p.mayUseReserve(r.Batch) {
-		switch freed := p.freeSpace(); {
-		case p.checkIfDue() != nil:
-			return err
-		case freed:
-			return p.write(r, p.clearBacklog)
-		}
-		return p.retryBetweenJobs(r, err)
+	floor, step := p.floor(c)
+	err := p.reserve.Hold(floor)
+	if err == nil && !c.deleting {
+		p.admitted, p.diskFull = step, false
 	}
-	p.withReserve(func() {
-		if err = p.write(r, noStall); err == nil {
-			if deleted, worth := p.usableTombstones(); worth {
-				p.dropDeleted(deleted)
-			}
-		}
-	})
 	return err
 }
 
-// retryBetweenJobs tries r again once no flush or compaction runs. The unfinished output of one
-// may have taken the last free space, which returns when it ends, whether or not it succeeds.
-func (p *Pipeline) retryBetweenJobs(r *Request, full error) error {
-	err := full
-	p.scheduler.Pause(p.closing, func() {
-		err = p.write(r, func() error {
+// MakeRoom returns an error if a commit that adds this many bytes would be refused now, because the disk is full.
+// It first frees what space it can.
+func (p *Pipeline) MakeRoom(bytes int) error {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	c := claim{bytes: bytes}
+	err := p.admit(c)
+	if err != nil && base.IsNoSpace(err) {
+		err = p.retryWithRoom(c, err, func() error { return p.admit(c) })
+	}
+	return err
+}
+
+// orderOnFullDisk orders r, which has failed with full for lack of space, if room can be found.
+func (p *Pipeline) orderOnFullDisk(r *Request, full error) error {
+	write := func() error {
+		return p.write(r, func() error {
 			if p.scheduler.MustStall() { // the backlog cannot be cleared during a pause
 				return full
 			}
 			return nil
 		})
+	}
+	p.diskFull = true
+	c := p.claimOf(r)
+	err := p.retryWithRoom(c, full, func() error {
+		if err := p.admit(c); err != nil {
+			return err
+		}
+		return write()
 	})
+	// The reserve may be short, or deletions that freed nothing may have used it up. One that surely frees much may take what is left.
+	if base.IsNoSpace(err) && c.deleting && p.checkOpen() == nil && p.checkIfDue() == nil && p.deletesMuch(r.Batch) {
+		p.reserve.Lend(func() { err = write() })
+	}
 	return err
 }
 
-// logIsLost reports whether the active log is known to be deleted or overwritten.
-func (p *Pipeline) logIsLost() bool {
-	logs := p.tree.Current().Logs
-	return p.lostLog == logs[len(logs)-1].Number
+// retryWithRoom calls attempt until it no longer finds the disk full, and makes room for c before each further call. A
+// deletion waits for as long as there is space to be freed. Any other commit waits for one round of that.
+func (p *Pipeline) retryWithRoom(c claim, err error, attempt func() error) error {
+	for mayFree := true; p.checkOpen() == nil; {
+		p.diskFull, p.admitted = true, 0
+		if refusal := p.checkIfDue(); refusal != nil {
+			err = refusal
+		} else { // the unfinished output of a job may have taken the last free space
+			p.scheduler.Pause(p.closing, func() { err = attempt() })
+		}
+		floor, _ := p.floor(c)
+		switch {
+		case !base.IsNoSpace(err) || p.checkOpen() != nil:
+			return err
+		case p.reserve.Spend(uint64(c.bytes), floor):
+		case mayFree && p.freeSpace(c):
+			mayFree = c.deleting
+		default:
+			return err
+		}
+	}
+	return err
 }
 
-// mayUseReserve reports whether b is a small batch that deletes a range. The second
-// half of the reserve is kept for one that deletes a tenth of the store, so that
-// deletions which free nothing cannot use it all up.
-func (p *Pipeline) mayUseReserve(b entry.Batch) bool {
-	if len(b.Data) > maxDeletionBytes {
-		return false
+// freeSpace seals the active memtable if its flush may help c, and has the scheduler free some space.
+func (p *Pipeline) freeSpace(c claim) bool {
+	active, worth := p.scheduler.WorthFlushing(compaction.Budget{Full: true})
+	if active != nil && active.Writes() > 0 && (worth || c.deleting) && p.tree.Current().Sealed() <= scheduler.MaxSealed {
+		if err := p.reserve.Retry(p.rotate); err != nil {
+			p.tree.Logger.Warn("cannot start a new log", "error", err)
+		}
 	}
+	return p.scheduler.FreeSpace(p.closing)
+}
+
+// deletesMuch reports whether the range deletions of b cover a tenth of the store.
+func (p *Pipeline) deletesMuch(b entry.Batch) bool {
 	v, err := p.tree.Pin()
 	if err != nil {
 		return false
@@ -89,71 +131,8 @@ func (p *Pipeline) mayUseReserve(b entry.Batch) bool {
 	var deleted uint64
 	for w := range entry.Writes(b.Data) {
 		if w.Kind == entry.RangeTombstone {
-			if deleted += v.DataBytesIn(w.Range()); !p.tree.ReserveIsLow() || deleted >= v.DataBytes()/10 {
-				return true
-			}
+			deleted += v.DataBytesIn(w.Range())
 		}
 	}
-	return false
-}
-
-func noStall() error { return nil }
-
-// FreeSpace is for when the disk is full. It frees the space of deleted ranges and
-// of the garbage in value files, and reports whether there was any.
-func (p *Pipeline) FreeSpace() bool {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	return p.checkOpen() == nil && p.freeSpace()
-}
-
-func (p *Pipeline) freeSpace() (freed bool) {
-	if deleted, worth := p.usableTombstones(); worth {
-		p.withReserve(func() { freed = p.dropDeleted(deleted) })
-	}
-	return freed
-}
-
-func (p *Pipeline) withReserve(work func()) {
-	p.scheduler.Pause(p.closing, func() { p.tree.WithReserve(work) })
-}
-
-// usableTombstones returns the range tombstones that every reader sees. It reports whether they or the
-// value files may free some space, which is not so if an attempt with them has just freed nothing.
-func (p *Pipeline) usableTombstones() (_ *rangedel.Set, worth bool) {
-	if p.awaitAll() != nil { // the memtable has writes that no reader may see
-		return nil, false
-	}
-	deleted, err := p.scheduler.DeletedRanges()
-	if err != nil {
-		p.tree.Logger.Warn("cannot look for deleted ranges", "error", err)
-	}
-	if deleted.MaxSeq() == p.lastFailure.tombstoneSeq && time.Since(p.lastFailure.at) < failedAttemptRetry {
-		return nil, false
-	}
-	return deleted, deleted != nil || p.scheduler.HasValueGarbage()
-}
-
-// dropDeleted removes what the tombstones hide, and reports whether the store has shrunk.
-func (p *Pipeline) dropDeleted(deleted *rangedel.Set) bool {
-	before := p.tree.Current().DataBytes()
-	// A tombstone must be durable before what it hides is removed.
-	err := p.tree.RecordFailure(p.log.sync())
-	if err == nil {
-		err = p.scheduler.DropDeleted(p.closing, deleted)
-	}
-	if active := p.tree.Current().Active(); err == nil && active.RangeTombstones(engine.Only) != nil {
-		if err = p.rotate(); err == nil {
-			err = p.scheduler.DropDeleted(p.closing, deleted)
-		}
-	}
-	if err != nil && !base.IsNoSpace(err) {
-		p.tree.Logger.Error("cannot free the space of deleted ranges", "error", err)
-	}
-	if p.tree.Current().DataBytes() >= before {
-		p.lastFailure = failedAttempt{deleted.MaxSeq(), time.Now()}
-		return false
-	}
-	p.scheduler.Restart()
-	return true
+	return deleted > v.DataBytes()/10
 }

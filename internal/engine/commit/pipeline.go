@@ -14,6 +14,7 @@ import (
 	"github.com/siftdb/siftdb/internal/base"
 	"github.com/siftdb/siftdb/internal/base/entry"
 	"github.com/siftdb/siftdb/internal/engine"
+	"github.com/siftdb/siftdb/internal/engine/reserve"
 	"github.com/siftdb/siftdb/internal/engine/scheduler"
 	"github.com/siftdb/siftdb/internal/engine/tree"
 	"github.com/siftdb/siftdb/internal/engine/txn"
@@ -29,19 +30,17 @@ const (
 	Buffered             // to the log's buffer
 )
 
-// adjustReserveBytes is how much is committed between two looks at the size of the reserve.
-const adjustReserveBytes = 32 << 10
-
 // A Request is one batch on its way through the pipeline.
 type Request struct {
 	Batch entry.Batch
 	Mode  Mode
 	// Reads, unless nil, makes the commit fail if another write has changed what it lists.
 	Reads *txn.ReadSet
+	// Deleting lets the batch use the room that a full disk keeps for deletions, whatever it holds.
+	Deleting bool
 
 	// Order sets these, for Finish.
 	lastSeq        uint64
-	deletedRange   bool
 	releaseReaders func() // may be nil
 	delay          time.Duration
 }
@@ -61,6 +60,7 @@ type Pipeline struct {
 	closing   context.Context // ends a stall when the store closes
 	tree      *tree.Tree
 	scheduler *scheduler.Scheduler
+	reserve   *reserve.Reserve
 	log       logWriter
 	publisher publisher
 	marker    marker
@@ -72,11 +72,11 @@ type Pipeline struct {
 	mu           sync.Mutex
 	pendingDelay time.Duration // write delay that is still too short to sleep
 	delayedUntil time.Time     // when the last sleep that was given to a writer ends
-	sinceReserve int           // bytes committed since the reserve was last adjusted
+	admitted     int           // how many more bytes the reserve has room to flush
+	diskFull     bool          // no commit that adds data has been admitted since the disk was found full
 	lostLog      uint64        // the number of the newest log that was found deleted or overwritten
-	lastFailure  failedAttempt
-	added        entry.Size // what this process has put into the active memtable
-	next         *nextLog   // nil until an attempt has started
+	added        entry.Size    // what this process has put into the active memtable
+	next         *nextLog      // nil until an attempt has started
 	// takenBack says that a refused record may have been whole in the log. A follower may then have
 	// given out its position, which the next write must not share. It may be read without mu.
 	takenBack atomic.Bool
@@ -86,10 +86,10 @@ type Pipeline struct {
 // if there is none. Once closing is cancelled, the pipeline refuses writes, and the
 // caller must call Close.
 func Start(closing context.Context, s *scheduler.Scheduler, logBytes int64) (*Pipeline, error) {
-	p := &Pipeline{closing: closing, tree: s.Tree, scheduler: s}
+	p := &Pipeline{closing: closing, tree: s.Tree, scheduler: s, reserve: s.Reserve}
 	p.log.flushDue, p.log.syncDue = tree.NewSignal(), tree.NewSignal()
 	p.publisher.init(&p.tree.Snapshots, func() error { return p.tree.RecordFailure(p.log.syncWritten()) })
-	if err := p.tree.RetryWithReserve(func() error { return p.openLog(logBytes) }); err != nil {
+	if err := p.reserve.Retry(func() error { return p.openLog(logBytes) }); err != nil {
 		return nil, err
 	}
 	if err := p.marker.start(p); err != nil {
@@ -115,12 +115,13 @@ func (p *Pipeline) Order(r *Request) error {
 	defer p.mu.Unlock()
 	err := p.checkIfDue()
 	if err == nil {
+		err = p.admit(p.claimOf(r))
+	}
+	if err == nil {
 		err = p.write(r, p.clearBacklog)
 	}
 	if err != nil && base.IsNoSpace(err) {
-		err = p.retryOnFullDisk(r, err)
-	} else if err == nil && r.deletedRange && base.IsNoSpace(p.scheduler.Err()) {
-		p.freeSpace() // the record fitted, as into the log's last block
+		err = p.orderOnFullDisk(r, err)
 	}
 	if err == nil {
 		r.delay = p.takeDelay()
@@ -170,17 +171,13 @@ func (p *Pipeline) write(r *Request, beforeRotation func() error) (err error) {
 	v := p.tree.Current()
 	before := v.Active().LastSeq(engine.Only)
 	deletedKeys, deletedRanges := v.Active().Apply(engine.Only, r.Batch)
-	r.lastSeq, r.deletedRange = before+uint64(r.Batch.Count), deletedRanges > 0
+	r.lastSeq = before + uint64(r.Batch.Count)
 	p.publisher.add(before, r.lastSeq, r.Mode)
 	p.tree.MarkDue.Notify()
 
 	p.noteAdded(need)
 	p.countCommit(need, deletedKeys+deletedRanges)
 	p.pendingDelay += p.scheduler.WriteDelay(v, need)
-	if p.sinceReserve += need.Bytes; p.sinceReserve >= adjustReserveBytes {
-		p.sinceReserve = 0
-		p.tree.AdjustReserve()
-	}
 	return nil
 }
 
@@ -193,8 +190,8 @@ func (p *Pipeline) appendToLog(r *Request) error {
 			return err
 		}
 	}
-	if r.Mode == Buffered && p.tree.LogBufferBytes.Load() == 0 {
-		p.tree.LogBufferBytes.Store(base.LogBufferBytes)
+	if r.Mode == Buffered && !p.reserve.Buffered.Load() {
+		p.reserve.Buffered.Store(true)
 	}
 	p.tree.Current().Active().Prefetch(engine.Only, r.Batch.Data) // the memory loads while the log is written
 	err := p.log.append(r.Batch.Data, r.Mode)

@@ -88,7 +88,7 @@ func (p *Pipeline) Rotate(mem *memtable.Table) error {
 	if err := p.clearBacklog(); err != nil {
 		return err
 	}
-	return p.rotate()
+	return p.reserve.Retry(p.rotate)
 }
 
 func (p *Pipeline) rotationIsDue(mem *memtable.Table) (bool, error) {

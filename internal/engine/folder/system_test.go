@@ -115,6 +115,7 @@ func TestTheReserveComesBackAndIsNeverWrittenThroughALink(t *testing.T) {
 		s := harness.Site{FS: vfs.OS(), T: t, Dir: t.TempDir()}
 		db := s.OpenStore(s.Dir)
 		harness.Load(t, db, harness.Ascending(1000), 1000)
+		require.NoError(t, errors.Join(db.Flush(), db.Settle(t.Context())))
 		reserve := s.Paths("RESERVE")[0]
 		size := len(s.Read(reserve))
 		s.RemoveEach("RESERVE")
@@ -125,6 +126,7 @@ func TestTheReserveComesBackAndIsNeverWrittenThroughALink(t *testing.T) {
 		other := filepath.Join(t.TempDir(), "another program's file")
 		require.NoError(t, errors.Join(db.Close(), os.WriteFile(other, harness.Value(0, 1<<20), 0o600), os.Remove(reserve), os.Symlink(other, reserve)))
 		s.OpenStore(s.Dir)
+		harness.Idle(2 * time.Second)
 		require.InEpsilon(t, size, len(s.Read(reserve)), 0.15)
 		require.True(t, bytes.Equal(harness.Value(0, 1<<20), s.Read(other)))
 	})

@@ -50,7 +50,7 @@ func (l *Lookup) trace(s Step) {
 func (l *Lookup) traceMiss(run *tree.Run) {
 	if l.Trace != nil {
 		step := Step{Level: run.Level, OutOfRange: true}
-		if run.Level == 0 {
+		if run.Level == 0 && len(run.Tables) == 1 {
 			step.Table = run.Tables[0]
 		}
 		l.trace(step)

@@ -8,6 +8,7 @@ import (
 	"github.com/siftdb/siftdb/internal/base/layout"
 	"github.com/siftdb/siftdb/internal/engine/history"
 	"github.com/siftdb/siftdb/internal/engine/mark"
+	"github.com/siftdb/siftdb/internal/engine/reserve"
 	"github.com/siftdb/siftdb/internal/engine/tree"
 )
 
@@ -37,8 +38,11 @@ func (l *Loaded) firstLog() uint64 {
 
 // BeginWriting prepares the folder for the writer whose tree is t. It saves the history, a mark and
 // the manifest, since after a crash the manifest may have come from the page cache alone. Then it removes the orphans.
-func (l *Loaded) BeginWriting(t *tree.Tree) error {
-	err := t.RetryWithReserve(func() error {
+func (l *Loaded) BeginWriting(t *tree.Tree, space *reserve.Reserve) error {
+	if err := l.removeUnfinished(t); err != nil {
+		return err
+	}
+	err := space.Retry(func() error {
 		err := t.SaveHistory(t.History)
 		if err == nil && l.History == nil { // a manifest must never vouch for an outdated history
 			err = t.Folder.Sync()
@@ -62,6 +66,21 @@ func (l *Loaded) BeginWriting(t *tree.Tree) error {
 		return err
 	}
 	return l.removeOrphans(t)
+}
+
+// removeUnfinished removes the files that were begun after the manifest, which no earlier one can list either.
+// The job that wrote them may have borrowed the reserve, and then there is no other room for a new manifest.
+func (l *Loaded) removeUnfinished(t *tree.Tree) error {
+	var older []string
+	for _, name := range l.Orphans {
+		if _, number, _ := layout.Parse(name); number < l.State.NextNumber {
+			older = append(older, name)
+		} else if err := t.Folder.FS.Remove(t.Folder.Path(name)); err != nil {
+			return err
+		}
+	}
+	l.Orphans = older
+	return nil
 }
 
 // removeOrphans removes the files that the manifest does not list, except the flushed logs that are kept or held for watchers.

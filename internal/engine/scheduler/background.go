@@ -6,7 +6,9 @@ import (
 	"time"
 
 	"github.com/siftdb/siftdb/compaction"
+	"github.com/siftdb/siftdb/internal/base/entry"
 	"github.com/siftdb/siftdb/internal/engine"
+	"github.com/siftdb/siftdb/internal/engine/merge"
 	"github.com/siftdb/siftdb/internal/engine/snapshot"
 	"github.com/siftdb/siftdb/internal/engine/tree"
 	"github.com/siftdb/siftdb/memtable"
@@ -56,7 +58,7 @@ func (s *Scheduler) compactLoop(ctx context.Context) {
 	writes, restUntil := s.watchWrites(), time.Time{}
 	var settled searchState // in which the last search found no job
 	var nextExpiry int64    // from when that search is out of date in any case
-	s.compactor.loop(ctx, s.freeingSpace(func(woken bool) (time.Duration, error) {
+	s.compactor.loop(ctx, func(woken bool) (time.Duration, error) {
 		start, now := time.Now(), s.Tree.Snapshots.Clock.Peek()
 		rested := !woken && !start.Before(restUntil)
 		allowed := func() compaction.Budget {
@@ -65,18 +67,19 @@ func (s *Scheduler) compactLoop(ctx context.Context) {
 			}
 			return compaction.Budget{Garbage: rested && time.Since(start) < idleInterval}
 		}
-		state := searchState{s.Flushes.Load() + s.Compactions.Load(), s.Tree.Snapshots.Released(), allowed()}
+		state := searchState{s.edits(), s.Tree.Snapshots.Released(), allowed()}
 		if !woken && state == settled && now < nextExpiry {
 			return idleInterval, nil
 		}
-		err := s.compactWhile(ctx, func(v *tree.Version) *compaction.Compaction {
-			state.budget = allowed()
-			job := s.pick(v, state.budget)
-			if job == nil {
-				settled, nextExpiry = state, compaction.NextExpiry(engine.Only, &v.Levels, now)
-			}
-			return job
+		err := s.WithSpace(ctx, func() error {
+			return s.compactWhile(ctx, func(*tree.Version) (compaction.Budget, bool) {
+				state.budget = allowed()
+				return state.budget, true
+			})
 		})
+		if err == nil {
+			settled, nextExpiry = state, s.Tree.Current().NextExpiry(now)
+		}
 		if woken {
 			return quietPeriod, err
 		}
@@ -84,29 +87,33 @@ func (s *Scheduler) compactLoop(ctx context.Context) {
 			restUntil = time.Now().Add(busyPauseFactor * min(time.Since(start), 2*idleInterval))
 		}
 		return idleInterval, err
-	}))
+	})
 }
 
 func (s *Scheduler) flushLoop(ctx context.Context) {
 	writes := s.watchWrites()
-	s.flusher.loop(ctx, s.freeingSpace(func(woken bool) (time.Duration, error) {
+	s.flusher.loop(ctx, func(woken bool) (time.Duration, error) {
 		if woken {
-			return idleInterval, s.FlushSealed(ctx)
+			return idleInterval, s.WithSpace(ctx, func() error { return s.FlushSealed(ctx) })
 		}
 		_ = s.Tree.RemoveObsolete() // Pipeline.Err reports a failed sync, and Remove has logged any other failure
-		return idleInterval, s.flushGarbage(ctx, writes.idle())
-	}))
+		idle := writes.idle()
+		if idle {
+			defer s.Reserve.Fit()
+		}
+		return idleInterval, s.WithSpace(ctx, func() error { return s.flushGarbage(ctx, idle) })
+	})
 }
 
 // memtableGarbage guards the estimate of the active memtable's garbage.
 type memtableGarbage struct {
 	mu sync.Mutex
-	compaction.MemtableGarbage
+	merge.MemtableGarbage
 }
 
 // WorthFlushing reports whether flushing the active memtable now would free much space.
 // It also returns that memtable.
-func (s *Scheduler) WorthFlushing(idle bool) (*memtable.Table, bool) {
+func (s *Scheduler) WorthFlushing(b compaction.Budget) (*memtable.Table, bool) {
 	s.garbage.mu.Lock()
 	defer s.garbage.mu.Unlock()
 	v, err := s.pin(s.Tree.Pin)
@@ -114,13 +121,17 @@ func (s *Scheduler) WorthFlushing(idle bool) (*memtable.Table, bool) {
 		return nil, false
 	}
 	defer v.Unpin()
-	return v.Active(), s.garbage.WorthFlushing(s.Planner, v, s.Tree.Snapshots.Clock.Peek(), idle)
+	if v.Active().Fullness(engine.Only, entry.Size{}) > 1 { // a batch of any size would otherwise stay in memory until the next write
+		return v.Active(), true
+	}
+	garbage := s.garbage.Bytes(v, s.Tree.Snapshots.Clock.Peek(), b.Idle || b.Full)
+	return v.Active(), s.Picker.WorthFlushing(v, garbage, b)
 }
 
 // flushGarbage flushes the sealed memtables, and also the active one if that would free much space.
 func (s *Scheduler) flushGarbage(ctx context.Context, idle bool) error {
-	if active, worth := s.WorthFlushing(idle); worth {
-		if err := s.writer.Rotate(active); err != nil {
+	if active, worth := s.WorthFlushing(compaction.Budget{Idle: idle}); worth {
+		if err := s.rotate(active); err != nil {
 			return err
 		}
 	}

@@ -6,13 +6,14 @@ import (
 	"time"
 
 	"github.com/siftdb/siftdb/compaction"
+	"github.com/siftdb/siftdb/internal/base"
 	"github.com/siftdb/siftdb/internal/engine/tree"
 )
 
 const (
-	// Close starts no further compaction once it has merged closeMemtables' worth of
+	// Close starts no further compaction once it has merged roundMemtables' worth of
 	// bytes, or closeBytes if that is less. A compaction is cut to that size too, if its tables allow.
-	closeMemtables, closeBytes = 4, 24 << 20
+	closeBytes = 24 << 20
 	// Counted from the start of Close, no compaction starts after lastStart, and one
 	// that still runs at lastEnd is cancelled.
 	lastStart, lastEnd = 150 * time.Millisecond, 400 * time.Millisecond
@@ -27,17 +28,16 @@ func (s *Scheduler) CompactOnClose(ctx context.Context, start time.Time) error {
 	ctx, cancel := context.WithDeadline(ctx, start.Add(lastEnd))
 	defer cancel()
 	budget := idleBudget
-	budget.MaxBytes = min(closeMemtables*s.Tree.MemtableBytes, closeBytes)
-	var spent uint64
-	err := s.compactWhile(ctx, func(v *tree.Version) *compaction.Compaction {
-		if spent >= budget.MaxBytes || time.Since(start) >= lastStart {
-			return nil
+	budget.MaxBytes = min(roundMemtables*s.Tree.MemtableBytes, closeBytes)
+	allowed := s.upTo(budget.MaxBytes, budget)
+	err := s.WithSpace(ctx, func() error {
+		if err := s.FlushSealed(ctx); base.IsNoSpace(err) { // Close has tried already, but without the reserve
+			return err
 		}
-		job := s.pick(v, budget)
-		if job != nil {
-			spent += job.Cost()
-		}
-		return job
+		return s.compactWhile(ctx, func(v *tree.Version) (compaction.Budget, bool) {
+			b, ok := allowed(v)
+			return b, ok && time.Since(start) < lastStart
+		})
 	})
 	if errors.Is(err, context.DeadlineExceeded) {
 		return nil

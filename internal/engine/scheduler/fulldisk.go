@@ -4,10 +4,20 @@ import (
 	"context"
 	"time"
 
+	"github.com/siftdb/siftdb/compaction"
 	"github.com/siftdb/siftdb/internal/base"
-	"github.com/siftdb/siftdb/internal/base/rangedel"
 	"github.com/siftdb/siftdb/internal/engine/tree"
 )
+
+// roundMemtables is how many memtables' worth of bytes FreeSpace or Close may merge, while their caller waits.
+const roundMemtables = 4
+
+// A failedRound remembers the last call of FreeSpace in which every job failed.
+type failedRound struct {
+	edits  uint64
+	sealed int
+	at     time.Time
+}
 
 // Pause calls work while no flush or compaction runs. If ctx ends first, it does not call it.
 func (s *Scheduler) Pause(ctx context.Context, work func()) {
@@ -16,42 +26,56 @@ func (s *Scheduler) Pause(ctx context.Context, work func()) {
 	})
 }
 
-// Restart forgets why flushes and compactions last failed, and has them tried again.
-func (s *Scheduler) Restart() {
-	for _, w := range [...]*worker{s.flusher, s.compactor} {
-		w.failure.Store(nil)
-		w.wake()
+// FreeSpace is for when the disk is full. With the reserve's space, it flushes the sealed memtables
+// and runs some of the compactions that a full disk allows. It reports whether it has done any of that.
+func (s *Scheduler) FreeSpace(ctx context.Context) (worked bool) {
+	s.Pause(ctx, func() {
+		edits, sealed, last := s.edits(), s.Tree.Current().Sealed(), s.failedRound
+		budget := compaction.Budget{Full: true, MaxBytes: s.Reserve.Bytes()}
+		// Each loan lets other programs take the space, so none is made that seems to be in vain.
+		if last.edits == edits && last.sealed == sealed && time.Since(last.at) < lastRetry || !s.canFreeSpace(budget) {
+			return
+		}
+		s.Reserve.Lend(func() { s.freeSpace(ctx, budget) })
+		if worked = s.edits() > edits; !worked {
+			s.failedRound = failedRound{edits, sealed, time.Now()}
+			return
+		}
+		s.flusher.restart()
+		s.compactor.restart()
+	})
+	return worked
+}
+
+func (s *Scheduler) canFreeSpace(b compaction.Budget) bool {
+	v, err := s.pin(s.Tree.Pin)
+	if err != nil {
+		return false
+	}
+	defer v.Unpin()
+	return v.Sealed() > 0 || len(s.pick(v, b)) > 0
+}
+
+// freeSpace goes on to the compactions even if a flush fails, since they may make room for it.
+func (s *Scheduler) freeSpace(ctx context.Context, b compaction.Budget) {
+	flushSealed := s.flushStep(func(v *tree.Version) bool { return v.Sealed() > 0 })
+	compact := s.compactStep(s.upTo(roundMemtables*s.Tree.MemtableBytes, b))
+	for _, run := range []step{flushSealed, compact} {
+		worked, err := true, error(nil)
+		for worked && err == nil {
+			worked, err = run(ctx)
+		}
+		if err != nil && ctx.Err() == nil {
+			s.Tree.Logger.Error("cannot free space", "error", err)
+		}
 	}
 }
 
-// DropDeleted removes what the tombstones hide from the tables and value files, and then flushes
-// the sealed memtables without it. The steps that need the least space come
-// first. It must be called within Pause.
-func (s *Scheduler) DropDeleted(ctx context.Context, deleted *rangedel.Set) error {
-	runner := s.Dropping(deleted)
-	for _, step := range []func(context.Context) error{runner.ShrinkTables, runner.EmptyValueFiles} {
-		if err := s.Tree.RecordFailure(step(ctx)); err != nil && !base.IsNoSpace(err) {
-			return err
-		}
+// WithSpace calls work, and again for as long as it finds the disk full and some space can be freed.
+func (s *Scheduler) WithSpace(ctx context.Context, work func() error) error {
+	err := work()
+	for base.IsNoSpace(err) && s.FreeSpace(ctx) {
+		err = work()
 	}
-	for s.Tree.Current().Sealed() > 0 {
-		if _, err := s.flushOldest(ctx, runner, func(*tree.Version) bool { return true }); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// freeingSpace returns round, except that on a full disk it has space freed and tries again.
-func (s *Scheduler) freeingSpace(r round) round {
-	return func(woken bool) (time.Duration, error) {
-		pause, err := r(woken)
-		for base.IsNoSpace(err) && s.writer.FreeSpace() {
-			pause, err = r(woken)
-		}
-		if base.IsNoSpace(err) {
-			s.Tree.EnlargeReserve()
-		}
-		return pause, err
-	}
+	return err
 }

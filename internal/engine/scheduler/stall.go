@@ -11,10 +11,10 @@ import (
 )
 
 const (
-	// maxSealed is how many full memtables may wait for their flush.
-	maxSealed = 2
-	// Writers are slowed, and then stopped, at these numbers of tables in level 0.
-	level0SlowdownTables, level0StopTables = 16, 32
+	// MaxSealed is how many full memtables may wait for their flush.
+	MaxSealed = 2
+	// Writers are slowed, and then stopped, at these numbers of runs in level 0.
+	level0Slowdown, level0Stop = 16, 32
 	// While value files are being emptied, each garbageStep of excess garbage adds the time of
 	// one flush to the filling of a memtable, up to maxGarbageSteps.
 	garbageStep, maxGarbageSteps = 0.015, 16
@@ -23,48 +23,45 @@ const (
 // MustStall reports whether a writer must call ClearBacklog before it seals a memtable.
 func (s *Scheduler) MustStall() bool {
 	v := s.Tree.Current()
-	return v.Sealed() >= maxSealed || len(v.Levels[0]) >= level0StopTables
+	return v.Sealed() >= MaxSealed || v.Level0Backlog >= level0Stop
 }
 
 // ClearBacklog flushes and compacts until one more memtable may be sealed. If that
 // work fails, it returns the error.
 func (s *Scheduler) ClearBacklog(ctx context.Context) error {
-	if s.Tree.Current().Sealed() >= maxSealed {
-		if err := s.FlushWhile(ctx, func(v *tree.Version) bool { return v.Sealed() >= maxSealed }); err != nil {
+	if s.Tree.Current().Sealed() >= MaxSealed {
+		if err := s.FlushWhile(ctx, func(v *tree.Version) bool { return v.Sealed() >= MaxSealed }); err != nil {
 			return err
 		}
 	}
-	if len(s.Tree.Current().Levels[0]) < level0StopTables {
+	if s.Tree.Current().Level0Backlog < level0Stop {
 		return nil
 	}
-	return s.compactWhile(ctx, func(v *tree.Version) *compaction.Compaction {
-		if len(v.Levels[0]) < level0StopTables {
-			return nil
-		}
-		return s.pick(v, compaction.Budget{})
+	return s.compactWhile(ctx, func(v *tree.Version) (compaction.Budget, bool) {
+		return compaction.Budget{}, v.Level0Backlog >= level0Stop
 	})
 }
 
 // WriteDelay returns how long to delay writes of this size, so that writers slow
 // down gradually before they stall.
 //
-// While maxSealed memtables wait, the delay makes filling the active one take as
-// long as the last flush did. From level0SlowdownTables on, there is also a delay
-// of 1 ns a byte, which doubles with every two more tables. Garbage in value files
+// While MaxSealed memtables wait, the delay makes filling the active one take as
+// long as the last flush did. From level0Slowdown on, there is also a delay
+// of 1 ns a byte, which doubles with every two more runs. Garbage in value files
 // slows writers too, if the compactor is working on it and has fallen behind.
 func (s *Scheduler) WriteDelay(v *tree.Version, writes entry.Size) (delay time.Duration) {
 	var flushes float64
-	if v.Sealed() >= maxSealed {
+	if v.Sealed() >= MaxSealed {
 		flushes = 1
 	}
 	if s.emptying.Load() {
-		flushes += min(compaction.ExcessValueGarbage(engine.Only, v)/garbageStep, maxGarbageSteps)
+		flushes += min(s.Picker.ExcessValueGarbage(v)/garbageStep, maxGarbageSteps)
 	}
 	if flushes > 0 {
 		share := v.Active().Fullness(engine.Only, writes) - v.Active().Fullness(engine.Only, entry.Size{})
 		delay = time.Duration(flushes * share * float64(s.flushTook.Load()))
 	}
-	if backlog := min(len(v.Levels[0]), level0StopTables) - level0SlowdownTables; backlog >= 0 {
+	if backlog := min(v.Level0Backlog, level0Stop) - level0Slowdown; backlog >= 0 {
 		delay += time.Duration(writes.Bytes) << (backlog / 2)
 	}
 	return delay

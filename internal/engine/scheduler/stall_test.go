@@ -16,9 +16,9 @@ import (
 
 const flushTime = time.Second
 
-// backlog returns a version with these numbers of sealed memtables and of tables in level 0.
+// backlog returns a version with these numbers of sealed memtables and of runs in level 0.
 func backlog(sealed, level0 int) *tree.Version {
-	v := &tree.Version{Levels: tree.Levels{0: make([]*tree.Table, level0)}}
+	v := &tree.Version{Level0Backlog: level0}
 	for range sealed + 1 {
 		v.Memtables = append(v.Memtables, memtable.NewAfter(engine.Only, 0, 64<<10))
 	}
@@ -40,17 +40,17 @@ func timeToFill(v *tree.Version, valueSize int) (total time.Duration) {
 
 func TestFillingTheLastMemtableTakesAsLongAsAFlushWhateverTheValueSize(t *testing.T) {
 	for _, valueSize := range []int{0, 10, 100, 1000} { // the small ones fill its index first
-		assert.InEpsilon(t, flushTime, timeToFill(backlog(maxSealed, 0), valueSize), 0.02, "values of %d bytes", valueSize)
+		assert.InEpsilon(t, flushTime, timeToFill(backlog(MaxSealed, 0), valueSize), 0.02, "values of %d bytes", valueSize)
 	}
 }
 
 func TestDelayStartsAtTheLimitsAndNeverFallsAsTheBacklogGrows(t *testing.T) {
-	var withFewerSealed [2 * level0StopTables]time.Duration
-	for sealed := range maxSealed + 1 {
+	var withFewerSealed [2 * level0Stop]time.Duration
+	for sealed := range MaxSealed + 1 {
 		var withFewerTables time.Duration
 		for level0 := range withFewerSealed {
 			delay := timeToFill(backlog(sealed, level0), 8000)
-			assert.Equal(t, sealed == maxSealed || level0 >= level0SlowdownTables, delay > 0, "%d sealed, %d tables", sealed, level0)
+			assert.Equal(t, sealed == MaxSealed || level0 >= level0Slowdown, delay > 0, "%d sealed, %d tables", sealed, level0)
 			assert.GreaterOrEqual(t, delay, max(withFewerTables, withFewerSealed[level0]), "%d sealed, %d tables", sealed, level0)
 			withFewerTables, withFewerSealed[level0] = delay, delay
 		}
@@ -58,7 +58,7 @@ func TestDelayStartsAtTheLimitsAndNeverFallsAsTheBacklogGrows(t *testing.T) {
 }
 
 func TestDelayStopsGrowingWhereWritersAreStopped(t *testing.T) {
-	atTheStop := timeToFill(backlog(0, level0StopTables), 1000)
-	assert.Greater(t, atTheStop, timeToFill(backlog(0, level0StopTables-4), 1000))
+	atTheStop := timeToFill(backlog(0, level0Stop), 1000)
+	assert.Greater(t, atTheStop, timeToFill(backlog(0, level0Stop-4), 1000))
 	assert.Equal(t, atTheStop, timeToFill(backlog(0, 1000), 1000))
 }

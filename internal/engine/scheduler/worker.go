@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/siftdb/siftdb/internal/base"
+	"github.com/siftdb/siftdb/internal/engine/tree"
 )
 
 // How long a worker waits before it tries failed work again.
@@ -17,7 +18,7 @@ const (
 	corruptRetry = time.Minute
 )
 
-// A step does one flush or one compaction, and reports false if none was due.
+// A step does one flush, or some compactions at once, and reports false if none was due.
 type step func(context.Context) (worked bool, err error)
 
 // A worker runs steps of one kind, one at a time. Its own goroutine runs them in
@@ -26,19 +27,20 @@ type worker struct {
 	name    string
 	logger  *slog.Logger
 	running chan struct{} // a lock that is held during a step; a channel, so that waiting can be cancelled
-	woken   chan struct{}
+	woken   tree.Signal
 	failure atomic.Pointer[error] // of the last step
 }
 
 func newWorker(name string, logger *slog.Logger) *worker {
-	return &worker{name: name, logger: logger, running: make(chan struct{}, 1), woken: make(chan struct{}, 1)}
+	return &worker{name: name, logger: logger, running: make(chan struct{}, 1), woken: tree.NewSignal()}
 }
 
-func (w *worker) wake() {
-	select {
-	case w.woken <- struct{}{}:
-	default:
-	}
+func (w *worker) wake() { w.woken.Notify() }
+
+// restart forgets why the last step failed, and has it tried again.
+func (w *worker) restart() {
+	w.failure.Store(nil)
+	w.wake()
 }
 
 func (w *worker) err() error {

@@ -28,9 +28,6 @@ func (t *Tree) CheckFiles(logReplaced bool) (rewrite bool, err error) {
 	replaced, err := t.manifestReplaced()
 	switch {
 	case !replaced && !logReplaced: // err, if any, says why the manifest was not checked
-		if err == nil {
-			t.checkReserve()
-		}
 	default:
 		err = t.checkTables()
 		rewrite = err == nil

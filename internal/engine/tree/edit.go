@@ -53,7 +53,6 @@ func (t *Tree) Apply(e Edit) error {
 			t.Lookups.Wait()
 		}
 		old.Unpin()
-		t.AdjustReserve()
 	case !errors.Is(err, base.ErrFailed):
 		for _, written := range e.Written {
 			t.Remove(layout.Table, written.Number)

@@ -49,7 +49,7 @@ type Config struct {
 
 	// These are set only for a tree that takes writes.
 	Handle        *folder.Handle // the locked Folder
-	MemtableBytes uint64         // bounds the reserve
+	MemtableBytes uint64
 }
 
 // A Tree holds a store's current Version, and what all its versions share. It is
@@ -84,8 +84,6 @@ type Tree struct {
 	history      atomic.Pointer[history.History] // a follower has one for each version instead
 	// followed is what the writer's manifest last said, in a follower. See CurrentSettings.
 	followed atomic.Pointer[manifest.Settings]
-	// LogBufferBytes is how much the log may hold in memory, for which the reserve must have room.
-	LogBufferBytes atomic.Uint64
 
 	swapMu       sync.Mutex                  // held while the current version is replaced; taken after editMu
 	editMu       sync.Mutex                  // held through an edit
@@ -96,7 +94,6 @@ type Tree struct {
 	FlushedLogs retire.Logs
 	logsInUse   chan struct{} // holds a token during WithLogs
 	Suspects    Suspects
-	reserve     reserve
 }
 
 // New returns the tree that state describes, with a memtable for each of its logs.
@@ -144,12 +141,6 @@ func (t *Tree) newVersion(state *manifest.State, memtables []*memtable.Table, ol
 	}
 	v.init()
 	return v
-}
-
-// SetFileSizes tells a new tree how large its manifest and its reserve are.
-func (t *Tree) SetFileSizes(manifestBytes, reserveBytes uint64) {
-	t.ManifestBytes.Store(manifestBytes)
-	t.reserve.bytes.Store(reserveBytes)
 }
 
 // openTable gives table its Reader, and returns it.
@@ -227,9 +218,6 @@ func (t *Tree) Close() error {
 	t.obsolete.Close()
 	last := t.current.Swap(nil)
 	t.files.Close()
-	t.reserve.mu.Lock()
-	t.reserve.closeFile()
-	t.reserve.mu.Unlock()
 	if last != nil {
 		t.Lookups.Wait()
 		last.Unpin()

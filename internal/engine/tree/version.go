@@ -1,6 +1,7 @@
 package tree
 
 import (
+	"slices"
 	"sort"
 	"sync/atomic"
 
@@ -35,6 +36,17 @@ type Table struct {
 	// of the garbage in the table itself and of the garbage that it hides in older tables.
 	// They are not stored, since no snapshot outlives its process.
 	PinnedHere, PinnedBelow snapshot.Pinned
+	// PurgedSeq says that the table was written without what the writes up to it hide. It is not
+	// stored either, so after an Open a table may be purged once more for nothing.
+	PurgedSeq uint64
+}
+
+// Size returns the bytes of the tables' own files, which are what a merge of them costs.
+func Size(tables []*Table) (bytes uint64) {
+	for _, t := range tables {
+		bytes += t.Size
+	}
+	return bytes
 }
 
 // Levels holds level 0 newest first, and each deeper level in key order.
@@ -48,8 +60,25 @@ func Overlapping(sorted []*Table, span keys.Range) (from, to int) {
 	return from, from + sort.Search(len(sorted)-from, func(i int) bool { return !keys.Before(sorted[from+i].Bounds.Start, span.End) })
 }
 
-// A Run is tables that share no key, in key order: one table of level 0, or a
-// whole deeper level.
+// Level0Runs groups tables of level 0, which come newest first, into as few runs as their order allows.
+// So the tables of one flush make at most one run. Each run is in key order.
+func Level0Runs(tables []*Table) (runs [][]*Table) {
+	var run []*Table
+	for _, t := range tables {
+		at, end := Overlapping(run, t.Bounds)
+		if at < end {
+			runs = append(runs, run)
+			run, at = nil, 0
+		}
+		run = slices.Insert(run, at, t)
+	}
+	if run != nil {
+		runs = append(runs, run)
+	}
+	return runs
+}
+
+// A Run is tables that share no key, in key order: a part of level 0, or a whole deeper level.
 type Run struct {
 	Level  int
 	Tables []*Table
@@ -106,6 +135,10 @@ type Version struct {
 	tableBytes, valueBytes, valueGarbage uint64
 	RangeDeletes                         bool // some table has range tombstones
 
+	LargestTableBytes, LargestValueFileBytes uint64
+	// Level0Backlog is how many runs level 0 has, or how many memtables it would fill if that is more.
+	Level0Backlog int
+
 	// The padding keeps pins, which iterators change, off the cache line of the
 	// fields above, which every lookup reads.
 	_    [64]byte
@@ -150,14 +183,18 @@ func (v *Version) History() *history.History { return v.history.Load() }
 // and file. It gives v one pin, which the tree holds until no lookup can be reading v.
 func (v *Version) init() {
 	v.history, v.Committed, v.Dead = &v.Tree.history, &v.Tree.Snapshots.Committed, &v.Tree.Dead
+	for _, run := range Level0Runs(v.Levels[0]) {
+		v.Runs = append(v.Runs, newRun(0, run))
+	}
 	for level, tables := range v.Levels {
-		for i, t := range tables {
+		for _, t := range tables {
 			v.Tree.tableRefs.acquire(t)
 			v.tableBytes += t.Size
 			v.RangeDeletes = v.RangeDeletes || t.RangeTombstones > 0
-			if level == 0 {
-				v.Runs = append(v.Runs, newRun(0, tables[i:i+1]))
-			}
+			v.LargestTableBytes = max(v.LargestTableBytes, t.Size)
+		}
+		if level == 0 {
+			v.Level0Backlog = max(len(v.Runs), int(v.tableBytes/max(v.Tree.MemtableBytes, 1)))
 		}
 		if level > 0 && len(tables) > 0 {
 			v.Runs = append(v.Runs, newRun(level, tables))
@@ -165,6 +202,7 @@ func (v *Version) init() {
 	}
 	for _, f := range v.ValueFiles {
 		v.Tree.valueFileRefs.acquire(f.openValueFile)
+		v.LargestValueFileBytes = max(v.LargestValueFileBytes, f.Size)
 		v.valueBytes, v.valueGarbage = v.valueBytes+f.Size, v.valueGarbage+f.Garbage()
 	}
 	v.lostEntries = newLosses(v.Losses)

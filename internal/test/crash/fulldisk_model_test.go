@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/siftdb/siftdb"
+	"github.com/siftdb/siftdb/internal/test/smalldisk"
 	"github.com/siftdb/siftdb/vfs"
 )
 
@@ -32,7 +33,7 @@ func TestAStoreOnADiskThatKeepsFillingAgreesWithAMap(t *testing.T) {
 			const keySpace = 3000
 			r, want := rand.New(rand.NewPCG(seed, 7)), map[string]string{}
 			s := &fullStore{t: t, opts: siftdb.Options{MemtableSize: 32 << 10, Durability: siftdb.Durability(seed % 2)}}
-			s.openOn(newSmallDisk(vfs.NewMem(), 768<<10))
+			s.openOn(smalldisk.New(vfs.NewMem(), 768<<10))
 			var snapshot *siftdb.Snapshot
 			var snapshotWant map[string]string
 			next, refusals, resumptions, refused := 0, 0, 0, false

@@ -15,18 +15,18 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/siftdb/siftdb"
+	"github.com/siftdb/siftdb/internal/test/smalldisk"
 	"github.com/siftdb/siftdb/vfs"
 )
 
 // A fullStore is a store that has filled its disk.
 type fullStore struct {
 	t     *testing.T
-	disk  *smallDisk
+	disk  *smalldisk.Disk
 	opts  siftdb.Options
 	db    *siftdb.DB
 	keyOf func(int) []byte
-	wait  time.Duration // for the space of a deletion to return
-	count int           // of the keys that it accepted
+	count int // of the keys that it accepted
 }
 
 func inOrder(i int) []byte   { return fmt.Appendf(nil, "%08x", i) }
@@ -39,15 +39,15 @@ func incompressible(key []byte) []byte {
 }
 
 func fill(t *testing.T, diskBytes int64, opts siftdb.Options, keyOf func(int) []byte) *fullStore {
-	s := &fullStore{t: t, opts: opts, keyOf: keyOf, wait: retryWait}
-	s.openOn(newSmallDisk(vfs.NewMem(), diskBytes))
+	s := &fullStore{t: t, opts: opts, keyOf: keyOf}
+	s.openOn(smalldisk.New(vfs.NewMem(), diskBytes))
 	for failures := 0; failures < 3; synctest.Wait() {
 		if err := s.put(s.count); err == nil {
 			s.count++
 		} else {
 			require.ErrorIs(t, err, syscall.ENOSPC)
 			failures++
-			s.disk.takeTheRest()
+			s.disk.TakeTheRest()
 		}
 	}
 	return s
@@ -55,7 +55,7 @@ func fill(t *testing.T, diskBytes int64, opts siftdb.Options, keyOf func(int) []
 
 func (s *fullStore) put(i int) error { return s.db.Put(s.keyOf(i), incompressible(s.keyOf(i))) }
 
-func (s *fullStore) openOn(disk *smallDisk) {
+func (s *fullStore) openOn(disk *smalldisk.Disk) {
 	s.disk, s.opts.FS = disk, disk
 	s.db = open(s.t, s.opts)
 }
@@ -89,13 +89,13 @@ func (s *fullStore) holdsAllFrom(db *siftdb.DB, start []byte) bool {
 
 // requireRecovers deletes half of the keys. That must free space for as many more as a tenth of them.
 func (s *fullStore) requireRecovers() {
-	s.disk.takeTheRest()
-	before, half := s.disk.used(), s.firstHalf()
+	s.disk.TakeTheRest()
+	before, half := s.disk.Used(), s.firstHalf()
 	require.NoError(s.t, s.db.DeleteRange(half))
-	time.Sleep(s.wait)
+	time.Sleep(retryWait)
 	require.Less(s.t, int64(s.db.Stats().DiskBytes), before*7/10)
 	synctest.Wait() // a compaction that is running holds space for its output
-	require.Less(s.t, s.disk.used(), before*7/10)
+	require.Less(s.t, s.disk.Used(), before*7/10)
 	require.True(s.t, s.holdsAllFrom(s.db, half.End))
 	for i := range s.count / 10 {
 		require.NoError(s.t, s.put(s.count+i))
@@ -108,12 +108,12 @@ func TestDeletingARangeGetsAStoreOutOfAFullDisk(t *testing.T) {
 		"while open": func(*fullStore) {},
 		"after Close": func(s *fullStore) {
 			require.NoError(s.t, s.db.Close())
-			s.disk.takeTheRest()
+			s.disk.TakeTheRest()
 			s.openOn(s.disk)
 		},
 		"after a kill": func(s *fullStore) {
-			disk := newSmallDisk(s.disk.AfterKill(), 0)
-			disk.takeTheRest()
+			disk := smalldisk.New(s.disk.AfterKill(), 0)
+			disk.TakeTheRest()
 			if s.openOn(disk); s.opts.Durability == siftdb.Buffered {
 				s.count = 0 // the kill may have lost the last writes
 				require.NoError(s.t, s.db.Scan(siftdb.Range{}, func(_, _ []byte) error { s.count++; return nil }))
@@ -150,7 +150,7 @@ func TestDeletingARangeOfLargeValuesGetsAStoreOutOfAFullDisk(t *testing.T) {
 func TestAWriteWaitsForTheSpaceThatARunningJobHolds(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s := &fullStore{t: t, keyOf: inOrder}
-		s.openOn(newSmallDisk(vfs.NewMem(), 1<<20))
+		s.openOn(smalldisk.New(vfs.NewMem(), 1<<20))
 		for ; s.count < 100; s.count++ {
 			require.NoError(t, s.put(s.count))
 		}
@@ -163,7 +163,7 @@ func TestAWriteWaitsForTheSpaceThatARunningJobHolds(t *testing.T) {
 		flushed := make(chan error)
 		go func() { flushed <- s.db.Flush() }()
 		synctest.Wait()
-		s.disk.takeTheRest() // the flush now has no room for its manifest, and will remove its table
+		s.disk.TakeTheRest() // the flush now has no room for its manifest, and will remove its table
 		s.disk.Intercept(nil)
 		for ; s.count < 120; s.count++ {
 			require.NoError(t, s.put(s.count))
@@ -177,7 +177,7 @@ func TestAStoreThatFilledTheDiskBeforeItsFirstFlushCanBeCleared(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s := fill(t, 1<<20, siftdb.Options{}, scattered)
 		require.NoError(t, errors.Join(s.db.DeleteAll(), s.db.Settle(t.Context())))
-		require.Less(t, s.disk.used(), int64(32<<10))
+		require.Less(t, s.disk.Used(), int64(32<<10))
 		require.NoError(t, errors.Join(s.put(0), s.db.Err()))
 	})
 }
@@ -185,14 +185,14 @@ func TestAStoreThatFilledTheDiskBeforeItsFirstFlushCanBeCleared(t *testing.T) {
 func TestOnAFullDiskASnapshotKeepsADeletedRangeUntilItCloses(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s := fill(t, 2<<20, siftdb.Options{MemtableSize: 128 << 10}, inOrder)
-		snapshot, before := s.db.Snapshot(), s.disk.used()
+		snapshot, before := s.db.Snapshot(), s.disk.Used()
 		require.NoError(t, s.db.DeleteRange(s.firstHalf()))
 		time.Sleep(retryWait)
 		value, err := snapshot.Get(inOrder(0))
 		require.NoError(t, errors.Join(err, snapshot.Close()))
 		require.Equal(t, incompressible(inOrder(0)), value)
 		time.Sleep(retryWait)
-		require.Less(t, s.disk.used(), before*7/10)
+		require.Less(t, s.disk.Used(), before*7/10)
 	})
 }
 
@@ -204,8 +204,8 @@ func TestAPowerCutOnAFullDiskLeavesADeletionWholeOrUndone(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			s := fill(t, 1<<20, siftdb.Options{MemtableSize: 64 << 10}, keyOf)
 			s.opts.Durability = durability
-			disk := newSmallDisk(s.disk.AfterKill(), 0)
-			disk.takeTheRest()
+			disk := smalldisk.New(s.disk.AfterKill(), 0)
+			disk.TakeTheRest()
 			var mu sync.Mutex
 			var images []*vfs.Mem
 			disk.Intercept(func(call vfs.Call) error {
@@ -217,14 +217,13 @@ func TestAPowerCutOnAFullDiskLeavesADeletionWholeOrUndone(t *testing.T) {
 				return nil
 			})
 			s.openOn(disk)
-			before, half := disk.used(), s.firstHalf()
+			before, half := disk.Used(), s.firstHalf()
 			require.NoError(t, s.db.DeleteRange(half))
 			mu.Lock()
 			acknowledged := len(images)
 			mu.Unlock()
-			time.Sleep(time.Second)
 			require.NoError(t, s.db.Close())
-			require.Less(t, disk.used(), before*7/10)
+			require.Less(t, disk.Used(), before*7/10)
 			require.Greater(t, len(images), 30)
 			for i := 0; i < len(images); i += *stride {
 				db := open(t, smallOptions(images[i]))
@@ -238,14 +237,14 @@ func TestAPowerCutOnAFullDiskLeavesADeletionWholeOrUndone(t *testing.T) {
 func TestRecordsThatAFailedSyncDroppedAreDurableOnceAFullDiskHasOpened(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s := &fullStore{t: t, opts: siftdb.Options{Durability: siftdb.Written}, keyOf: inOrder, count: 300}
-		s.openOn(newSmallDisk(vfs.NewMem(), 1<<20))
+		s.openOn(smalldisk.New(vfs.NewMem(), 1<<20))
 		for i := range s.count {
 			require.NoError(t, s.put(i))
 		}
 		failCalls(s.disk.Mem, syscall.ENOSPC, func(call vfs.Call) bool { return call.Op == vfs.OpSync })
 		require.ErrorIs(t, s.db.Close(), siftdb.ErrFailed)
 		s.disk.Intercept(nil)
-		s.disk.takeTheRest()
+		s.disk.TakeTheRest()
 		s.openOn(s.disk)
 		require.NoError(t, s.db.Sync())
 		require.Zero(t, s.db.Stats().Flushes)
@@ -263,7 +262,7 @@ func TestDeletingTheLogsToMakeRoomLosesNothing(t *testing.T) {
 				require.NoError(t, s.disk.Remove(storeDir+"/"+name))
 			}
 		}
-		s.disk.takeTheRest()
+		s.disk.TakeTheRest()
 		time.Sleep(time.Second)
 		s.requireRecovers()
 		require.NoError(t, s.db.Close())
@@ -275,16 +274,14 @@ func TestCompactionGoesOnInSmallJobsWhenLittleSpaceIsFree(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		const memtable, keys = 128 << 10, 1500
 		s := &fullStore{t: t, opts: siftdb.Options{MemtableSize: memtable}, keyOf: scattered, count: keys}
-		s.openOn(newSmallDisk(vfs.NewMem(), 100<<20))
+		s.openOn(smalldisk.New(vfs.NewMem(), 100<<20))
 		for i := range keys {
 			require.NoError(t, s.put(i))
 		}
 		require.NoError(t, s.db.Compact(t.Context(), siftdb.Range{}))
 		// There is room for a few flushes, and not for a merge of the whole store.
-		s.disk.takeTheRest()
-		s.disk.mu.Lock()
-		s.disk.blocks += 8 * memtable / blockBytes
-		s.disk.mu.Unlock()
+		s.disk.TakeTheRest()
+		s.disk.Grow(8 * memtable)
 		for i := range 3 * keys {
 			require.NoError(t, s.put(i%keys), "overwrite %d", i)
 			time.Sleep(2 * time.Millisecond)

@@ -108,7 +108,7 @@ func TestPrefixFiltersSpareOnlyScansWithinOnePrefix(t *testing.T) {
 
 func TestExplainTellsEachStep(t *testing.T) {
 	db := open(t, siftdb.Options{})
-	for _, table := range [][]string{{"a", "m", "z"}, {"x", "y"}, {"b", "w"}} {
+	for _, table := range [][]string{{"a", "m", "z"}, {"v", "y"}, {"b", "w"}} {
 		for _, key := range table {
 			put(t, db, key, "value")
 		}

@@ -2,6 +2,7 @@ package store
 
 import (
 	"bytes"
+	"errors"
 	"math/rand/v2"
 	"path/filepath"
 	"slices"
@@ -10,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/siftdb/siftdb"
+	"github.com/siftdb/siftdb/internal/base/layout"
 	"github.com/siftdb/siftdb/vfs"
 )
 
@@ -72,16 +74,17 @@ func TestAScanReportsDamageOnlyOnReachingIt(t *testing.T) {
 	db := longStore(t, siftdb.Options{FS: disk, Compression: siftdb.NoCompression})
 	names, err := disk.List(dir)
 	require.NoError(t, err)
-	path := filepath.Join(dir, names[slices.IndexFunc(names, func(name string) bool { return filepath.Ext(name) == ".table" })])
-	file, err := disk.OpenWrite(path)
-	require.NoError(t, err)
-	defer file.Close()
-	content := make([]byte, db.Stats().Levels[0].Bytes)
-	_, err = file.ReadAt(content, 0)
-	require.NoError(t, err)
 	const damaged, keysInABlock = 5500, 10
-	_, err = file.WriteAt([]byte("damage"), int64(bytes.Index(content, longValue(damaged))))
-	require.NoError(t, err)
+	for _, name := range slices.DeleteFunc(names, func(name string) bool { return filepath.Ext(name) != ".table" }) {
+		content, err := layout.ReadFile(disk, filepath.Join(dir, name))
+		require.NoError(t, err)
+		if at := bytes.Index(content, longValue(damaged)); at >= 0 {
+			file, err := disk.OpenWrite(filepath.Join(dir, name))
+			require.NoError(t, err)
+			_, err = file.WriteAt([]byte("damage"), int64(at))
+			require.NoError(t, errors.Join(err, file.Close()))
+		}
+	}
 
 	require.Len(t, scanKeys(t, db, siftdb.Range{End: key(damaged - 2*keysInABlock)}), damaged-2*keysInABlock)
 	it := db.NewIterator(siftdb.Range{})

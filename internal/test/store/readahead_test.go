@@ -62,12 +62,18 @@ func TestMultiGetStartsItsReadsTogetherOnlyWhenTheyAreSlow(t *testing.T) {
 				require.Equal(t, value(from+i, 1500), values[n])
 			}
 		}
+		for i := 0; i < keys; i += 500 { // this loads the filter and the index of each table, and no block
+			requireAbsent(t, db, string(absent(i)))
+			_, err := db.Estimate(siftdb.Range{Start: key(i + 1), End: key(i + 100)})
+			require.NoError(t, err)
+		}
 		multiGet(1000, 2000)
 		require.Zero(t, disk.hints, "the page cache has every block")
 
 		disk.latency = 100 * time.Microsecond
 		multiGet(0, keys)
 		require.LessOrEqual(t, disk.waits, keys/1000)
-		require.Equal(t, (keys-1000)/2, disk.waits+disk.hints, "no block is asked for twice, or if the block cache has it")
+		halfEmpty := db.Stats().Levels[0].Tables // a table's last block may have one key
+		require.InDelta(t, (keys-1000)/2, disk.waits+disk.hints, float64(halfEmpty), "no block is asked for twice, or if the block cache has it")
 	})
 }

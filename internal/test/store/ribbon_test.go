@@ -76,7 +76,7 @@ func TestAStoreRemembersItsKindAndMayHoldBoth(t *testing.T) {
 	step(nil, func(db *siftdb.DB) { add(5000)(db); compact(db) }, siftdb.Bloom, 0)
 	step(ribbon, func(*siftdb.DB) {}, siftdb.Ribbon, 0)
 	step(&siftdb.FilterOptions{Disabled: true}, func(*siftdb.DB) {}, siftdb.Ribbon, 0)
-	step(nil, add(500), siftdb.Ribbon, 1)
+	step(nil, add(200), siftdb.Ribbon, 1)
 	step(&siftdb.FilterOptions{}, func(db *siftdb.DB) {
 		trace, err := db.Explain(absent(2500))
 		require.NoError(t, err)

@@ -13,8 +13,9 @@ import (
 // So no table or value file is left with a value of span that was dead to every reader at the call.
 func (s *Scheduler) CompactRange(ctx context.Context, span keys.Range) error {
 	defer s.compactor.wake()
-	s.manualRequests.Add(1)
-	defer s.manualRequests.Add(-1)
+	defer s.Reserve.Fit()
+	s.requests.Add(1)
+	defer s.requests.Add(-1)
 	request := compaction.Request{Span: span, Seq: s.Tree.Current().FlushedSeq, Settings: &s.Tree.Settings}
 	if err := s.compactRequested(ctx, request); err != nil {
 		return err
@@ -38,14 +39,14 @@ func (s *Scheduler) removeObsolete(ctx context.Context) error {
 
 // compactRequested runs the request's jobs for the files that exist now.
 func (s *Scheduler) compactRequested(ctx context.Context, request compaction.Request) error {
-	return s.compactWhile(ctx, func(v *tree.Version) *compaction.Compaction {
+	return s.compactWhile(ctx, func(v *tree.Version) (compaction.Budget, bool) {
 		// No other compaction runs here. One that began earlier may have kept what is dead by now.
 		if request.NextNumber == 0 {
 			request.NextNumber = s.Tree.NewNumber()
 		}
-		if len(v.Levels[0]) >= level0SlowdownTables { // writers are being slowed, so level 0 comes first
-			return s.pick(v, compaction.Budget{})
+		if v.Level0Backlog >= level0Slowdown { // writers are being slowed, so level 0 comes first
+			return compaction.Budget{}, true
 		}
-		return s.pick(v, compaction.Budget{Request: &request})
+		return compaction.Budget{Request: &request}, true
 	})
 }

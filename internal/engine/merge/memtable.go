@@ -1,4 +1,4 @@
-package compaction
+package merge
 
 import (
 	"math"
@@ -14,8 +14,6 @@ import (
 // what is dead in its log, and what it hides in tables. It looks at each write once,
 // so asking again costs next to nothing while nothing changes. It is for one
 // goroutine at a time, and the zero MemtableGarbage is ready.
-//
-// Only the engine can use it.
 type MemtableGarbage struct {
 	// OpenedSeq is the last write from before the store was opened. The writes up to it were
 	// looked at closely before, so a sample of them is enough. That keeps a short Open quick.
@@ -33,14 +31,10 @@ type garbageBytes struct{ deleted, overwritten float64 }
 // A sampledWrite is a write in the memtable.
 type sampledWrite struct{ seq uint64 }
 
-// WorthFlushing reports whether the active memtable of v, which must be pinned, should be
-// flushed before the next write. That is so if it is past its limit, or if it would free a tenth
-// of the store or as much as a full memtable. Until the store is idle, overwrites count only for what they shrink it by.
-func (g *MemtableGarbage) WorthFlushing(p *Planner, v *tree.Version, now int64, idle bool) bool {
+// Bytes returns the estimate for v, which must be pinned, at the time now. Until the
+// store is idle, overwrites count only for what they shrink it by.
+func (g *MemtableGarbage) Bytes(v *tree.Version, now int64, idle bool) float64 {
 	mem := v.Active()
-	if mem.Fullness(engine.Only, entry.Size{}) > 1 { // a batch of any size would otherwise stay in memory until the next write
-		return true
-	}
 	if baseSeq := mem.BaseSeq(engine.Only); baseSeq != g.baseSeq {
 		*g = MemtableGarbage{OpenedSeq: g.OpenedSeq, baseSeq: baseSeq, seq: baseSeq}
 	}
@@ -53,7 +47,7 @@ func (g *MemtableGarbage) WorthFlushing(p *Planner, v *tree.Version, now int64, 
 	} else {
 		garbage += max(g.inTables.overwritten-float64(mem.Size()), 0)
 	}
-	return garbage >= max(p.garbageWorthSyncs(), min(idleGarbageShare*float64(v.DataBytes()), float64(p.memtableBytes)))
+	return garbage
 }
 
 // addNewWrites looks at the writes since the last call, and reports whether there were any.

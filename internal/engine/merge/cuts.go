@@ -1,4 +1,4 @@
-package compaction
+package merge
 
 import (
 	"bytes"
@@ -32,8 +32,8 @@ func (c *cutter) end(start []byte) []byte {
 			span = span.Intersect(keys.Range{End: cut})
 		}
 	}
-	if next := overlapping(c.next, keys.Range{Start: start}); c.maxOverlap > 0 && len(next) > c.maxOverlap {
-		span = span.Intersect(keys.Range{End: next[c.maxOverlap].Bounds.Start})
+	if from, to := tree.Overlapping(c.next, keys.Range{Start: start}); c.maxOverlap > 0 && to-from > c.maxOverlap {
+		span = span.Intersect(keys.Range{End: c.next[from+c.maxOverlap].Bounds.Start})
 	}
 	return span.End
 }
@@ -47,7 +47,7 @@ func (m *merger) touches(span keys.Range) bool {
 // cutAtGaps makes outputs end at each large part of the last level that input does not touch.
 func (c *cutter) cutAtGaps(input *merger, last []*tree.Table) {
 	for part := range slices.Chunk(last, max(len(last)/gapParts, 1)) {
-		if len(part) >= len(last)/gapParts && !input.touches(hull(part)) {
+		if len(part) >= len(last)/gapParts && !input.touches(part[0].Bounds.Hull(part[len(part)-1].Bounds)) {
 			c.cuts = append(c.cuts, part[0].Bounds.Start)
 		}
 	}

@@ -1,4 +1,6 @@
-package compaction
+// Package merge carries out the flushes and compactions that package compaction plans. It merges
+// their inputs, leaves out what no reader can see, and writes the rest as tables and value files.
+package merge
 
 import (
 	"context"
@@ -6,11 +8,11 @@ import (
 	"slices"
 	"time"
 
+	"github.com/siftdb/siftdb/compaction"
 	"github.com/siftdb/siftdb/internal/base/entry"
 	"github.com/siftdb/siftdb/internal/base/iterator"
 	"github.com/siftdb/siftdb/internal/base/keys"
 	"github.com/siftdb/siftdb/internal/base/layout"
-	"github.com/siftdb/siftdb/internal/base/rangedel"
 	"github.com/siftdb/siftdb/internal/engine"
 	"github.com/siftdb/siftdb/internal/engine/manifest"
 	"github.com/siftdb/siftdb/internal/engine/read"
@@ -19,52 +21,40 @@ import (
 	"github.com/siftdb/siftdb/memtable"
 )
 
-// A Runner carries out a tree's flushes and compactions. One of each may run at a
-// time. The versions that its methods take must be pinned.
-//
-// Only the engine can use it.
+// A Runner carries out a tree's flushes and compactions. One flush may run at a time, beside
+// any compactions that were picked to run together. The versions that its methods take must be pinned.
 type Runner struct {
-	Tree    *tree.Tree
-	Planner *Planner
-	deleted *rangedel.Set // see Dropping
+	Tree   *tree.Tree
+	Picker *compaction.Picker
 }
 
 // NewRunner returns a runner that plans by the tree's settings.
-//
-// Only the engine can call it.
-func NewRunner(_ engine.Token, t *tree.Tree, memtableBytes uint64) Runner {
-	p := &Planner{memtableBytes: memtableBytes, uniform: t.Settings.Uniform, ribbon: t.Settings.Ribbon, limits: usualLimits}
-	if !t.NoFilters {
-		p.bitsPerKey = t.Settings.BitsPerKey
-	}
-	return Runner{Tree: t, Planner: p}
+func NewRunner(t *tree.Tree, memtableBytes uint64) Runner {
+	return Runner{t, compaction.NewPicker(engine.Only, t, memtableBytes)}
 }
 
-func (r Runner) output(folder layout.Folder, v *tree.Version, bitsPerKey float64, cuts cutter) *output {
+func (r Runner) output(folder layout.Folder, v *tree.Version, plan compaction.Output, cuts cutter) *output {
 	settings := r.Tree.CurrentSettings()
 	return &output{
 		folder: folder, newNumber: r.Tree.NewNumber, cutter: cuts,
-		values: separator{
-			version: v, largeBytes: settings.LargeValueBytes(),
-			fileBytes: r.Planner.memtableBytes, smallFileBytes: r.Planner.leastValueFileBytes(v),
-		},
-		options: tablefile.WriterOptions{Compression: settings.Compression, BitsPerKey: bitsPerKey, Ribbon: settings.Ribbon, PrefixRule: settings.PrefixRule},
+		values:  separator{Output: plan, version: v, largeBytes: settings.LargeValueBytes()},
+		options: tablefile.WriterOptions{Compression: settings.Compression, BitsPerKey: plan.BitsPerKey, Ribbon: settings.Ribbon, PrefixRule: settings.PrefixRule},
 	}
 }
 
-// Flush turns the version's oldest memtable into tables of level 0. There is more than
-// one only if its keys lie far apart.
+// Flush turns the version's oldest memtable into a run of level 0.
 func (r Runner) Flush(ctx context.Context, v *tree.Version) error {
 	start, mem := time.Now(), v.Memtables[0]
-	m := &merger{upTo: entry.MaxSeq, readers: r.Tree.Snapshots.Readers(), older: v.Runs, lost: v.LostEntries(), deleted: r.deleted}
+	m := &merger{upTo: entry.MaxSeq, readers: r.Tree.Snapshots.Readers(), older: v.Runs, lost: v.LostEntries()}
 	out := r.startFlush(r.Tree.Folder, v, mem, m)
 	out.cutAtGaps(m, v.Levels[tree.LastLevel])
 	err := m.run(ctx, out)
+	edit := tree.Edit{Flushed: true, Written: out.tables, ValueFiles: out.values.files}
 	if err == nil {
-		err = r.apply(tree.Edit{Flushed: true, Written: out.tables, ValueFiles: out.values.files})
+		err = r.apply(edit)
 	}
 	if err == nil {
-		r.Tree.Logger.Info("flush", "writes", mem.Writes(), "bytes", weight(out.tables), "took", time.Since(start))
+		r.Tree.Logger.Info("flush", "writes", mem.Writes(), "bytes", bytesWritten(edit), "took", time.Since(start))
 	}
 	return err
 }
@@ -92,13 +82,14 @@ func (r Runner) startFlush(to layout.Folder, v *tree.Version, mem *memtable.Tabl
 	m.tombstones = mem.RangeTombstones(engine.Only)
 	m.input.Init(mem.AppendSources(engine.Only, entry.MaxSeq, nil))
 	bounds := keys.Range{Start: m.input.SeekGE(nil), End: keys.After(m.input.SeekLT(nil))}
-	return r.output(to, v, r.Planner.shape(&v.Levels).flushBits(bounds, float64(mem.KeyCount(engine.Only)), uint64(mem.Size())), cutter{})
+	plan := r.Picker.PlanFlush(v, bounds, uint64(mem.KeyCount(engine.Only)), uint64(mem.Size()))
+	return r.output(to, v, plan, cutter{tableBytes: plan.TableBytes})
 }
 
 // Compact does a job that was planned on v.
-func (r Runner) Compact(ctx context.Context, v *tree.Version, job *Compaction) error {
+func (r Runner) Compact(ctx context.Context, v *tree.Version, job *compaction.Compaction) error {
 	start := time.Now()
-	edit := tree.Edit{Removed: slices.Concat(job.Inputs...), Level: job.Level}
+	edit := tree.Edit{Removed: job.Tables(), Level: job.Level}
 	switch {
 	case job.Move:
 		edit.Moved = edit.Removed
@@ -119,13 +110,13 @@ func (r Runner) Compact(ctx context.Context, v *tree.Version, job *Compaction) e
 		r.Tree.Logger.Error("a compaction has met damage, and goes on", "error", loss)
 	}
 	r.Tree.Logger.Info("compaction", "reason", job.Reason, "to_level", job.Level, "tables_in", len(edit.Removed),
-		"bytes_in", size(edit.Removed), "bytes_out", bytesWritten(edit), "took", time.Since(start))
+		"bytes_in", tree.Size(edit.Removed), "bytes_out", bytesWritten(edit), "took", time.Since(start))
 	return nil
 }
 
 // merge writes the job's outputs. It puts them in edit, with the inputs that they replace.
 // It fails at damage if losses is nil, and otherwise lists it there.
-func (r Runner) merge(ctx context.Context, v *tree.Version, job *Compaction, edit *tree.Edit, losses *[]*tablefile.Loss) (err error) {
+func (r Runner) merge(ctx context.Context, v *tree.Version, job *compaction.Compaction, edit *tree.Edit, losses *[]*tablefile.Loss) (err error) {
 	inputs, cuts := job.Inputs, cutter{tableBytes: job.TableBytes, cuts: slices.Clone(job.Cuts)}
 	if job.Level < tree.LastLevel {
 		cuts.next, cuts.maxOverlap = v.Levels[job.Level+1], job.MaxOverlap
@@ -139,8 +130,12 @@ func (r Runner) merge(ctx context.Context, v *tree.Version, job *Compaction, edi
 	if err != nil {
 		return err
 	}
-	out := r.output(r.Tree.Folder, v, job.BitsPerKey, cuts)
-	out.values.relocate, out.values.smallValueBytes = job.Relocate, job.smallValueBytes
+	out := r.output(r.Tree.Folder, v, job.Output, cuts)
+	if job.Purge {
+		m.newer = newNewerWrites(v, inputs[0][0])
+		defer m.newer.Close()
+		out.purgedSeq = min(m.newer.maxSeq, m.readers.Oldest())
+	}
 	err = m.run(ctx, out)
 	edit.Removed, edit.Written, edit.ValueFiles = slices.Concat(inputs...), out.tables, out.values.files
 	return err
@@ -148,7 +143,7 @@ func (r Runner) merge(ctx context.Context, v *tree.Version, job *Compaction, edi
 
 // narrow looks where the keys that come down lie, which the plan did not know. It
 // returns the job's inputs less the tables that those keys do not touch, and adds to cuts.
-func (r Runner) narrow(v *tree.Version, job *Compaction, cuts *cutter) ([][]*tree.Table, error) {
+func (r Runner) narrow(v *tree.Version, job *compaction.Compaction, cuts *cutter) ([][]*tree.Table, error) {
 	upper, lower := job.Inputs, []*tree.Table(nil)
 	if last := len(upper) - 1; slices.Contains(v.Levels[job.Level], upper[last][0]) {
 		upper, lower = upper[:last:last], upper[last]
@@ -166,10 +161,10 @@ func (r Runner) narrow(v *tree.Version, job *Compaction, cuts *cutter) ([][]*tre
 
 // merger returns a merger of inputs whose output goes to level.
 func (r Runner) merger(v *tree.Version, level int, inputs [][]*tree.Table, losses *[]*tablefile.Loss) (*merger, error) {
-	m := &merger{upTo: entry.MaxSeq, readers: r.Tree.Snapshots.Readers(), older: v.Runs, lost: v.LostEntries(), deleted: r.deleted}
+	m := &merger{upTo: entry.MaxSeq, readers: r.Tree.Snapshots.Readers(), older: v.Runs, lost: v.LostEntries()}
 	m.losses, m.keepTombstones = losses, losses != nil // any tombstone may lie over a loss that is yet to be found
 	if level == 0 {                                    // a table is rewritten in its place
-		m.older = m.older[slices.Index(v.Levels[0], inputs[0][0])+1:]
+		m.older = m.older[runOf(v, inputs[0][0])+1:]
 	}
 	for level > 0 && len(m.older) > 0 && m.older[0].Level <= level {
 		m.older = m.older[1:]
@@ -177,7 +172,7 @@ func (r Runner) merger(v *tree.Version, level int, inputs [][]*tree.Table, losse
 	var sources []iterator.Source
 	for age, run := range inputs {
 		// A table that a newer run's range tombstone hides completely is dropped unread.
-		run = slices.DeleteFunc(slices.Clone(run), func(t *tree.Table) bool { return hidesTable(m.tombstones, t, &m.readers) })
+		run = slices.DeleteFunc(slices.Clone(run), func(t *tree.Table) bool { return t.HiddenBy(m.tombstones, &m.readers) })
 		for _, t := range run {
 			set, err := t.Sections.RangeTombstones()
 			if err := m.survive(err); err != nil {
@@ -200,9 +195,14 @@ func (r Runner) apply(edit tree.Edit) error {
 }
 
 func bytesWritten(edit tree.Edit) uint64 {
-	bytes := size(edit.Written)
+	bytes := tree.Size(edit.Written)
 	for _, f := range edit.ValueFiles {
 		bytes += f.Size
 	}
 	return bytes
+}
+
+// runOf returns the index in v.Runs of the run that has t.
+func runOf(v *tree.Version, t *tree.Table) int {
+	return slices.IndexFunc(v.Runs, func(run tree.Run) bool { return slices.Contains(run.Tables, t) })
 }

@@ -1,4 +1,4 @@
-package compaction
+package merge
 
 import (
 	"context"
@@ -25,7 +25,7 @@ const (
 type merger struct {
 	input      iterator.Merging
 	tombstones *rangedel.Set // the input's
-	deleted    *rangedel.Set // tombstones from outside the input, which every reader sees
+	newer      *newerWrites  // nil except in a purge
 	upTo       uint64        // writes after this one are left out
 	readers    snapshot.Readers
 	older      []tree.Run // the runs that are older than the input
@@ -83,6 +83,11 @@ func (m *merger) run(ctx context.Context, out *output) (err error) {
 // must be kept: for each reader, the one that it sees.
 func (m *merger) selectVersions(key []byte, versions []entry.Version) []entry.Version {
 	kept, reader := versions[:0], m.upTo // the newest reader whose version is not found yet
+	if m.newer != nil {
+		if seq, found := m.newer.first(key, m.readers.Oldest()); found {
+			reader, _ = m.readers.Around(seq)
+		}
+	}
 	for i := range versions {
 		v := &versions[i]
 		if v.Seq > reader {
@@ -93,7 +98,7 @@ func (m *merger) selectVersions(key []byte, versions []entry.Version) []entry.Ve
 		if m.tombstones != nil && m.tombstones.Containing(key, v.Seq, min(oldest, m.upTo)) != nil {
 			continue
 		}
-		if m.deleted != nil && m.deleted.Containing(key, v.Seq, entry.MaxSeq) != nil {
+		if m.newer != nil && m.newer.tombstones.Containing(key, v.Seq, oldest) != nil {
 			continue
 		}
 		if v.Kind == entry.Expiring && m.readers.AllSeeExpired(v) {

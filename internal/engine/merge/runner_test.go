@@ -1,4 +1,4 @@
-package compaction
+package merge
 
 import (
 	"testing"
@@ -28,7 +28,7 @@ func TestWriteMemtablesLeavesOutEveryKindOfLaterWrite(t *testing.T) {
 	store := tree.New(config, &manifest.State{}, []*memtable.Table{mem})
 
 	var state manifest.State
-	err := NewRunner(engine.Only, store, 1<<10).WriteMemtables(t.Context(), store.Current(), 1, config.Folder, &state)
+	err := NewRunner(store, 1<<10).WriteMemtables(t.Context(), store.Current(), 1, config.Folder, &state)
 	tables := state.Tables[0]
 	require.NoError(t, err)
 	require.Len(t, tables, 1)

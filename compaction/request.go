@@ -10,10 +10,10 @@ import (
 )
 
 const (
-	manualReason = "requested"
-	// manualTables bounds the tables that one manual compaction takes from a level.
+	requestReason = "requested"
+	// requestTables bounds the tables that one requested compaction takes from a level.
 	// That bounds the free disk space it needs, and how long other compactions wait.
-	manualTables = 8
+	requestTables = 8
 )
 
 // A Request asks that a range be merged into the last level, and rewritten
@@ -34,12 +34,13 @@ func (r *Request) covers(t *tree.Table) bool {
 	return t.MinSeq <= r.Seq && t.Bounds.Overlaps(r.Span)
 }
 
-// pickRequested returns the next compaction for the request, or nil when none is left.
-func (s *shape) pickRequested(v *tree.Version, r *Request) *Compaction {
+// serveRequest returns the next compaction for the request, or nil when none is left.
+func (s *search) serveRequest() *Compaction {
+	r := s.Request
 	if r.ValueFiles {
-		return s.pickRequestedValueFiles(v, r)
+		return s.emptyRequestedValueFiles()
 	}
-	job := s.nextManual(r)
+	job := s.nextRequested(r)
 	if job == nil || job.Move {
 		return job
 	}
@@ -58,29 +59,29 @@ func (s *shape) pickRequested(v *tree.Version, r *Request) *Compaction {
 		}
 	}
 	slices.SortFunc(final[tree.LastLevel], func(a, b *tree.Table) int { return bytes.Compare(a.Bounds.Start, b.Bounds.Start) })
-	job.BitsPerKey = s.shape(&final).treeBudget().levelBits(tree.LastLevel)
+	job.BitsPerKey = s.shapeOf(&final).treeBudget().levelBits(tree.LastLevel)
 	return job
 }
 
-func (s *shape) nextManual(r *Request) *Compaction {
+func (s *shape) nextRequested(r *Request) *Compaction {
 	if tables := withOlder(s.levels[0], r.covers); len(tables) > 0 {
-		return s.push(manualReason, 0, tables)
+		return s.push(requestReason, 0, tables)
 	}
 	for level := 1; level < tree.LastLevel; level++ {
 		tables := firstFew(s.levels[level], r.covers)
 		for i, t := range tables {
 			// A table that reaches over other tables outside the range is cut at its ends first.
 			if len(s.below(level, t.Bounds)) > len(s.below(level, t.Bounds.Intersect(r.Span))) {
-				return s.rewrite(manualReason, level, tables[i:i+1])
+				return s.rewrite(requestReason, level, tables[i:i+1])
 			}
 		}
 		if len(tables) > 0 {
-			return s.push(manualReason, level, tables)
+			return s.push(requestReason, level, tables)
 		}
 	}
 	stale := func(t *tree.Table) bool { return t.Number < r.NextNumber && t.Bounds.Overlaps(r.Span) }
 	if tables := firstFew(s.levels[tree.LastLevel], stale); len(tables) > 0 {
-		return s.rewrite(manualReason, tree.LastLevel, tables)
+		return s.rewrite(requestReason, tree.LastLevel, tables)
 	}
 	return nil
 }
@@ -92,7 +93,7 @@ func firstFew(tables []*tree.Table, wanted func(*tree.Table) bool) []*tree.Table
 		return nil
 	}
 	to := from + 1
-	for to < len(tables) && to-from < manualTables && wanted(tables[to]) {
+	for to < len(tables) && to-from < requestTables && wanted(tables[to]) {
 		to++
 	}
 	return tables[from:to]

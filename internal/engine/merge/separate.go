@@ -1,9 +1,10 @@
-package compaction
+package merge
 
 import (
 	"bytes"
 	"errors"
 
+	"github.com/siftdb/siftdb/compaction"
 	"github.com/siftdb/siftdb/internal/base/entry"
 	"github.com/siftdb/siftdb/internal/base/keys"
 	"github.com/siftdb/siftdb/internal/base/layout"
@@ -17,13 +18,9 @@ import (
 // the table, and a large one in a value file. A large value that is in a value file
 // already usually stays there, and only its handle is copied.
 type separator struct {
-	version    *tree.Version
-	largeBytes int    // the length from which a value is large
-	fileBytes  uint64 // the size at which to start another value file
-	// The values that it meets move out of the files in relocate. They also move out of
-	// files under smallFileBytes, until smallValueBytes of them have.
-	relocate                        map[uint64]bool
-	smallFileBytes, smallValueBytes uint64
+	compaction.Output // SmallValueBytes counts down
+	version           *tree.Version
+	largeBytes        int // the length from which a value is large
 
 	files   []manifest.ValueFile // finished
 	writer  *valuefile.Writer    // of the current file, or nil
@@ -52,7 +49,7 @@ func (o *output) placeValue(key []byte, v *entry.Version) error {
 		switch {
 		case err != nil:
 			return err
-		case !s.relocate[from.Number] && !s.takeSmall(from, uint64(h.Length)):
+		case !s.Relocate[from.Number] && !s.takeSmall(from, uint64(h.Length)):
 			return nil
 		case int(h.Size) >= s.largeBytes && from.Compression == o.options.Compression:
 			return o.copyValue(key, v, from, h)
@@ -83,17 +80,17 @@ func (o *output) copyValue(key []byte, v *entry.Version, from *tree.ValueFile, h
 
 // takeSmall reports whether length bytes should move because their file is small.
 func (s *separator) takeSmall(from *tree.ValueFile, length uint64) bool {
-	if from.Size >= s.smallFileBytes || length > s.smallValueBytes {
+	if from.Size >= s.SmallFileBytes || length > s.SmallValueBytes {
 		return false
 	}
-	s.smallValueBytes -= length
+	s.SmallValueBytes -= length
 	return true
 }
 
 // writeValue calls write with the current value file, and gives v the handle that it returns.
 func (o *output) writeValue(key []byte, v *entry.Version, write func(*valuefile.Writer) (tablefile.ValueHandle, error)) (err error) {
 	s := &o.values
-	if s.writer != nil && s.writer.Bytes() >= s.fileBytes {
+	if s.writer != nil && s.ValueFileBytes > 0 && s.writer.Bytes() >= s.ValueFileBytes {
 		if err := o.finishValueFile(); err != nil {
 			return err
 		}

@@ -1,4 +1,4 @@
-package compaction
+package merge
 
 import (
 	"bytes"
@@ -24,6 +24,7 @@ type output struct {
 	cutter
 	values     separator
 	merger     *merger
+	purgedSeq  uint64               // for the tables
 	tombstones []rangedel.Tombstone // not yet written, in order of their starts
 	tables     []*tree.Table        // finished
 
@@ -139,9 +140,9 @@ func (o *output) finishTable() error {
 	if o.writer = nil; err != nil {
 		return err
 	}
-	t := &tree.Table{Table: &manifest.Table{Number: o.number, Size: written.Size, Properties: written.Properties}, WrittenReferences: written.References}
+	t := &tree.Table{Table: &manifest.Table{Number: o.number, Size: written.Size, Properties: written.Properties}, WrittenReferences: written.References, PurgedSeq: o.purgedSeq}
 	// All the garbage that is in the table now counts as pinned, so it is never rewritten for the same garbage twice.
-	t.PinnedHere = snapshot.Pinned{Bytes: ownGarbage(t, &m.readers, !m.overlapsOlder(t.Bounds)), Sample: o.pinned.items}
+	t.PinnedHere = snapshot.Pinned{Bytes: t.OwnGarbage(&m.readers, !m.overlapsOlder(t.Bounds)), Sample: o.pinned.items}
 	t.PinnedBelow = snapshot.Pinned{Bytes: float64(o.garbage.pinned.bytes), Sample: o.garbage.pinned.items}
 	o.tables = append(o.tables, t)
 	return nil

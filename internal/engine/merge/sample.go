@@ -1,4 +1,4 @@
-package compaction
+package merge
 
 import "github.com/siftdb/siftdb/internal/engine/snapshot"
 

@@ -1,0 +1,50 @@
+package reserve
+
+import "github.com/siftdb/siftdb/internal/base"
+
+const (
+	// leastStoreBytes is the size under which a store keeps no reserve.
+	leastStoreBytes = 128 << 10
+	// smallFilesBytes is room for a new log and a small table, in whole blocks.
+	smallFilesBytes = 32 << 10
+	// longestStep bounds Need.Step.
+	longestStep = 32 << 10
+	// keyBytes is about how much more a key may take in a table than in a log.
+	keyBytes = 8
+)
+
+// A Need is the size that a reserve should have.
+type Need struct {
+	Work  uint64 // the working room
+	Total uint64 // with the room for deletions, and for flushing Step
+	Step  uint64 // how many more bytes may be committed before the next look at the reserve
+}
+
+// Need returns the size for the store as it will be once the active log has grown by pending bytes.
+func (r *Reserve) Need(pending int) Need {
+	t := r.tree
+	v := t.Current()
+	store := v.DataBytes()
+	if store < leastStoreBytes {
+		return Need{Step: leastStoreBytes - store}
+	}
+	// Each flush frees its log, and so makes room for the next. A write that is larger than a memtable gets no more than one.
+	var flush, logged uint64
+	for _, mem := range v.Memtables {
+		logged = uint64(mem.Size())
+		if mem == v.Active() {
+			logged += uint64(pending)
+		}
+		flush = max(flush, min(logged, t.MemtableBytes)+keyBytes*uint64(mem.Writes()))
+	}
+	// No file is written much larger than a 16th of the store, but the store may have shrunk since.
+	rewrite := min(v.LargestTableBytes+v.LargestValueFileBytes, store/8)
+	small := min(smallFilesBytes+2*t.ManifestBytes.Load()+t.HistoryBytes.Load(), store/16)
+	if r.Buffered.Load() {
+		small += min(logged, base.LogBufferBytes)
+	}
+	work := flush + rewrite + small
+	deletions := min(store/64, t.MemtableBytes)
+	step := min(deletions, longestStep)
+	return Need{work, work + deletions + step, step}
+}

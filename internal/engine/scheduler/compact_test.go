@@ -1,0 +1,117 @@
+package scheduler_test
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"runtime"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/siftdb/siftdb"
+	"github.com/siftdb/siftdb/vfs"
+)
+
+func useProcessors(t *testing.T, count int) {
+	before := runtime.GOMAXPROCS(count)
+	t.Cleanup(func() { runtime.GOMAXPROCS(before) })
+}
+
+func key(i int) []byte { return fmt.Appendf(nil, "%06d", i) }
+
+// A crowd counts the tables that are being written. It holds up the first of them until enough have begun.
+type crowd struct {
+	mu            sync.Mutex
+	writing, peak int
+	enough        int
+	gathered      chan struct{}
+}
+
+func (c *crowd) intercept(call vfs.Call) error {
+	if !strings.HasSuffix(call.Path, ".table") {
+		return nil
+	}
+	c.mu.Lock()
+	switch call.Op {
+	case vfs.OpCreate:
+		c.writing++
+		if c.writing > c.peak && c.writing == c.enough {
+			close(c.gathered)
+		}
+		c.peak = max(c.peak, c.writing)
+	case vfs.OpSync:
+		c.writing--
+	}
+	c.mu.Unlock()
+	if call.Op == vfs.OpCreate {
+		select {
+		case <-c.gathered:
+		case <-time.After(time.Minute):
+			return fmt.Errorf("fewer than %d jobs run at once", c.enough)
+		}
+	}
+	return nil
+}
+
+func TestCompactionsRunTogetherOnHalfOfTheProcessorsAndNoMoreThanEight(t *testing.T) {
+	for processors, jobs := range map[int]int{2: 1, 6: 3, 32: 8} {
+		useProcessors(t, processors)
+		disk := vfs.NewMem()
+		db, err := siftdb.Open("store", &siftdb.Options{FS: disk, MemtableSize: 16 << 10, Compression: siftdb.NoCompression})
+		require.NoError(t, err)
+		// Every table gets an old version of each key, which is garbage once the snapshot has closed.
+		var snapshot *siftdb.Snapshot
+		for round := range 2 {
+			for i := range 1000 {
+				require.NoError(t, db.Put(key(i), make([]byte, 100+round)))
+			}
+			if round == 0 {
+				snapshot = db.Snapshot()
+			}
+		}
+		require.NoError(t, db.Compact(t.Context(), siftdb.Range{}))
+		require.NoError(t, db.Settle(t.Context()))
+		before := db.Stats().Levels[0]
+		require.Greater(t, before.Tables, 16)
+
+		c := &crowd{enough: jobs, gathered: make(chan struct{})}
+		disk.Intercept(c.intercept)
+		require.NoError(t, snapshot.Close())
+		require.NoError(t, db.Settle(t.Context()))
+		require.Less(t, db.Stats().Levels[0].Bytes, before.Bytes*6/10)
+		require.NoError(t, db.Close())
+		require.Equal(t, jobs, c.peak)
+	}
+}
+
+func TestEightCompactionsAtOnceKeepEveryWrite(t *testing.T) {
+	useProcessors(t, 16)
+	db, err := siftdb.Open("store", &siftdb.Options{FS: vfs.NewMem(), MemtableSize: 4 << 10, LargeValueSize: 400, Durability: siftdb.Written})
+	require.NoError(t, err)
+	defer db.Close()
+	const keys = 5000
+	r, want := rand.New(rand.NewPCG(1, 2)), map[string]string{}
+	for step := range 20_000 {
+		switch i, n := r.IntN(keys), r.IntN(1000); {
+		case n == 0:
+			require.NoError(t, db.DeleteRange(siftdb.Range{Start: key(i), End: key(i + 200)}))
+			for j := range 200 {
+				delete(want, string(key(i+j)))
+			}
+		case n < 200:
+			require.NoError(t, db.Delete(key(i)))
+			delete(want, string(key(i)))
+		default:
+			want[string(key(i))] = fmt.Sprintf("%0*d", 20+r.IntN(400), step)
+			require.NoError(t, db.Put(key(i), []byte(want[string(key(i))])))
+		}
+	}
+	require.NoError(t, db.Settle(t.Context()))
+	got := map[string]string{}
+	require.NoError(t, db.Scan(siftdb.Range{}, func(key, value []byte) error { got[string(key)] = string(value); return nil }))
+	require.Equal(t, want, got)
+	require.NoError(t, db.Verify(t.Context()))
+}

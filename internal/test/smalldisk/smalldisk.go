@@ -1,0 +1,132 @@
+// Package smalldisk has a disk in memory that fills up, for tests.
+package smalldisk
+
+import (
+	"path/filepath"
+	"sync"
+	"syscall"
+
+	"github.com/siftdb/siftdb/vfs"
+)
+
+// BlockBytes is the unit in which files take space.
+const BlockBytes = 4096
+
+// A Disk is a disk that fills up. Its files take whole blocks.
+type Disk struct {
+	*vfs.Mem
+	mu     sync.Mutex // held from finding room for a write until the write is done
+	blocks int64      // guarded by mu
+	sizes  map[string]int64
+}
+
+// New returns a disk of this size, which starts with the files of disk.
+func New(disk *vfs.Mem, bytes int64) *Disk {
+	d := &Disk{Mem: disk, blocks: bytes / BlockBytes, sizes: map[string]int64{}}
+	d.count("/")
+	return d
+}
+
+func (d *Disk) count(dir string) {
+	names, _ := d.List(dir) // a disk that cannot be read counts as empty
+	for _, name := range names {
+		path := filepath.Join(dir, name)
+		if info, err := d.Stat(path); err == nil && info.IsDir() {
+			d.count(path)
+		} else if err == nil {
+			d.sizes[path] = info.Size()
+		}
+	}
+}
+
+func blocksFor(size int64) int64 { return (size + BlockBytes - 1) / BlockBytes }
+
+func (d *Disk) usedBlocks() (used int64) {
+	for _, size := range d.sizes {
+		used += blocksFor(size)
+	}
+	return used
+}
+
+// Used returns the bytes that the files take.
+func (d *Disk) Used() int64 {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return d.usedBlocks() * BlockBytes
+}
+
+// TakeTheRest does what another program does when it takes every free byte.
+func (d *Disk) TakeTheRest() {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.blocks = d.usedBlocks()
+}
+
+// Grow does what another program does when it frees this many bytes.
+func (d *Disk) Grow(bytes int64) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.blocks += bytes / BlockBytes
+}
+
+// change calls do, and if that works, record.
+func (d *Disk) change(do func() error, record func()) error {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	err := do()
+	if err == nil {
+		record()
+	}
+	return err
+}
+
+// Remove frees the file's blocks at once, even if it is open.
+func (d *Disk) Remove(name string) error {
+	return d.change(func() error { return d.Mem.Remove(name) }, func() { delete(d.sizes, name) })
+}
+
+// Rename is that of vfs.FS, for files.
+func (d *Disk) Rename(from, to string) error {
+	return d.change(func() error { return d.Mem.Rename(from, to) }, func() {
+		d.sizes[to] = d.sizes[from]
+		delete(d.sizes, from)
+	})
+}
+
+// Create is that of vfs.FS.
+func (d *Disk) Create(name string) (vfs.File, error) {
+	f, err := d.Mem.Create(name)
+	return file{f, d, name}, err
+}
+
+// OpenWrite is that of vfs.FS.
+func (d *Disk) OpenWrite(name string) (vfs.File, error) {
+	f, err := d.Mem.OpenWrite(name)
+	return file{f, d, name}, err
+}
+
+type file struct {
+	vfs.File
+	disk *Disk
+	name string
+}
+
+func (f file) Truncate(size int64) error {
+	return f.disk.change(func() error { return f.File.Truncate(size) }, func() { f.disk.sizes[f.name] = size })
+}
+
+// WriteAt writes as much as fits, as a real disk does.
+func (f file) WriteAt(data []byte, offset int64) (int, error) {
+	d := f.disk
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	largest := (blocksFor(d.sizes[f.name]) + max(d.blocks-d.usedBlocks(), 0)) * BlockBytes
+	n, err := f.File.WriteAt(data[:min(int64(len(data)), max(largest-offset, 0))], offset)
+	if n > 0 {
+		d.sizes[f.name] = max(d.sizes[f.name], offset+int64(n))
+	}
+	if err == nil && n < len(data) {
+		err = syscall.ENOSPC
+	}
+	return n, err
+}
