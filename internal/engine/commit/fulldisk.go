@@ -91,34 +91,39 @@ func (p *Pipeline) orderOnFullDisk(r *Request, full error) error {
 func (p *Pipeline) retryWithRoom(c claim, err error, attempt func() error) error {
 	for mayFree := true; p.checkOpen() == nil; {
 		p.diskFull, p.admitted = true, 0
+		edits := p.scheduler.Edits()
 		if refusal := p.checkIfDue(); refusal != nil {
 			err = refusal
 		} else { // the unfinished output of a job may have taken the last free space
 			p.scheduler.Pause(p.closing, func() { err = attempt() })
 		}
-		floor, _ := p.floor(c)
-		switch {
-		case !base.IsNoSpace(err) || p.checkOpen() != nil:
-			return err
-		case p.reserve.Spend(uint64(c.bytes), floor):
-		case mayFree && p.freeSpace(c):
-			mayFree = c.deleting
-		default:
+		if !base.IsNoSpace(err) || p.checkOpen() != nil {
 			return err
 		}
+		if floor, _ := p.floor(c); p.reserve.Spend(uint64(c.bytes), floor) {
+			continue
+		}
+		if !mayFree {
+			return err
+		}
+		p.freeSpace(c)
+		if p.scheduler.Edits() == edits {
+			return err
+		}
+		mayFree = c.deleting
 	}
 	return err
 }
 
 // freeSpace seals the active memtable if its flush may help c, and has the scheduler free some space.
-func (p *Pipeline) freeSpace(c claim) bool {
+func (p *Pipeline) freeSpace(c claim) {
 	active, worth := p.scheduler.WorthFlushing(compaction.Budget{Full: true})
 	if active != nil && active.Writes() > 0 && (worth || c.deleting) && p.tree.Current().Sealed() <= scheduler.MaxSealed {
 		if err := p.reserve.Retry(p.rotate); err != nil {
 			p.tree.Logger.Warn("cannot start a new log", "error", err)
 		}
 	}
-	return p.scheduler.FreeSpace(p.closing)
+	p.scheduler.FreeSpace(p.closing)
 }
 
 // deletesMuch reports whether the range deletions of b cover a tenth of the store.

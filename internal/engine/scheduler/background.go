@@ -67,7 +67,7 @@ func (s *Scheduler) compactLoop(ctx context.Context) {
 			}
 			return compaction.Budget{Garbage: rested && time.Since(start) < idleInterval}
 		}
-		state := searchState{s.edits(), s.Tree.Snapshots.Released(), allowed()}
+		state := searchState{s.Edits(), s.Tree.Snapshots.Released(), allowed()}
 		if !woken && state == settled && now < nextExpiry {
 			return idleInterval, nil
 		}

@@ -27,24 +27,23 @@ func (s *Scheduler) Pause(ctx context.Context, work func()) {
 }
 
 // FreeSpace is for when the disk is full. With the reserve's space, it flushes the sealed memtables
-// and runs some of the compactions that a full disk allows. It reports whether it has done any of that.
-func (s *Scheduler) FreeSpace(ctx context.Context) (worked bool) {
+// and runs some of the compactions that a full disk allows.
+func (s *Scheduler) FreeSpace(ctx context.Context) {
 	s.Pause(ctx, func() {
-		edits, sealed, last := s.edits(), s.Tree.Current().Sealed(), s.failedRound
+		edits, sealed, last := s.Edits(), s.Tree.Current().Sealed(), s.failedRound
 		budget := compaction.Budget{Full: true, MaxBytes: s.Reserve.Bytes()}
 		// Each loan lets other programs take the space, so none is made that seems to be in vain.
 		if last.edits == edits && last.sealed == sealed && time.Since(last.at) < lastRetry || !s.canFreeSpace(budget) {
 			return
 		}
 		s.Reserve.Lend(func() { s.freeSpace(ctx, budget) })
-		if worked = s.edits() > edits; !worked {
+		if s.Edits() == edits {
 			s.failedRound = failedRound{edits, sealed, time.Now()}
 			return
 		}
 		s.flusher.restart()
 		s.compactor.restart()
 	})
-	return worked
 }
 
 func (s *Scheduler) canFreeSpace(b compaction.Budget) bool {
@@ -71,11 +70,18 @@ func (s *Scheduler) freeSpace(ctx context.Context, b compaction.Budget) {
 	}
 }
 
-// WithSpace calls work, and again for as long as it finds the disk full and some space can be freed.
+// WithSpace calls work, and frees space and calls it again for as long as it finds the
+// disk full. It gives up once no flush or compaction has succeeded since the last call began.
 func (s *Scheduler) WithSpace(ctx context.Context, work func() error) error {
-	err := work()
-	for base.IsNoSpace(err) && s.FreeSpace(ctx) {
-		err = work()
+	for {
+		edits := s.Edits()
+		err := work()
+		if !base.IsNoSpace(err) {
+			return err
+		}
+		s.FreeSpace(ctx)
+		if s.Edits() == edits {
+			return err
+		}
 	}
-	return err
 }

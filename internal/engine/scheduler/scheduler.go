@@ -99,7 +99,8 @@ func (s *Scheduler) FlushSealed(ctx context.Context) error {
 	return s.FlushWhile(ctx, func(v *tree.Version) bool { return v.Sealed() > 0 && v.Memtables[0].LastSeq(engine.Only) <= active })
 }
 
-func (s *Scheduler) edits() uint64 { return s.Flushes.Load() + s.Compactions.Load() }
+// Edits returns how many flushes and compactions have been completed.
+func (s *Scheduler) Edits() uint64 { return s.Flushes.Load() + s.Compactions.Load() }
 
 // pin calls one of the tree's pinning methods, unless the store has failed.
 func (s *Scheduler) pin(pin func() (*tree.Version, error)) (*tree.Version, error) {
