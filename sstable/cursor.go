@@ -148,7 +148,7 @@ func (c *Cursor) fetch(number, direction int) ([]byte, error) {
 	if number < c.readFrom || number >= c.readTo {
 		if c.Stats != nil {
 			if cached, pin := r.sections.Cache.Get(slot, cpu.CurrentStripe()); cached != nil {
-				defer pin.Release()
+				defer pin.Leave()
 				c.Stats.CacheHits.Add(1)
 				return append(page.Sized(&c.Decoded, len(cached))[:0], cached...), nil
 			}

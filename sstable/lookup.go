@@ -2,8 +2,8 @@ package sstable
 
 import (
 	"github.com/siftdb/siftdb/internal/base/block"
-	"github.com/siftdb/siftdb/internal/base/cache"
 	"github.com/siftdb/siftdb/internal/base/entry"
+	"github.com/siftdb/siftdb/internal/base/grace"
 	"github.com/siftdb/siftdb/internal/base/page"
 	"github.com/siftdb/siftdb/internal/cpu"
 	"github.com/siftdb/siftdb/internal/engine"
@@ -37,7 +37,7 @@ type BlockHandle struct {
 	block   block.Block
 	reader  *Reader
 	number  int
-	pin     cache.Pin
+	pin     grace.Reader
 	buffers *page.Buffers
 	older   *page.Buffers // holds older versions, if the block is read in parts
 }
@@ -95,7 +95,7 @@ func (h *BlockHandle) MayKeep(value []byte) bool {
 
 // Release unpins the block, or returns its buffer to the pool.
 func (h *BlockHandle) Release() {
-	h.pin.Release()
+	h.pin.Leave()
 	if h.buffers != nil {
 		h.buffers.Recycle()
 	}

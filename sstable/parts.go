@@ -50,7 +50,7 @@ func (r *Reader) pickOlder(number int, seq uint64, v *entry.Version, buffers **p
 	data, pin := r.sections.Cache.Get(slot, cpu.CurrentStripe())
 	if data != nil {
 		data = append(page.Sized(&(*buffers).Decoded, len(data))[:0], data...)
-		pin.Release()
+		pin.Leave()
 	} else {
 		if data, err = r.readPart(number, h, i, *buffers); err != nil {
 			return false, err

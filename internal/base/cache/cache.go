@@ -12,16 +12,21 @@
 //
 // Memory follows the blocks that can still be read. The first segments are small,
 // and a segment is freed once most of its blocks belong to tables that are gone.
+//
+// An evicted segment is freed after a grace period. Each segment has its own readers, so a
+// reader that is preempted holds back one segment. With one grace period for them all, a busy
+// process would replace a segment only once in each round of the scheduler.
 package cache
 
 import (
 	"encoding/binary"
 	"iter"
 	"math"
-	"runtime"
+	"slices"
 	"sync"
 	"sync/atomic"
 
+	"github.com/siftdb/siftdb/internal/base/grace"
 	"github.com/siftdb/siftdb/internal/cpu"
 )
 
@@ -50,22 +55,19 @@ type Slot struct{ position atomic.Uint64 }
 type Cache struct {
 	capacity, segmentBytes uint64 // the most for all segments, and for one
 
-	// These are written under mu, and seldom.
+	// These are written seldom, and all but held under mu.
 	visible    [maxSegments]atomic.Pointer[segment] // the segments that readers may use, by number
 	agingBelow atomic.Uint64                        // blocks before this position are evicted soon
 	roomUntil  atomic.Uint64                        // the head can reach this position without evicting
-	held       atomic.Uint64                        // the size of all segments
-
-	pins [cpu.Stripes][maxSegments]atomic.Int32
+	held       atomic.Uint64                        // the size of all segments, and of the evicted ones that are still read
 
 	mu       sync.Mutex
 	head     atomic.Uint64 // the position of the next block; written under mu
-	segments []*segment    // oldest first, hidden ones included; guarded by mu
-	users    int           // guarded by mu
+	segments []*segment    // oldest first; guarded by mu
 }
 
 // New returns a cache that takes at most size bytes, or nil if that holds nothing.
-// It admits blocks only between a Join and its Leave.
+// It needs no closing: it holds no memory once all the slots that it was offered are forgotten.
 func New(size int64) *Cache {
 	if size < minFullSegments*lineBytes {
 		return nil
@@ -81,42 +83,6 @@ func New(size int64) *Cache {
 	return c
 }
 
-// Join counts one more store that uses the cache.
-func (c *Cache) Join() {
-	if c != nil {
-		c.mu.Lock()
-		defer c.mu.Unlock()
-		c.users++
-	}
-}
-
-// Leave undoes Join. The last store to leave waits for all pins, and frees the memory.
-func (c *Cache) Leave() {
-	if c == nil {
-		return
-	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.users--
-	for c.users == 0 {
-		c.freeSegments(func(*segment) bool { return true })
-		if len(c.segments) == 0 {
-			return
-		}
-		runtime.Gosched() //nolint:forbidigo // the reader that holds a pin may need this processor
-	}
-}
-
-// A Pin keeps a block's bytes from being reused. The zero Pin holds nothing.
-type Pin struct{ count *atomic.Int32 }
-
-// Release ends the pin. The block's bytes must not be touched afterwards.
-func (p Pin) Release() {
-	if p.count != nil {
-		p.count.Add(-1)
-	}
-}
-
 // find returns the segment that holds what a slot's position names, or nil.
 func (c *Cache) find(position uint64) *segment {
 	if position == 0 || position >= missed {
@@ -128,26 +94,25 @@ func (c *Cache) find(position uint64) *segment {
 	return nil
 }
 
-// Get returns the block of slot, or nil. The caller releases the pin promptly,
-// and lets no pointer into the block outlive it.
-func (c *Cache) Get(slot *Slot, id cpu.Stripe) ([]byte, Pin) {
+// Get returns the block of slot, or nil. The caller lets the reader leave promptly,
+// and lets no pointer into the block outlive that.
+func (c *Cache) Get(slot *Slot, id cpu.Stripe) ([]byte, grace.Reader) {
 	position := slot.position.Load()
 	s := c.find(position)
 	if s == nil {
-		return nil, Pin{}
+		return nil, grace.Reader{}
 	}
 	s.prefetch(position)
-	pin := Pin{&c.pins[id][position%maxSegments]}
-	pin.count.Add(1)
-	if c.visible[position%maxSegments].Load() != s {
-		pin.Release()
-		return nil, Pin{}
+	reader := s.readers.Enter(id)
+	if c.visible[position%maxSegments].Load() != s { // it was evicted before the reader entered
+		reader.Leave()
+		return nil, grace.Reader{}
 	}
 	block := s.block(position)
 	if position < c.agingBelow.Load() {
 		c.append(slot, block)
 	}
-	return block, pin
+	return block, reader
 }
 
 // Has reports whether the block of slot is in the cache at this moment.
@@ -185,7 +150,7 @@ func (c *Cache) append(slot *Slot, block []byte) {
 		return
 	}
 	defer c.mu.Unlock()
-	if c.users == 0 || slot.position.Load() == forgotten {
+	if slot.position.Load() == forgotten {
 		return
 	}
 	size := storedSize(block)
@@ -222,7 +187,13 @@ func (c *Cache) Forget(slots iter.Seq[*Slot]) {
 	for slot := range slots {
 		c.setSlot(slot, forgotten)
 	}
-	c.freeSegments(func(s *segment) bool { return s.live < s.used/4 })
+	for _, s := range slices.Clone(c.segments) {
+		if s.live < s.used/4 {
+			c.evict(s)
+			c.freeLater(s)
+			c.updateLimits()
+		}
+	}
 }
 
 // Bytes returns how much memory the cache holds.

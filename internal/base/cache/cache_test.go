@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"math/rand/v2"
 	"runtime"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -16,19 +17,12 @@ import (
 
 const size = 16 << 10
 
-func newCache(t *testing.T) *Cache {
-	c := New(size)
-	c.Join()
-	t.Cleanup(c.Leave)
-	return c
-}
-
 func block(number int) []byte { return bytes.Repeat([]byte{byte(number)}, 100+number%300) }
 
 // read gets a block as a lookup does, offers it after a miss, and reports whether it hit.
 func read(t *testing.T, c *Cache, slot *Slot, number int) bool {
 	data, pin := c.Get(slot, cpu.CurrentStripe())
-	defer pin.Release()
+	defer pin.Leave()
 	if data == nil {
 		c.Offer(slot, block(number))
 		return false
@@ -48,7 +42,7 @@ func readNewBlocks(t *testing.T, c *Cache, blocks, times int) {
 }
 
 func TestReadersNeverSeeAnotherBlockDuringEviction(t *testing.T) {
-	c, slots := newCache(t), make([]Slot, 150)
+	c, slots := New(size), make([]Slot, 150)
 	var readers sync.WaitGroup
 	var hits atomic.Int64
 	for range 4 {
@@ -67,18 +61,18 @@ func TestReadersNeverSeeAnotherBlockDuringEviction(t *testing.T) {
 }
 
 func TestAPinnedBlockIsKeptWhileOthersAreEvicted(t *testing.T) {
-	c := newCache(t)
+	c := New(size)
 	var slot Slot
 	c.Offer(&slot, block(7))
 	data, pin := c.Get(&slot, 0)
-	defer pin.Release()
+	defer pin.Leave()
 	readNewBlocks(t, c, 1000, 2)
 	assert.Equal(t, block(7), data)
 	assert.Greater(t, c.head.Load(), uint64(10*size))
 }
 
 func TestWhatIsReadOnceDisplacesNothing(t *testing.T) {
-	c := newCache(t)
+	c := New(size)
 	var slot Slot
 	c.Offer(&slot, block(7))
 	readNewBlocks(t, c, 1000, 1)
@@ -86,7 +80,7 @@ func TestWhatIsReadOnceDisplacesNothing(t *testing.T) {
 }
 
 func TestABlockStaysOnlyWhileItIsInUse(t *testing.T) {
-	c := newCache(t)
+	c := New(size)
 	var hot, cold Slot
 	c.Offer(&hot, block(7))
 	c.Offer(&cold, block(8))
@@ -97,16 +91,16 @@ func TestABlockStaysOnlyWhileItIsInUse(t *testing.T) {
 	assert.False(t, read(t, c, &cold, 8))
 }
 
-func TestAClosedOrAbsentCacheHoldsNothing(t *testing.T) {
+func TestAnEmptiedOrAbsentCacheHoldsNothing(t *testing.T) {
 	c := New(size)
-	c.Join()
 	var slot, huge Slot
 	c.Offer(&huge, make([]byte, size))
 	c.Offer(&slot, block(7))
 	assert.False(t, read(t, c, &huge, 7))
-	c.Leave()
+	c.Forget(slices.Values([]*Slot{&slot, &huge}))
 	for range 3 {
 		assert.False(t, read(t, c, &slot, 7))
 		assert.False(t, read(t, nil, new(Slot), 7))
 	}
+	assert.Zero(t, c.Bytes())
 }

@@ -1,11 +1,8 @@
-//go:build !unix
+//go:build !unix || aix
 
 package cache
 
-// memory is a segment's bytes.
-type memory struct{ data []byte }
-
-func allocate(size int) memory { return memory{make([]byte, size)} }
+func allocate(size int) []byte { return make([]byte, size) }
 
 // free leaves the memory to the garbage collector.
-func (memory) free() {}
+func free([]byte) {}

@@ -36,16 +36,9 @@ func (b *table) readAll(t *testing.T, c *Cache) (hits int) {
 	return hits
 }
 
-func joined(t *testing.T, size int64) *Cache {
-	c := New(size)
-	c.Join()
-	t.Cleanup(c.Leave)
-	return c
-}
-
 func TestACacheOfAnySizeStartsSmall(t *testing.T) {
 	for _, size := range []int64{1 << 20, 64 << 20, 1 << 40, math.MaxInt64} {
-		c, small := joined(t, size), table{slots: make([]Slot, 10)}
+		c, small := New(size), table{slots: make([]Slot, 10)}
 		assert.Zero(t, c.Bytes())
 		small.readAll(t, c)
 		assert.Equal(t, 10, small.readAll(t, c))
@@ -56,7 +49,7 @@ func TestACacheOfAnySizeStartsSmall(t *testing.T) {
 func TestNearlyAllOfTheCapacityHoldsBlocks(t *testing.T) {
 	data := bytes.Repeat([]byte{7}, 4000)
 	for _, size := range []int{300 << 10, 5_000_000, 70 << 20} {
-		c, slots, hits := joined(t, int64(size)), make([]Slot, size/len(data)), 0
+		c, slots, hits := New(int64(size)), make([]Slot, size/len(data)), 0
 		for i := range slots {
 			c.Offer(&slots[i], data)
 		}
@@ -71,7 +64,7 @@ func TestNearlyAllOfTheCapacityHoldsBlocks(t *testing.T) {
 }
 
 func TestAFewLiveBlocksDoNotKeepTheDeadOnesAroundThem(t *testing.T) {
-	c, lasting := joined(t, 64<<20), table{slots: make([]Slot, 100)}
+	c, lasting := New(64<<20), table{slots: make([]Slot, 100)}
 	for round := range lasting.slots {
 		brief := table{round, make([]Slot, 300)}
 		lasting.read(t, c, round)
@@ -82,7 +75,7 @@ func TestAFewLiveBlocksDoNotKeepTheDeadOnesAroundThem(t *testing.T) {
 }
 
 func TestFreedSpaceIsUsedBeforeAnythingIsEvicted(t *testing.T) {
-	c, lasting := joined(t, 1<<20), table{slots: make([]Slot, 1000)}
+	c, lasting := New(1<<20), table{slots: make([]Slot, 1000)}
 	lasting.readAll(t, c)
 	for round := range 20 {
 		brief := table{round, make([]Slot, 1000)}
@@ -94,36 +87,34 @@ func TestFreedSpaceIsUsedBeforeAnythingIsEvicted(t *testing.T) {
 }
 
 func TestAForgottenBlockStaysWhilePinnedAndIsNotCachedAgain(t *testing.T) {
-	c, gone := joined(t, size), table{7, make([]Slot, 1)}
+	c, gone := New(size), table{7, make([]Slot, 1)}
 	gone.readAll(t, c)
 	data, pin := c.Get(&gone.slots[0], 0)
 	c.Forget(gone.all)
 	assert.Equal(t, block(7), data)
-	pin.Release()
+	assert.NotZero(t, c.Bytes())
+	pin.Leave()
+	assert.Zero(t, c.Bytes())
 	assert.Zero(t, gone.readAll(t, c)+gone.readAll(t, c))
-	c.Forget(gone.all)
 	assert.Zero(t, c.Bytes())
 }
 
 func TestLiveBytesStayExactWhileUsersComeAndGo(t *testing.T) {
-	c := joined(t, 256<<10)
+	c := New(256 << 10)
 	var users sync.WaitGroup
 	for range 4 {
 		users.Go(func() {
 			for range 30 {
-				c.Join()
 				own := table{rand.IntN(1000), make([]Slot, 1+rand.IntN(600))}
 				var readers sync.WaitGroup
 				readers.Go(func() { own.readAll(t, c); own.readAll(t, c) })
 				own.readAll(t, c)
 				c.Forget(own.all)
-				c.Leave()
 				readers.Wait()
 				assert.LessOrEqual(t, c.Bytes(), uint64(256<<10))
 			}
 		})
 	}
 	users.Wait()
-	c.Forget(new(table).all)
 	assert.Zero(t, c.Bytes())
 }

@@ -1,33 +1,72 @@
-//go:build unix
+//go:build unix && !aix
 
 package cache
 
 import (
+	"math/bits"
+	"runtime"
+	"sync"
+
 	"golang.org/x/sys/unix"
 
 	"github.com/siftdb/siftdb/internal/cpu"
 )
 
-// memory is a segment's bytes, and the mapping that they lie in. Each segment has
-// its own mapping because unmapping returns pages at once on every system, whereas
-// MADV_DONTNEED does so only on Linux.
-type memory struct{ data, mapping []byte }
+// unused holds the mappings whose pages have gone back to the system, by the logarithm of their size.
+// Nothing is ever unmapped, so that code which keeps a slice for too long reads wrong bytes, and does not crash.
+var unused struct {
+	sync.Mutex
+	mappings [bits.UintSize][][]byte
+}
 
-// allocate maps size bytes outside the Go heap. On the heap, they would raise the
-// garbage collector's target, and so let as much garbage again build up. If the
-// system refuses, the result's data is nil.
-func allocate(size int) memory {
+func sizeClass(size int) int { return bits.Len(uint(size - 1)) }
+
+// allocate returns size bytes outside the Go heap. On the heap, they would raise the garbage
+// collector's target, and so let as much garbage again build up. If the system refuses, it returns nil.
+func allocate(size int) []byte {
+	mapping := takeUnused(sizeClass(size))
+	if mapping == nil {
+		mapping = newMapping(1 << sizeClass(size))
+	}
+	if mapping == nil {
+		return nil
+	}
+	cpu.PreferHugePages(mapping[:size])
+	return mapping[:size]
+}
+
+func takeUnused(class int) []byte {
+	unused.Lock()
+	defer unused.Unlock()
+	list := unused.mappings[class]
+	if len(list) == 0 {
+		return nil
+	}
+	unused.mappings[class] = list[:len(list)-1]
+	return list[len(list)-1]
+}
+
+func newMapping(size int) []byte {
 	var slack int // lets the data start at a huge page, and is never touched
 	if size >= cpu.HugePageBytes {
 		slack = cpu.HugePageBytes
 	}
 	mapping, err := unix.Mmap(-1, 0, size+slack, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_ANON|unix.MAP_PRIVATE)
 	if err != nil {
-		return memory{}
+		return nil
 	}
-	data := mapping[min(cpu.BytesBeforeHugePage(mapping), slack):][:size:size]
-	cpu.PreferHugePages(data)
-	return memory{data, mapping}
+	return mapping[min(cpu.BytesBeforeHugePage(mapping), slack):][:size:size]
 }
 
-func (m memory) free() { _ = unix.Munmap(m.mapping) } // after a failure the pages stay mapped, and nothing uses them
+// free gives the pages of a result of allocate back. Linux takes them at once, and other systems when they need them.
+func free(data []byte) {
+	mapping, advice := data[:cap(data)], unix.MADV_FREE
+	if runtime.GOOS == "linux" {
+		advice = unix.MADV_DONTNEED
+	}
+	_ = unix.Madvise(mapping, advice) // after a failure the pages stay, for the mapping's next use
+	unused.Lock()
+	defer unused.Unlock()
+	class := sizeClass(len(mapping))
+	unused.mappings[class] = append(unused.mappings[class], mapping)
+}

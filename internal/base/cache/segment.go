@@ -5,6 +5,7 @@ import (
 	"math/bits"
 	"slices"
 
+	"github.com/siftdb/siftdb/internal/base/grace"
 	"github.com/siftdb/siftdb/internal/cpu"
 )
 
@@ -21,8 +22,9 @@ const (
 // A segment is one use of a piece of memory. It holds the blocks from position start on.
 type segment struct {
 	start, number uint64
-	memory
-	used, live uint64 // the bytes appended, and those that a slot still names; guarded by Cache.mu
+	data          []byte
+	readers       grace.Domain
+	used, live    uint64 // the bytes appended, and those that a slot still names; guarded by Cache.mu
 }
 
 func (s *segment) size() uint64 { return uint64(len(s.data)) }
@@ -30,13 +32,13 @@ func (s *segment) size() uint64 { return uint64(len(s.data)) }
 // from returns the memory from a slot's position on.
 func (s *segment) from(position uint64) []byte { return s.data[position&^(lineBytes-1)-s.start:] }
 
-// block needs a pin or Cache.mu.
+// block is for one of the readers, or the holder of Cache.mu.
 func (s *segment) block(position uint64) []byte {
 	stored := s.from(position)
 	return stored[lengthBytes:][:binary.LittleEndian.Uint32(stored)]
 }
 
-// prefetch needs no pin, since a prefetch of any address is harmless.
+// prefetch is for anyone, since a prefetch of any address is harmless.
 func (s *segment) prefetch(position uint64) {
 	stored := s.from(position)
 	cpu.Prefetch(stored[:min(headBytes, len(stored))])
@@ -44,13 +46,11 @@ func (s *segment) prefetch(position uint64) {
 
 // The callers of the methods below hold mu.
 
-func (c *Cache) hidden(s *segment) bool { return c.visible[s.number].Load() != s }
-
 // newest returns the segment that takes new blocks, or nil if that was evicted. An
 // earlier one cannot take its place, since positions would then be used twice.
 func (c *Cache) newest() *segment {
 	if n := len(c.segments); n > 0 {
-		if s := c.segments[n-1]; !c.hidden(s) && s.start+s.used == c.head.Load() {
+		if s := c.segments[n-1]; s.start+s.used == c.head.Load() {
 			return s
 		}
 	}
@@ -58,7 +58,7 @@ func (c *Cache) newest() *segment {
 }
 
 // segmentWithRoom returns the newest segment, or starts one if that has no room for
-// need more bytes. It returns nil if readers have pinned too much, or the system has no memory.
+// need more bytes. It returns nil if readers still hold too much, or the system has no memory.
 func (c *Cache) segmentWithRoom(need uint64) *segment {
 	if s := c.newest(); s != nil && s.used+need <= s.size() {
 		return s
@@ -70,9 +70,9 @@ func (c *Cache) segmentWithRoom(need uint64) *segment {
 	for _, s := range c.segments {
 		taken |= 1 << s.number
 	}
-	s := &segment{start: c.head.Load(), number: uint64(bits.TrailingZeros64(^taken)), memory: reused}
+	s := &segment{start: c.head.Load(), number: uint64(bits.TrailingZeros64(^taken)), data: reused}
 	if s.data == nil && s.number < maxSegments && c.held.Load()+size <= c.capacity {
-		s.memory = allocate(int(size))
+		s.data = allocate(int(size))
 	}
 	if s.data == nil {
 		return nil
@@ -86,51 +86,33 @@ func (c *Cache) segmentWithRoom(need uint64) *segment {
 	return s
 }
 
-// makeRoom evicts the oldest segments that are not pinned, until size more bytes
-// fit. If one of them has that size, it returns its memory instead of freeing it.
-func (c *Cache) makeRoom(size uint64) (reused memory) {
-	c.segments = slices.DeleteFunc(c.segments, func(s *segment) bool {
-		if c.held.Load()+size <= c.capacity && !c.hidden(s) || !c.evict(s) {
-			return false
+// makeRoom evicts the oldest segments until size more bytes fit. If one of them has
+// that size and no reader, it returns its memory instead of freeing it.
+func (c *Cache) makeRoom(size uint64) (reused []byte) {
+	for len(c.segments) > 0 && c.held.Load()+size > c.capacity {
+		s := c.segments[0]
+		c.evict(s)
+		if s.size() == size && s.readers.Empty() {
+			c.held.Add(-size)
+			return s.data
 		}
-		if reused.data == nil && s.size() == size {
-			reused = s.memory
-		} else {
-			s.free()
-		}
-		return true
-	})
-	return reused
-}
-
-// freeSegments evicts the unwanted segments. One that is pinned stays hidden, and
-// is freed by the next call of this or of makeRoom.
-func (c *Cache) freeSegments(unwanted func(*segment) bool) {
-	before := len(c.segments)
-	c.segments = slices.DeleteFunc(c.segments, func(s *segment) bool {
-		if !unwanted(s) && !c.hidden(s) || !c.evict(s) {
-			return false
-		}
-		s.free()
-		return true
-	})
-	if len(c.segments) < before {
-		c.updateLimits()
+		c.freeLater(s)
 	}
+	return nil
 }
 
-// evict hides s from new readers. If no reader has it pinned, it reports true, and
-// the caller takes its memory. Get pins first and then checks that s is visible, while
-// evict hides it first and then checks the pins. So at least one sees the other's change.
-func (c *Cache) evict(s *segment) bool {
+// evict hides s from new readers.
+func (c *Cache) evict(s *segment) {
 	c.visible[s.number].Store(nil)
-	for id := range c.pins {
-		if c.pins[id][s.number].Load() != 0 {
-			return false
-		}
-	}
-	c.held.Add(-s.size())
-	return true
+	c.segments = slices.DeleteFunc(c.segments, func(other *segment) bool { return other == s })
+}
+
+// freeLater frees an evicted segment when its last reader leaves, or at once if it has none.
+func (c *Cache) freeLater(s *segment) {
+	s.readers.Defer(func() {
+		free(s.data)
+		c.held.Add(-s.size())
+	})
 }
 
 // updateLimits sets roomUntil and agingBelow, after the list of segments has changed.

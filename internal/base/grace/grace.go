@@ -80,6 +80,9 @@ func (d *Domain) Wait() {
 	<-left
 }
 
+// Empty reports whether all who entered before the call have left.
+func (d *Domain) Empty() bool { return !d.hasReaders(0) && !d.hasReaders(1) }
+
 // advance ends and starts grace periods until one has to wait for a reader, or none is needed.
 func (d *Domain) advance() {
 	d.mu.Lock()

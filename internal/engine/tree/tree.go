@@ -106,7 +106,6 @@ func New(c Config, state *manifest.State, memtables []*memtable.Table) *Tree {
 	if c.History != nil {
 		t.FlushedLogs.KeepBytes = c.History.KeepBytes
 	}
-	t.Cache.Join()
 	t.history.Store(c.History)
 	t.nextNumber.Store(state.NextNumber)
 	v := t.newVersion(state, memtables, new(Version))
@@ -224,7 +223,6 @@ func (t *Tree) Close() error {
 		for _, table := range t.tableRefs.held() { // an iterator may never be closed
 			table.Sections.ForgetBlocks()
 		}
-		t.Cache.Leave()
 	}
 	return nil
 }

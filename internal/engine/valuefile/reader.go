@@ -77,7 +77,7 @@ func (r *Reader) AppendCached(dst, key []byte, h *tablefile.ValueHandle, table *
 		return dst, false, err
 	}
 	if value, pin := table.Cache.Get(slot, cpu.CurrentStripe()); value != nil {
-		defer pin.Release()
+		defer pin.Leave()
 		return append(dst, value...), true, nil
 	}
 	whole, err := r.Append(dst, key, h)
