@@ -33,7 +33,7 @@ type Iterator struct {
 // caller must close it. To read a range in order, Scan is simpler.
 func (r *reader) NewIterator(span Range) *Iterator {
 	it := &Iterator{db: r.db, prefix: r.bucket.prefix}
-	var state read.ReadState
+	var state read.State
 	err := r.readState(&state)
 	if err == nil {
 		err = it.scan.Start(r.db.tree, r.bucket.storedRange(span).Clone(), state)

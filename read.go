@@ -37,7 +37,7 @@ type reader struct {
 func (*reader) isReader() {}
 
 // readState sets state to what r sees.
-func (r *reader) readState(state *read.ReadState) error {
+func (r *reader) readState(state *read.State) error {
 	if r.bucket.err != nil {
 		return r.bucket.err
 	}
@@ -91,7 +91,7 @@ var longKeyPool = sync.Pool{New: func() any { return new([MaxKeySize]byte) }}
 
 // lookupUsing is lookup with a buffer for storedKey.
 func (r *reader) lookupUsing(buffer, key []byte, l *read.Lookup) error {
-	if err := r.readState(&l.ReadState); err != nil {
+	if err := r.readState(&l.State); err != nil {
 		return err
 	}
 	key, err := r.storedKey(buffer, key)
@@ -156,7 +156,7 @@ func expiryTime(expires bool, unixMilli int64) time.Time {
 // MultiGet returns the values of keys at one point in time: nil for an absent
 // key, and not nil for an empty value. It is faster than a loop of Gets.
 func (r *reader) MultiGet(keys [][]byte) ([][]byte, error) {
-	var state read.ReadState
+	var state read.State
 	if err := r.readState(&state); err != nil {
 		return nil, err
 	}

@@ -28,7 +28,7 @@ func readAgain(t *tree.Tree, loss *tablefile.Loss) error {
 		return Get(t, loss.Span.Start, &Lookup{WantValue: true})
 	}
 	var s Scan
-	if err := s.Start(t, loss.Span, ReadState{}); err != nil {
+	if err := s.Start(t, loss.Span, State{}); err != nil {
 		return err
 	}
 	defer s.Close()
@@ -40,7 +40,7 @@ func readAgain(t *tree.Tree, loss *tablefile.Loss) error {
 
 // LostWrites returns an error for each recorded loss of entries that the latest reader can meet.
 func LostWrites(v *tree.Version) (damage []error) {
-	state := ReadState{Seq: v.Seq()}
+	state := State{Seq: v.Seq()}
 	for _, loss := range v.LostEntries().Overlapping(keys.Range{}) {
 		if (version{v}).affectsRange(loss, loss.Span, &state) {
 			damage = append(damage, &loss.Cause)
@@ -60,11 +60,11 @@ func ObsoleteLosses(t *tree.Tree) map[*tablefile.Loss]bool {
 		return nil
 	}
 	readers := t.Snapshots.Readers()
-	oldest := ReadState{Seq: min(readers.Oldest(), v.FlushedSeq)}
+	oldest := State{Seq: min(readers.Oldest(), v.FlushedSeq)}
 	obsolete := map[*tablefile.Loss]bool{}
 	for _, loss := range v.Losses {
 		if loss.OnlyValue {
-			l := Lookup{ReadState: ReadState{Seq: v.FlushedSeq, Time: readers.Latest()}}
+			l := Lookup{State: State{Seq: v.FlushedSeq, Time: readers.Latest()}}
 			err := version{v}.get(loss.Span.Start, keys.Hash(loss.Span.Start), &l)
 			obsolete[loss] = err == nil && (l.Outcome != Found || l.foundSeq != loss.MaxSeq)
 		} else {

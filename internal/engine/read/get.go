@@ -14,7 +14,7 @@ import (
 
 // A Lookup holds the parameters and the result of one Get.
 type Lookup struct {
-	ReadState
+	State
 	WantValue bool
 	InPlace   bool    // a value for which Value has no room is not read, and WantValue is then cleared
 	Trace     *[]Step // if not nil, gains a step for each memtable and run visited
@@ -94,7 +94,7 @@ func (l *Lookup) clearResult() {
 
 // getPinned is Get for a follower's snapshot, which has a version of its own.
 func getPinned(t *tree.Tree, key []byte, hash uint64, l *Lookup) error {
-	v, err := pinForRead(t, &l.ReadState)
+	v, err := pinForRead(t, &l.State)
 	if err != nil {
 		return err
 	}
@@ -255,7 +255,7 @@ func (v version) setResult(key []byte, newest *entry.Version, l *Lookup) error {
 // describeResult is setResult without the value.
 func (v version) describeResult(key []byte, newest *entry.Version, l *Lookup) (err error) {
 	l.foundSeq = newest.Seq
-	if l.Outcome, err = v.outcome(key, newest, &l.ReadState); l.Outcome == Found {
+	if l.Outcome, err = v.outcome(key, newest, &l.State); l.Outcome == Found {
 		l.Size, l.Expires, l.Expiry = newest.Len(), newest.Kind == entry.Expiring, newest.Expiry
 		l.WantValue = l.WantValue && (!l.InPlace || l.Size <= cap(l.Value)-len(l.Value))
 	}

@@ -11,7 +11,7 @@ import (
 // A read fails if a lost write could change its result. See tree.Losses.
 
 // affectsRange reports whether a write of the loss may count in span, for a reader in state.
-func (v version) affectsRange(loss *tablefile.Loss, span keys.Range, state *ReadState) bool {
+func (v version) affectsRange(loss *tablefile.Loss, span keys.Range, state *State) bool {
 	rest := span.Intersect(loss.Span)
 	if state.Seq < loss.MinSeq || rest.Empty() {
 		return false
@@ -30,14 +30,14 @@ func (v version) affectsRange(loss *tablefile.Loss, span keys.Range, state *Read
 }
 
 // affectsKey is affectsRange for a key whose newest readable version is seq, or 0 if there is none.
-func (v version) affectsKey(loss *tablefile.Loss, key []byte, seq uint64, state *ReadState) bool {
+func (v version) affectsKey(loss *tablefile.Loss, key []byte, seq uint64, state *State) bool {
 	return seq <= loss.MaxSeq && loss.MayHold(key) && v.affectsRange(loss, keys.Single(key), state)
 }
 
 // checkLookup returns a recorded loss that may make the result in l wrong, or nil.
 func (v version) checkLookup(key []byte, l *Lookup) error {
 	for _, loss := range v.LostEntries().Overlapping(keys.Single(key)) {
-		if v.affectsKey(loss, key, l.foundSeq, &l.ReadState) {
+		if v.affectsKey(loss, key, l.foundSeq, &l.State) {
 			return loss
 		}
 	}
@@ -46,7 +46,7 @@ func (v version) checkLookup(key []byte, l *Lookup) error {
 
 // checkBlockError returns err, which came from reading the block of key, unless the lookup can do without that block.
 func (v version) checkBlockError(err error, key []byte, l *Lookup) error {
-	if loss, ok := errors.AsType[*tablefile.Loss](err); ok && !v.affectsKey(loss, key, 0, &l.ReadState) {
+	if loss, ok := errors.AsType[*tablefile.Loss](err); ok && !v.affectsKey(loss, key, 0, &l.State) {
 		return nil
 	}
 	return err

@@ -39,13 +39,13 @@ type pendingKey struct {
 }
 
 // MultiGet returns the values of list in state, with nil for a key that has none.
-func MultiGet(t *tree.Tree, list [][]byte, state ReadState) ([][]byte, error) {
+func MultiGet(t *tree.Tree, list [][]byte, state State) ([][]byte, error) {
 	v, err := pinForRead(t, &state)
 	if err != nil {
 		return nil, err
 	}
 	defer v.Unpin()
-	g := multiGet{version{v}, Lookup{ReadState: state, WantValue: true, Value: []byte{}, stripe: cpu.CurrentStripe()}, list, make([][]byte, len(list)), len(list), nil}
+	g := multiGet{version{v}, Lookup{State: state, WantValue: true, Value: []byte{}, stripe: cpu.CurrentStripe()}, list, make([][]byte, len(list)), len(list), nil}
 	t.Counters[g.lookup.stripe].Gets.Add(uint64(len(list)))
 	if v.LostEntries() != nil {
 		return g.oneByOne()

@@ -54,7 +54,7 @@ func waitForCall(method func(*tree.Tree) (*tree.Version, error)) {
 func TestAReadThatPinsALaterVersionUsesALaterSequenceNumber(t *testing.T) {
 	for name, read := range map[string]func(*tree.Tree) (string, error){
 		"MultiGet": func(tr *tree.Tree) (string, error) {
-			values, err := MultiGet(tr, [][]byte{key}, ReadState{})
+			values, err := MultiGet(tr, [][]byte{key}, State{})
 			if err != nil {
 				return "", err
 			}
@@ -62,7 +62,7 @@ func TestAReadThatPinsALaterVersionUsesALaterSequenceNumber(t *testing.T) {
 		},
 		"Scan": func(tr *tree.Tree) (string, error) {
 			var s Scan
-			if err := s.Start(tr, keys.Range{}, ReadState{}); err != nil {
+			if err := s.Start(tr, keys.Range{}, State{}); err != nil {
 				return "", err
 			}
 			defer s.Close()

@@ -15,7 +15,7 @@ import (
 	"github.com/siftdb/siftdb/internal/engine/tree"
 )
 
-// A Scan walks the live keys of a range, in one ReadState, in the direction of
+// A Scan walks the live keys of a range, in one State, in the direction of
 // its last seek. Each move reports whether it is on a key.
 type Scan struct {
 	Key     []byte // nil when on no key
@@ -27,7 +27,7 @@ type Scan struct {
 	DeadKeys int
 
 	version version
-	state   ReadState
+	state   State
 	*scanBuffers
 	rangeDeletes bool
 	skipState
@@ -51,7 +51,7 @@ const maxPooledValueBytes = 4 << 20
 var scanBufferPool = sync.Pool{New: func() any { return new(scanBuffers) }}
 
 // Start makes s a scan of span in t, which it keeps. If that works, the caller must Close it.
-func (s *Scan) Start(t *tree.Tree, span keys.Range, state ReadState) error {
+func (s *Scan) Start(t *tree.Tree, span keys.Range, state State) error {
 	dead := &t.Dead
 	if state.Snapshot != nil {
 		dead = &state.Snapshot.dead

@@ -40,7 +40,7 @@ func TestADeadRangeHidesOldValuesInATableThatIsTooNewToSkip(t *testing.T) {
 	defer tr.Close()
 	for _, want := range []string{"", "z"} {
 		var s Scan
-		require.NoError(t, s.Start(tr, keys.Range{}, ReadState{}))
+		require.NoError(t, s.Start(tr, keys.Range{}, State{}))
 		s.SeekGE(nil)
 		require.NoError(t, s.Err)
 		require.Equal(t, want, string(s.Key))

@@ -13,7 +13,7 @@ type Overlay struct{ table *memtable.Table }
 
 // Update brings the overlay up to date with writes, and makes state read through
 // it. The writes must start with those of the previous call.
-func (o *Overlay) Update(state *read.ReadState, writes entry.Batch) {
+func (o *Overlay) Update(state *read.State, writes entry.Batch) {
 	if writes.Count == 0 {
 		return
 	}

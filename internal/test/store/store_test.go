@@ -21,7 +21,6 @@ var (
 	ascending         = harness.Ascending
 	backUp            = harness.BackUp
 	catchUp           = harness.CatchUp
-	contents          = harness.Contents
 	filesOf           = harness.FilesOf
 	flipByte          = harness.FlipByte
 	folderBytes       = harness.FolderBytes
@@ -37,8 +36,6 @@ var (
 	put               = harness.Put
 	refresh           = harness.Refresh
 	requireAbsent     = harness.RequireAbsent
-	requireBackup     = harness.RequireBackup
-	requireCommits    = harness.RequireCommits
 	requireValue      = harness.RequireValue
 	scanKeys          = harness.ScanKeys
 	settle            = harness.Settle
@@ -47,6 +44,5 @@ var (
 	start             = harness.Start
 	tableCount        = harness.TableCount
 	value             = harness.Value
-	watchKeys         = harness.WatchKeys
 	within            = harness.Within
 )

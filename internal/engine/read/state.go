@@ -14,13 +14,13 @@ import (
 // A version is a tree.Version, with the steps of the read path as its methods.
 type version struct{ *tree.Version }
 
-// TxBaseSeq is where the sequence numbers in ReadState.TxWrites start. It makes
+// TxBaseSeq is where the sequence numbers in State.TxWrites start. It makes
 // a transaction's own writes newer than any committed one.
 const TxBaseSeq = 1 << 59
 
-// A ReadState says which writes a read sees, and at what time it checks expiry.
-// The zero ReadState sees all that is committed when the read starts.
-type ReadState struct {
+// A State says which writes a read sees, and at what time it checks expiry.
+// The zero State sees all that is committed when the read starts.
+type State struct {
 	Snapshot *Snapshot     // unless nil, Seq and Time are its own
 	Seq      uint64        // of the last write that the read sees
 	Time     snapshot.Time // zero until the clock is needed
@@ -38,14 +38,14 @@ type ReadState struct {
 // run between the two steps and drop a value that Seq still needs, since no
 // snapshot protects it. In this order, the version can lack only writes that were
 // committed after the read began.
-func (s *ReadState) loadSeq(v *tree.Version) {
+func (s *State) loadSeq(v *tree.Version) {
 	if s.Snapshot == nil {
 		s.Seq = v.Committed.Load()
 	}
 }
 
 // lastSeenAbove returns the last write that the read sees of a source whose writes come after baseSeq.
-func (s *ReadState) lastSeenAbove(baseSeq uint64) uint64 {
+func (s *State) lastSeenAbove(baseSeq uint64) uint64 {
 	if baseSeq == TxBaseSeq {
 		return s.TxSeq
 	}
@@ -53,7 +53,7 @@ func (s *ReadState) lastSeenAbove(baseSeq uint64) uint64 {
 }
 
 // ownVersion returns the version that a follower's snapshot has pinned, or nil.
-func (s *ReadState) ownVersion() *tree.Version {
+func (s *State) ownVersion() *tree.Version {
 	if s.Snapshot == nil {
 		return nil
 	}
@@ -61,7 +61,7 @@ func (s *ReadState) ownVersion() *tree.Version {
 }
 
 // expired reports whether v, which must be of the kind Expiring, has expired.
-func (s *ReadState) expired(t *tree.Tree, v *entry.Version) bool {
+func (s *State) expired(t *tree.Tree, v *entry.Version) bool {
 	if s.Time.IsZero() { // a Get, which leaves no reading in the clock unless it sees an expiry
 		if !t.Snapshots.Clock.Tentative().Expired(v) {
 			return false
@@ -83,7 +83,7 @@ func (s *ReadState) expired(t *tree.Tree, v *entry.Version) bool {
 // coveringTombstones returns the range tombstones of the newest source that hides the
 // version seq of key from a reader in state, and a sequence number below all of them;
 // or nil. It picks tables by their bounds, since filters know nothing of range tombstones.
-func (v version) coveringTombstones(key []byte, seq uint64, state *ReadState) (_ *rangedel.Set, baseSeq uint64, _ error) {
+func (v version) coveringTombstones(key []byte, seq uint64, state *State) (_ *rangedel.Set, baseSeq uint64, _ error) {
 	if state.TxWrites != nil {
 		if set := state.TxWrites.RangeTombstones(engine.Only); set.Containing(key, seq, state.TxSeq) != nil {
 			return set, TxBaseSeq, nil
@@ -117,7 +117,7 @@ const (
 )
 
 // outcome says whether the newest visible version of key is a live value, and if not, why.
-func (v version) outcome(key []byte, newest *entry.Version, state *ReadState) (Outcome, error) {
+func (v version) outcome(key []byte, newest *entry.Version, state *State) (Outcome, error) {
 	switch {
 	case newest.Kind == entry.Tombstone:
 		return Deleted, nil
@@ -132,7 +132,7 @@ func (v version) outcome(key []byte, newest *entry.Version, state *ReadState) (O
 
 // pinForRead is Pin for a read of many keys. It also sets the state's time and
 // sequence number, unless a snapshot has.
-func pinForRead(t *tree.Tree, state *ReadState) (*tree.Version, error) {
+func pinForRead(t *tree.Tree, state *State) (*tree.Version, error) {
 	if v := state.ownVersion(); v != nil {
 		if t.Current() == nil || !v.TryPin() {
 			return nil, base.ErrClosed
