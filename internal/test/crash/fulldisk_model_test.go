@@ -1,6 +1,8 @@
 package crash
 
 import (
+	"bytes"
+	"log/slog"
 	"maps"
 	"math/rand/v2"
 	"syscall"
@@ -25,21 +27,35 @@ func contents(t *testing.T, scan func(siftdb.Range, func(key, value []byte) erro
 	return found
 }
 
-// The store fills its disk again and again. Deleted ranges are written again, and
-// snapshots and reopenings come in between.
+// The store fills its disk again and again. Deleted keys and ranges are written again, and
+// snapshots and reopenings come in between. Every third seed has large values.
 func TestAStoreOnADiskThatKeepsFillingAgreesWithAMap(t *testing.T) {
 	forSeeds(t, 6, func(t *testing.T, seed uint64) {
 		synctest.Test(t, func(t *testing.T) {
 			const keySpace = 3000
 			r, want := rand.New(rand.NewPCG(seed, 7)), map[string]string{}
 			s := &fullStore{t: t, opts: siftdb.Options{MemtableSize: 32 << 10, Durability: siftdb.Durability(seed % 2)}}
+			log := new(bytes.Buffer)
+			s.opts.Logger = slog.New(slog.NewTextHandler(log, nil))
+			if seed%3 == 0 {
+				s.opts.LargeValueSize = 1000
+			}
 			s.openOn(smalldisk.New(vfs.NewMem(), 768<<10))
 			var snapshot *siftdb.Snapshot
 			var snapshotWant map[string]string
 			next, refusals, resumptions, refused := 0, 0, 0, false
 			for step := range 8000 {
 				switch n := r.IntN(1000); {
-				case n < 4 || refused && n < 200:
+				case refused && n >= 950:
+					for range 100 {
+						key := inOrder(r.IntN(keySpace))
+						if err := s.db.Delete(key); err != nil {
+							require.ErrorIs(t, err, syscall.ENOSPC)
+							break
+						}
+						delete(want, string(key))
+					}
+				case n < 4 || refused && n < 100:
 					next = r.IntN(keySpace) // the next writes go into the deleted range
 					span := siftdb.Range{Start: inOrder(next), End: inOrder(next + r.IntN(keySpace/3))}
 					if err := s.db.DeleteRange(span); err != nil {
@@ -77,6 +93,8 @@ func TestAStoreOnADiskThatKeepsFillingAgreesWithAMap(t *testing.T) {
 			require.Equal(t, want, contents(t, s.db.Scan))
 			require.NoError(t, s.db.Verify(t.Context()))
 			require.Positive(t, resumptions, "after %d refusals", refusals)
+			require.NoError(t, s.db.Close())
+			require.Contains(t, log.String(), `reason="full disk"`)
 		})
 	})
 }

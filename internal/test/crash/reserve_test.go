@@ -3,6 +3,7 @@ package crash
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"syscall"
@@ -96,9 +97,12 @@ func TestPutsThatAreRefusedBetweenDeletionsDoNotUseUpTheirRoom(t *testing.T) {
 func TestDeletionsThatFreeNothingLeaveRoomForOneThatDoes(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s := fill(t, 4<<20, siftdb.Options{MemtableSize: 256 << 10}, inOrder)
+		for i := range 2000 { // a flush drops these, since no table has such keys
+			require.NoError(t, s.db.DeleteRange(siftdb.Prefix(fmt.Appendf(nil, "z%0200d", i))))
+		}
 		var err error
-		for i := 0; err == nil; i++ {
-			err = s.db.DeleteRange(siftdb.Prefix(fmt.Appendf(nil, "z%0200d", i)))
+		for i := 0; err == nil && i < 2000; i++ { // these lie among the keys, and so they stay
+			err = s.db.DeleteRange(siftdb.Prefix(slices.Concat(inOrder(i), incompressible(inOrder(i)))))
 		}
 		require.ErrorIs(t, err, syscall.ENOSPC)
 		s.requireRecovers()
