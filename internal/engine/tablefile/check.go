@@ -25,8 +25,8 @@ type blockChecker struct {
 	versions []entry.Version // of the key at hand
 }
 
-// flawOf takes in the next block. It returns why its entries cannot be trusted, or "" if they can.
-func (c *blockChecker) flawOf(b *block.Block) string {
+// flawOf takes in the next block, and calls visit with each good key. It returns why the entries cannot be trusted, or "" if they can.
+func (c *blockChecker) flawOf(b *block.Block, visit func(key []byte)) string {
 	var key []byte
 	previous := bytes.Clone(c.lastKey)
 	for i := range b.Len() {
@@ -39,6 +39,7 @@ func (c *blockChecker) flawOf(b *block.Block) string {
 		case !c.bounds.Contains(key):
 			return "a key lies outside the table's bounds"
 		}
+		visit(key)
 		previous, key = key, previous
 	}
 	c.lastKey, c.keys = previous, c.keys+uint64(b.Len())

@@ -49,7 +49,7 @@ func (r *Sections) rebuild() (*rebuilt, error) {
 		if number > 0 {
 			s.separators = append(s.separators, b.Key(nil, 0))
 		}
-		if s.flawOf(&b) != "" {
+		if s.flawOf(&b, func([]byte) {}) != "" {
 			return nil, r.Corrupt(0, foreignTable)
 		}
 	}

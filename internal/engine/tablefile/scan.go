@@ -149,15 +149,10 @@ func (s *scanner) checkBlock(x *Index, number int, buffers *page.Buffers) error 
 	var b block.Block
 	b.Open(data)
 	keyBefore := s.lastKey
-	if flaw := s.flawOf(&b); flaw != "" {
+	if flaw := s.flawOf(&b, func(key []byte) { s.checkReachable(key, x, number) }); flaw != "" {
 		return s.reader.Corrupt(e.Offset, flaw)
 	}
 	s.closeGap(keyBefore, b.Key(nil, 0))
-	var key []byte
-	for i := range b.Len() {
-		key = b.Key(key, i)
-		s.checkReachable(key, x, number)
-	}
 	return nil
 }
 
