@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -8,6 +9,8 @@ import (
 	"slices"
 	"strconv"
 	"time"
+
+	"github.com/HdrHistogram/hdrhistogram-go"
 )
 
 // These figures are the suite's own. It also gives rowBytesWritten, rowDisk and rowMemory.
@@ -30,8 +33,8 @@ type suiteTrial struct {
 	stores   []store
 	releases []func() error // for Close to call, last first
 
-	latencies histogram
-	elapsed   time.Duration // in operations
+	latencies *hdrhistogram.Histogram // has a fixed size, which leaves the peak memory to the engine
+	elapsed   time.Duration           // in operations
 }
 
 // A plan is a workload whose stores are ready.
@@ -44,6 +47,7 @@ type plan struct {
 
 func (j job) runWorkload(e engine) (out outcome, err error) {
 	t := &suiteTrial{suiteJob: *j.Suite, engine: e, dir: j.Dir}
+	t.latencies = hdrhistogram.New(1, int64(24*time.Hour), 2) // two digits, so it errs by less than 1%
 	defer func() {
 		for _, release := range slices.Backward(t.releases) {
 			err = errors.Join(err, release())
@@ -75,9 +79,9 @@ func (j job) runWorkload(e engine) (out outcome, err error) {
 func (t *suiteTrial) figures() (figures, error) {
 	size, err := folderSize(t.dir)
 	f := figures{
-		rowOperations: float64(t.latencies.count),
-		rowThroughput: float64(t.latencies.count) / t.elapsed.Seconds(),
-		rowTail:       float64(t.latencies.quantile(0.999)),
+		rowOperations: float64(t.latencies.TotalCount()),
+		rowThroughput: float64(t.latencies.TotalCount()) / t.elapsed.Seconds(),
+		rowTail:       float64(t.latencies.ValueAtPercentile(99.9)),
 		rowDisk:       float64(size),
 	}
 	err = errors.Join(err, recordUsage(f))
@@ -119,7 +123,7 @@ func (t *suiteTrial) repeat(count uint64, limit time.Duration, op func(n uint64)
 		}
 		err := op(n)
 		now := time.Since(start)
-		t.latencies.add(now - elapsed)
+		err = cmp.Or(err, t.latencies.RecordValue(int64(now-elapsed)))
 		elapsed = now
 		if err != nil {
 			return err

@@ -185,19 +185,6 @@ func TestSuiteTableComparesOnlyEqualWork(t *testing.T) {
 	}
 }
 
-func TestHistogramErrsUpwardByUnderOnePercent(t *testing.T) {
-	for _, step := range []time.Duration{1, 37, time.Millisecond, time.Hour} {
-		var h histogram
-		for n := range time.Duration(2000) {
-			h.add((n + 1) * step)
-		}
-		for share, want := range map[float64]time.Duration{0.05: 100 * step, 0.999: 1998 * step} {
-			require.GreaterOrEqual(t, h.quantile(share), want)
-			require.LessOrEqual(t, h.quantile(share), want+want/100)
-		}
-	}
-}
-
 func TestBadSuiteFlagsAreNamed(t *testing.T) {
 	for flag, want := range map[string]string{
 		"-workloads=mail": `no workload is named "mail"`,
