@@ -1,12 +1,16 @@
 package wal
 
-import "sync"
+import (
+	"sync"
+
+	"github.com/siftdb/siftdb/internal/base/logformat"
+)
 
 // ownBytes is about the most that a log keeps for its buffer while that is empty.
 const ownBytes = 8 << 10
 
 // A largeBuffer has room for what Append holds back, and for the record that passes that.
-type largeBuffer [2*bufferBytes + recordHeaderBytes]byte
+type largeBuffer [2*bufferBytes + logformat.RecordHeaderBytes]byte
 
 // largeBuffers is shared by all logs, so that a burst leaves no memory with its log.
 var largeBuffers = sync.Pool{New: func() any { return new(largeBuffer) }}

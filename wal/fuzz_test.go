@@ -6,6 +6,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/siftdb/siftdb/internal/base"
+	"github.com/siftdb/siftdb/internal/base/logformat"
 	"github.com/siftdb/siftdb/vfs"
 )
 
@@ -13,13 +14,13 @@ import (
 // prefix of its records. When it salvages, it gives some of them, in order.
 func FuzzReplay(f *testing.F) {
 	records := []string{"first", "second record", "3", "the fourth and last record"}
-	log, framer := fileHeader(7), framer{number: 7}
+	log, framer := logformat.FileHeader(7), logformat.Framer{Number: 7}
 	for _, record := range records {
-		log = append(framer.appendHeader(log, []byte(record), int64(len(log)), int64(len(log))), record...)
+		log = append(framer.AppendHeader(log, []byte(record), int64(len(log)), int64(len(log))), record...)
 	}
 	f.Add([]byte{}, uint8(0), uint8(255), int64(len(log)), true)
-	f.Add([]byte{0xff, 0xff, 0xff, 0x3f}, uint8(fileHeaderBytes), uint8(255), int64(0), false)
-	f.Add(log[fileHeaderBytes:], uint8(45), uint8(100), int64(30), true)
+	f.Add([]byte{0xff, 0xff, 0xff, 0x3f}, uint8(logformat.FileHeaderBytes), uint8(255), int64(0), false)
+	f.Add(log[logformat.FileHeaderBytes:], uint8(45), uint8(100), int64(30), true)
 	f.Add([]byte{}, uint8(0), uint8(2), int64(0), true)
 	f.Fuzz(func(t *testing.T, patch []byte, at, size uint8, synced int64, sealed bool) {
 		c := Config{FS: vfs.NewMem(), Number: 7, Synced: synced, Sealed: sealed}

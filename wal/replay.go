@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"github.com/siftdb/siftdb/internal/base/layout"
+	"github.com/siftdb/siftdb/internal/base/logformat"
 )
 
 // Replay reads the log at path into memory and calls fn with each record and
@@ -15,30 +16,30 @@ import (
 func Replay(path string, c Config, fn func(offset int64, record []byte) error) (int64, error) {
 	limit := int64(math.MaxInt64)
 	if c.Sealed { // the rest may be padding, which the writer may be truncating now
-		limit = max(c.Synced, fileHeaderBytes)
+		limit = max(c.Synced, logformat.FileHeaderBytes)
 	}
 	data, err := layout.ReadStart(c.fs(), path, limit)
 	if err != nil {
 		return 0, err
 	}
-	if err := c.damaged(checkFileHeader(path, data, c.Number)); err != nil {
+	if err := c.damaged(logformat.CheckFileHeader(path, data, c.Number)); err != nil {
 		return 0, err
 	}
-	f, end := &framer{number: c.Number}, fileHeaderBytes
+	f, end := &logformat.Framer{Number: c.Number}, logformat.FileHeaderBytes
 	for {
-		for record := f.payload(data, end); record != nil; record = f.payload(data, end) {
+		for record := f.Payload(data, end); record != nil; record = f.Payload(data, end) {
 			if err := fn(int64(end), record); err != nil {
 				return 0, err
 			}
-			end += recordHeaderBytes + len(record)
+			end += logformat.RecordHeaderBytes + len(record)
 		}
-		if int64(end) >= c.Synced && !f.syncedPast(data, end+1, int64(end)) {
+		if int64(end) >= c.Synced && !f.SyncedPast(data, end+1, int64(end)) {
 			return int64(end), nil
 		}
-		if err := c.damaged(missingRecord(path, int64(end))); err != nil {
+		if err := c.damaged(logformat.MissingRecord(path, int64(end))); err != nil {
 			return 0, err
 		}
-		next, ok := f.nextRecord(data, end)
+		next, ok := nextRecord(f, data, end)
 		if !ok {
 			return int64(end), nil
 		}
@@ -47,21 +48,11 @@ func Replay(path string, c Config, fn func(offset int64, record []byte) error) (
 }
 
 // nextRecord returns the offset of the first whole record after bad.
-func (f *framer) nextRecord(data []byte, bad int) (int, bool) {
+func nextRecord(f *logformat.Framer, data []byte, bad int) (int, bool) {
 	for offset := bad + 1; offset < len(data); offset++ {
-		if f.payload(data, offset) != nil {
+		if f.Payload(data, offset) != nil {
 			return offset, true
 		}
 	}
 	return 0, false
-}
-
-// syncedPast reports whether a record in data[from:] says that the log had been synced past the file's offset bad.
-func (f *framer) syncedPast(data []byte, from int, bad int64) bool {
-	for offset := from; offset < len(data); offset++ {
-		if _, synced, ok := f.header(data, offset); ok && synced > bad {
-			return true
-		}
-	}
-	return false
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/siftdb/siftdb/internal/base"
+	"github.com/siftdb/siftdb/internal/base/logformat"
 	"github.com/siftdb/siftdb/internal/engine"
 	"github.com/siftdb/siftdb/vfs"
 )
@@ -33,14 +34,12 @@ var zeros [512 << 10]byte
 // the data and a second sync would not say so: every later call fails with an
 // error that matches siftdb.ErrFailed.
 type Writer struct {
-	file    vfs.File
-	syncMu  sync.Mutex // held through a sync; taken before mu
-	synced  atomic.Int64
-	padding atomic.Int64 // see Padding
-	onSync  func(took time.Duration)
+	file   vfs.File
+	syncMu sync.Mutex // held through a sync; taken before mu
+	synced atomic.Int64
 
 	mu         sync.Mutex // guards the fields below
-	framer     framer
+	framer     logformat.Framer
 	buffer     buffer // records that are accepted and not yet written
 	written    int64  // the offset at which buffer will be written
 	padded     int64  // where the zeros end
@@ -58,7 +57,7 @@ func Create(path string, c Config) (*Writer, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Writer{file: file, framer: framer{number: c.Number}, buffer: buffer{data: fileHeader(c.Number)}}, nil
+	return &Writer{file: file, framer: logformat.Framer{Number: c.Number}, buffer: buffer{data: logformat.FileHeader(c.Number)}}, nil
 }
 
 // Resume appends to a log that was closed without error, when its Size was c.Synced.
@@ -67,7 +66,7 @@ func Resume(path string, c Config) (*Writer, error) {
 	if err != nil {
 		return nil, err
 	}
-	w := &Writer{file: file, framer: framer{number: c.Number}, written: c.Synced, lastWrite: c.Synced, checkFrom: c.Synced}
+	w := &Writer{file: file, framer: logformat.Framer{Number: c.Number}, written: c.Synced, lastWrite: c.Synced, checkFrom: c.Synced}
 	w.synced.Store(c.Synced)
 	return w, nil
 }
@@ -93,8 +92,8 @@ func (w *Writer) add(records [][]byte, holdBytes int) error {
 		if len(record) >= bufferBytes && i == len(records)-1 {
 			tail = record
 		}
-		w.buffer.grow(recordHeaderBytes + len(record) - len(tail))
-		w.buffer.data = w.framer.appendHeader(w.buffer.data, record, w.size(), w.synced.Load())
+		w.buffer.grow(logformat.RecordHeaderBytes + len(record) - len(tail))
+		w.buffer.data = w.framer.AppendHeader(w.buffer.data, record, w.size(), w.synced.Load())
 		w.buffer.data = append(w.buffer.data, record[len(tail):]...)
 	}
 	if len(w.buffer.data)+len(tail) < holdBytes && w.writeErr == nil && w.fatalErr == nil {
@@ -161,46 +160,35 @@ func (w *Writer) Sync() error {
 
 // SyncWritten is Sync for the records that have reached the operating system. Since it
 // writes no record, a later one that the disk refuses cannot fail it. Any error is final.
-// It returns the length that is synced.
 //
 // Only the engine can call it.
-func (w *Writer) SyncWritten(engine.Token) (int64, error) {
+func (w *Writer) SyncWritten(engine.Token) (logformat.Sync, error) {
 	w.syncMu.Lock()
 	defer w.syncMu.Unlock()
-	target, err := w.prepareSync()
-	if err != nil || target == w.synced.Load() {
-		return target, err
+	s, err := w.prepareSync()
+	if err != nil || s.Length == w.synced.Load() {
+		return s, err
 	}
 	start := time.Now()
-	if err = w.file.SyncData(); w.onSync != nil {
-		w.onSync(time.Since(start))
-	}
+	err = w.file.SyncData()
+	s.Made, s.Took = true, time.Since(start)
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if err != nil {
 		w.fatalErr = base.Failed(err)
 	}
 	if w.fatalErr == nil { // the kernel may have reported this sync's failure to a concurrent truncateTornTail
-		w.synced.Store(target)
+		w.synced.Store(s.Length)
 	}
-	return target, w.fatalErr
+	return s, w.fatalErr
 }
 
-// OnSync has fn called with the duration of each sync. It must be called before any other method.
-//
-// Only the engine can call it.
-func (w *Writer) OnSync(_ engine.Token, fn func(took time.Duration)) { w.onSync = fn }
-
-// Padding returns how many zeros have been written ahead of the records.
-//
-// Only the engine can call it.
-func (w *Writer) Padding(engine.Token) int64 { return w.padding.Load() }
-
-func (w *Writer) prepareSync() (target int64, err error) {
+func (w *Writer) prepareSync() (logformat.Sync, error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
+	s := logformat.Sync{Length: w.written}
 	if w.fatalErr != nil {
-		return 0, w.fatalErr
+		return s, w.fatalErr
 	}
 	switch pending := w.written - w.synced.Load(); {
 	case pending >= smallSyncBytes:
@@ -210,10 +198,10 @@ func (w *Writer) prepareSync() (target int64, err error) {
 			pad := zeros[:min(w.written, int64(len(zeros)))]
 			w.padded = w.written + int64(len(pad))
 			n, _ := w.file.WriteAt(pad, w.written) // the padding is only for speed
-			w.padding.Add(int64(n))
+			s.Padding = int64(n)
 		}
 	}
-	return w.written, nil
+	return s, nil
 }
 
 func (w *Writer) size() int64 { return w.written + int64(len(w.buffer.data)) }

@@ -15,6 +15,7 @@ type Counters struct {
 	BytesAccepted, Stalled atomic.Uint64
 	Commits, Puts, Deletes atomic.Uint64
 	Syncs                  SyncTimes
+	padding                atomic.Uint64 // the zeros that logs have written ahead of their records
 }
 
 func (c *Counters) countCommit(size entry.Size, deletes int) {

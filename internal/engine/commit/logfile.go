@@ -13,9 +13,10 @@ import (
 // A logFile is a log that is open for writing. It is safe for concurrent use.
 type logFile struct {
 	*wal.Writer
-	number uint64
-	file   fs.FileInfo  // identifies the file
-	synced atomic.Int64 // the length at a sync that has completed; 0 until that covers the first record
+	counters *Counters
+	number   uint64
+	file     fs.FileInfo  // identifies the file
+	synced   atomic.Int64 // the length at a sync that has completed; 0 until that covers the first record
 }
 
 func (l *logFile) sync() error {
@@ -27,9 +28,13 @@ func (l *logFile) sync() error {
 
 // syncWritten is sync for the records that have reached the operating system.
 func (l *logFile) syncWritten() error {
-	length, err := l.SyncWritten(engine.Only)
-	for old := l.synced.Load(); err == nil && old < length; old = l.synced.Load() {
-		l.synced.CompareAndSwap(old, length)
+	s, err := l.SyncWritten(engine.Only)
+	if s.Made {
+		l.counters.Syncs.add(s.Took)
+		l.counters.padding.Add(uint64(s.Padding))
+	}
+	for old := l.synced.Load(); err == nil && old < s.Length; old = l.synced.Load() {
+		l.synced.CompareAndSwap(old, s.Length)
 	}
 	return err
 }

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/siftdb/siftdb/internal/base"
-	"github.com/siftdb/siftdb/internal/engine"
 	"github.com/siftdb/siftdb/internal/engine/tree"
 )
 
@@ -118,6 +117,5 @@ func (l *logWriter) syncWritten() error { return l.onActive((*logFile).syncWritt
 func (l *logWriter) err() error { return l.onActive((*logFile).Err) }
 
 func (l *logWriter) bytesWritten() uint64 {
-	w := l.active.Load()
-	return uint64(max(l.closedBytes.Load()+w.Size()+w.Padding(engine.Only), 0))
+	return uint64(max(l.closedBytes.Load()+l.active.Load().Size(), 0))
 }

@@ -72,7 +72,7 @@ func (p *Pipeline) createLog() (*logFile, error) {
 		}
 		edit.Synced = active.synced.Load()
 	}
-	log := &logFile{number: edit.Next}
+	log := &logFile{number: edit.Next, counters: &p.Counters}
 	path := p.tree.Folder.Numbered(layout.Log, log.number)
 	var err error
 	if log.Writer, err = wal.Create(path, wal.Config{FS: p.tree.Folder.FS, Number: log.number}); err != nil {

@@ -258,4 +258,6 @@ func (p *Pipeline) Err() error {
 }
 
 // BytesWritten returns how much has been written to the logs and the mark.
-func (p *Pipeline) BytesWritten() uint64 { return p.marker.file.BytesWritten() + p.log.bytesWritten() }
+func (p *Pipeline) BytesWritten() uint64 {
+	return p.marker.file.BytesWritten() + p.log.bytesWritten() + p.padding.Load()
+}

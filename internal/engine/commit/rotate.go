@@ -24,19 +24,18 @@ func (p *Pipeline) openLog(logBytes int64) (err error) {
 		return p.rotate()
 	}
 	last := logs[len(logs)-1]
-	log, path := &logFile{number: last.Number}, p.tree.Folder.Numbered(layout.Log, last.Number)
+	log, path := &logFile{number: last.Number, counters: &p.Counters}, p.tree.Folder.Numbered(layout.Log, last.Number)
 	if log.file, err = folder.Identify(p.tree.Folder.FS, path); err != nil {
 		return err
 	}
-	if c := (wal.Config{FS: p.tree.Folder.FS, Number: last.Number, Synced: last.Synced}); log.file.Size() == last.Synced {
-		log.Writer, err = wal.Resume(path, c)
-	} else {
-		log.Writer, err = wal.Recover(engine.Only, path, c, logBytes)
+	if log.file.Size() != last.Synced {
+		if err := recovery.MendTail(p.tree.Folder, last, logBytes); err != nil {
+			return p.tree.RecordFailure(err)
+		}
 	}
-	if err != nil {
+	if log.Writer, err = wal.Resume(path, wal.Config{FS: p.tree.Folder.FS, Number: last.Number, Synced: logBytes}); err != nil {
 		return p.tree.RecordFailure(err)
 	}
-	log.OnSync(engine.Only, p.Syncs.add)
 	log.synced.Store(logBytes)
 	p.log.active.Store(log)
 	p.log.closedBytes.Store(-logBytes)
@@ -122,7 +121,6 @@ func (p *Pipeline) rotate() error {
 	}
 	// There is no way back, since even a write that fails may put the record into the file.
 	flushErr := log.Flush()
-	log.OnSync(engine.Only, p.Syncs.add)
 	p.tree.Rotate(memtable.NewAfter(engine.Only, start.BaseSeq, int(p.tree.MemtableBytes)), start.PreviousBytes)
 	p.log.active.Store(log)
 	p.next, p.added, p.log.unsynced = nil, entry.Size{}, 0
@@ -130,7 +128,7 @@ func (p *Pipeline) rotate() error {
 		p.log.flushLater()
 	}
 	if old != nil {
-		p.log.closedBytes.Add(old.Size() + old.Padding(engine.Only))
+		p.log.closedBytes.Add(old.Size())
 		if err := old.Close(); err != nil { // all of it is synced
 			p.tree.Logger.Warn("cannot close a sealed log", "error", err)
 		}

@@ -7,13 +7,12 @@ import (
 	"github.com/siftdb/siftdb/internal/base"
 	"github.com/siftdb/siftdb/internal/base/entry"
 	"github.com/siftdb/siftdb/internal/base/layout"
-	"github.com/siftdb/siftdb/internal/engine"
-	"github.com/siftdb/siftdb/wal"
+	"github.com/siftdb/siftdb/internal/base/logformat"
 )
 
 // A LogReader reads the commits of a log that may still be written.
 type LogReader struct {
-	*wal.Reader
+	*logformat.Reader
 	Path string
 	Start
 	Seq uint64 // the last write that has been read
@@ -22,7 +21,7 @@ type LogReader struct {
 // OpenLog opens a log that has been started; see IsBlank. The caller must close the result.
 func OpenLog(folder layout.Folder, number uint64) (_ *LogReader, err error) {
 	l := &LogReader{Path: folder.Numbered(layout.Log, number)}
-	if l.Reader, err = wal.NewReader(engine.Only, l.Path, wal.Config{FS: folder.FS, Number: number}); err != nil {
+	if l.Reader, err = logformat.NewReader(folder.FS, l.Path, number); err != nil {
 		return nil, err
 	}
 	if err := l.readStart(); err != nil {
@@ -47,7 +46,7 @@ func (l *LogReader) readStart() error {
 	return nil
 }
 
-// At is wal.Reader.At for the commit at offset, which follows the write seq.
+// At is logformat.Reader.At for the commit at offset, which follows the write seq.
 func (l *LogReader) At(offset int64, seq uint64) *LogReader {
 	return &LogReader{Reader: l.Reader.At(offset), Path: l.Path, Start: l.Start, Seq: seq}
 }

@@ -1,12 +1,10 @@
-package wal
+package logformat
 
 import (
 	"errors"
 	"io"
 
-	"github.com/siftdb/siftdb/internal/base"
 	"github.com/siftdb/siftdb/internal/base/layout"
-	"github.com/siftdb/siftdb/internal/engine"
 	"github.com/siftdb/siftdb/vfs"
 )
 
@@ -14,43 +12,39 @@ import (
 const minReadBytes, maxReadBytes = 4 << 10, 256 << 10
 
 // A Reader reads a log that may still be written, in this process or another.
-//
-// Only the engine can use it.
 type Reader struct {
 	file   vfs.File
 	path   string
-	framer framer // its start is the offset of window
+	framer Framer // its start is the offset of window
 	window []byte // what has been read from the end of the last record on
 	buffer []byte
 	ahead  int // how much the next read asks for
 
 	lastOffset  int64
-	lastHeader  [recordHeaderBytes]byte
+	lastHeader  [RecordHeaderBytes]byte
 	checkedSize int64 // of the file, at the last call of CheckEnd
 }
 
-// NewReader opens the log at path. The caller must close the result.
-//
-// Only the engine can call it.
-func NewReader(_ engine.Token, path string, c Config) (*Reader, error) {
-	file, err := c.fs().Open(path)
+// NewReader opens the log with the given number at path. The caller must close the result.
+func NewReader(fsys vfs.FS, path string, number uint64) (*Reader, error) {
+	file, err := fsys.Open(path)
 	if err != nil {
 		return nil, err
 	}
-	header := make([]byte, fileHeaderBytes)
+	header := make([]byte, FileHeaderBytes)
 	if err = layout.ReadAt(file, path, header, 0); err == nil {
-		err = checkFileHeader(path, header, c.Number)
+		err = CheckFileHeader(path, header, number)
 	}
 	if err != nil {
 		return nil, errors.Join(err, file.Close())
 	}
-	return &Reader{file: file, path: path, framer: framer{number: c.Number, start: fileHeaderBytes}}, nil
+	return &Reader{file: file, path: path, framer: Framer{Number: number, Start: FileHeaderBytes}}, nil
 }
 
 // At returns a second reader of the file, which starts with the record at offset. It must not be
 // closed. Any number of goroutines may call At, and each may use its result, while r is left alone.
 func (r *Reader) At(offset int64) *Reader {
-	return &Reader{file: r.file, path: r.path, framer: framer{number: r.framer.number, start: offset}}
+	return &Reader{file: r.file, path: r.path, framer: Framer{Number: r.framer.Number, Start: offset}}
 }
 
 // HasMore reports whether any bytes follow the last record that Next returned.
@@ -60,24 +54,24 @@ func (r *Reader) HasMore() (bool, error) {
 }
 
 // Offset returns where the last record that Next returned ends.
-func (r *Reader) Offset() int64 { return r.framer.start }
+func (r *Reader) Offset() int64 { return r.framer.Start }
 
 // Next returns the next record, or nil if no whole one follows yet. A record is valid until the next
 // call, except that the memory of one that is larger than any read ahead is never reused.
 func (r *Reader) Next() ([]byte, error) {
-	record := r.framer.payload(r.window, 0)
+	record := r.framer.Payload(r.window, 0)
 	if record == nil {
 		if err := r.fill(); err != nil {
 			return nil, err
 		}
-		if record = r.framer.payload(r.window, 0); record == nil {
+		if record = r.framer.Payload(r.window, 0); record == nil {
 			r.Forget()
 			return nil, nil
 		}
 	}
-	r.lastOffset, r.lastHeader = r.Offset(), [recordHeaderBytes]byte(r.window)
-	r.window = r.window[recordHeaderBytes+len(record):]
-	r.framer.start += int64(recordHeaderBytes + len(record))
+	r.lastOffset, r.lastHeader = r.Offset(), [RecordHeaderBytes]byte(r.window)
+	r.window = r.window[RecordHeaderBytes+len(record):]
+	r.framer.Start += int64(RecordHeaderBytes + len(record))
 	return record, nil
 }
 
@@ -90,15 +84,15 @@ func (r *Reader) fill() error {
 	if err := r.read(r.ahead); err != nil {
 		return err
 	}
-	length, _, ok := r.framer.header(r.window, 0)
-	if !ok || recordHeaderBytes+length <= len(r.window) {
+	length, _, ok := r.framer.Header(r.window, 0)
+	if !ok || RecordHeaderBytes+length <= len(r.window) {
 		return nil
 	}
 	size, err := r.file.Size()
-	if err != nil || size < r.Offset()+int64(recordHeaderBytes+length) {
+	if err != nil || size < r.Offset()+int64(RecordHeaderBytes+length) {
 		return err
 	}
-	return r.read(recordHeaderBytes + length)
+	return r.read(RecordHeaderBytes + length)
 }
 
 func (r *Reader) read(size int) error {
@@ -121,9 +115,11 @@ func (r *Reader) LastRecordChanged() (bool, error) {
 	if r.lastOffset == 0 {
 		return false, nil
 	}
-	var header [recordHeaderBytes]byte
-	if _, err := r.file.ReadAt(header[:], r.lastOffset); err != nil {
-		return cutShort(err)
+	var header [RecordHeaderBytes]byte
+	if _, err := r.file.ReadAt(header[:], r.lastOffset); errors.Is(err, io.EOF) {
+		return true, nil
+	} else if err != nil {
+		return false, err
 	}
 	return header != r.lastHeader, nil
 }
@@ -136,17 +132,17 @@ func (r *Reader) CheckEnd() error {
 		return err
 	}
 	defer r.Forget()
-	if err := r.read(recordHeaderBytes); err != nil {
+	if err := r.read(RecordHeaderBytes); err != nil {
 		return err
 	}
-	length, _, _ := r.framer.header(r.window, 0)
+	length, _, _ := r.framer.Header(r.window, 0)
 	rest := r.At(r.Offset() + int64(length))
-	if err := rest.read(int(min(max(size-rest.Offset(), 0), MaxRecordSize))); err != nil {
+	if err := rest.read(int(min(max(size-rest.Offset(), 0), MaxRecordBytes))); err != nil {
 		return err
 	}
-	if rest.framer.syncedPast(rest.window, 0, r.Offset()) {
+	if rest.framer.SyncedPast(rest.window, 0, r.Offset()) {
 		// The record may have been completed since Next looked.
-		if err := r.fill(); err != nil || r.framer.payload(r.window, 0) != nil {
+		if err := r.fill(); err != nil || r.framer.Payload(r.window, 0) != nil {
 			return err
 		}
 		return r.Missing()
@@ -156,11 +152,7 @@ func (r *Reader) CheckEnd() error {
 }
 
 // Missing returns the error for a log that is known to go on, although Next has found no record.
-func (r *Reader) Missing() error { return missingRecord(r.path, r.Offset()) }
-
-func missingRecord(path string, offset int64) error {
-	return base.Corrupt(path, offset, "a record that was synced is damaged or missing")
-}
+func (r *Reader) Missing() error { return MissingRecord(r.path, r.Offset()) }
 
 // Close closes the file.
 func (r *Reader) Close() error { return r.file.Close() }
