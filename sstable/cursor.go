@@ -34,16 +34,16 @@ type Cursor struct {
 	number, at    int // the block's number, or -1 for none; the key's position in the block
 	key, versions []byte
 
-	*page.Buffers
-	readFrom, readTo int // the blocks that Stored holds
+	buffers          *page.Buffers
+	readFrom, readTo int // the blocks that buffers holds
 	blocksSinceSeek  int
 	older            *page.Buffers // holds older versions, if the block is read in parts
 }
 
 // Open points the cursor at a table that has keys. A seek must follow.
 func (c *Cursor) Open(_ engine.Token, r *Reader) {
-	if c.Buffers == nil {
-		c.Buffers = page.NewBuffers()
+	if c.buffers == nil {
+		c.buffers = page.NewBuffers()
 	}
 	if r != c.reader && c.err == nil {
 		c.reader, c.number, c.readFrom, c.readTo = r, -1, 0, 0
@@ -150,11 +150,11 @@ func (c *Cursor) fetch(number, direction int) ([]byte, error) {
 			if cached, pin := r.sections.Cache.Get(slot, cpu.CurrentStripe()); cached != nil {
 				defer pin.Leave()
 				c.Stats.CacheHits.Add(1)
-				return append(page.Sized(&c.Decoded, len(cached))[:0], cached...), nil
+				return append(page.Sized(&c.buffers.Decoded, len(cached))[:0], cached...), nil
 			}
 			if h := r.sections.Parts.Of(number); h != nil {
 				c.readFrom, c.readTo = 0, 0
-				data, err := r.readPart(number, h, 0, c.Buffers)
+				data, err := r.readPart(number, h, 0, c.buffers)
 				if err == nil {
 					c.noteRead(slot, data)
 				}
@@ -166,8 +166,8 @@ func (c *Cursor) fetch(number, direction int) ([]byte, error) {
 		}
 	}
 	e := c.index.Extent(number, number+1)
-	stored := c.Stored[e.Offset-c.index.Extent(c.readFrom, number).Offset:][:e.Length]
-	data, err := block.Decode(&r.sections.Reader, stored, e.Offset, &c.Decoded)
+	stored := c.buffers.Stored[e.Offset-c.index.Extent(c.readFrom, number).Offset:][:e.Length]
+	data, err := block.Decode(&r.sections.Reader, stored, e.Offset, &c.buffers.Decoded)
 	if err == nil && c.Stats != nil {
 		data = r.sections.Parts.FirstPart(number, data, stored)
 		c.noteRead(slot, data)
@@ -196,8 +196,8 @@ func (c *Cursor) readAhead(number, direction int) error {
 	}
 	e := c.index.Extent(from, to)
 	c.readFrom, c.readTo = from, to
-	c.Stored = page.Sized(&c.Stored, int(e.Length))
-	err := c.reader.sections.ReadAt(c.Stored, e.Offset)
+	c.buffers.Stored = page.Sized(&c.buffers.Stored, int(e.Length))
+	err := c.reader.sections.ReadAt(c.buffers.Stored, e.Offset)
 	if err == nil {
 		return nil
 	}
@@ -231,9 +231,9 @@ func (c *Cursor) Err() error { return c.err }
 
 // Close implements iterator.Cursor.
 func (c *Cursor) Close() {
-	if c.Buffers != nil {
-		c.Recycle()
-		c.Buffers, c.reader = nil, nil
+	if c.buffers != nil {
+		c.buffers.Recycle()
+		c.buffers, c.reader = nil, nil
 	}
 	if c.older != nil {
 		c.older.Recycle()
