@@ -32,7 +32,7 @@ func (t *Table) Fullness(_ engine.Token, more entry.Size) float64 {
 	return max(bytes/float64(t.limit.Bytes), writes/float64(t.limit.Writes))
 }
 
-// Prefetch starts to load the slots that the first few of the encoded writes will change.
+// Prefetch starts to load the parts of the index that the first few of the encoded writes will change.
 //
 // Only the engine can call it.
 func (t *Table) Prefetch(_ engine.Token, writes []byte) { t.index.Load().prefetch(writes) }
@@ -43,7 +43,9 @@ func (x *index) prefetch(writes []byte) []byte {
 	for i := 0; i < prefetchWrites && len(writes) > 0; i++ {
 		writes = writes[w.Decode(writes):]
 		slot, _ := x.firstSlot(w.Key)
+		word, _ := x.filterBits(keys.Hash(w.Key))
 		cpu.Prefetch(x.slots[slot:][:1])
+		cpu.Prefetch(x.filter[word:][:1])
 	}
 	return writes
 }

@@ -16,7 +16,7 @@ import (
 const (
 	// indexGrowth is how many times larger an index is than the one that it replaces. With so large a
 	// factor few writes are indexed twice, and no write waits for more than that part of a table.
-	indexGrowth  = 8
+	indexGrowth  = 32
 	fewestWrites = 8 // that an index has room for
 )
 
@@ -104,16 +104,16 @@ func (t *Table) indexWithRoom(writes int) *index {
 }
 
 func (x *index) addToFilter(hash uint64) {
-	if word, mask := x.filterBits(hash); word.Load()&mask != mask {
-		word.Or(mask)
+	if word, mask := x.filterBits(hash); x.filter[word].Load()&mask != mask {
+		x.filter[word].Or(mask)
 	}
 }
 
 // filterBits returns a key's place in the Bloom filter: four bits of one word,
 // so that a single atomic operation sets or tests them all.
-func (x *index) filterBits(hash uint64) (word *atomic.Uint64, mask uint64) {
+func (x *index) filterBits(hash uint64) (word int, mask uint64) {
 	mask = 1<<(hash&63) | 1<<(hash>>6&63) | 1<<(hash>>12&63) | 1<<(hash>>18&63)
-	return &x.filter[hash>>32*uint64(len(x.filter))>>32], mask
+	return int(hash >> 32 * uint64(len(x.filter)) >> 32), mask
 }
 
 func (x *index) firstSlot(key []byte) (slot int, tag uint32) {
@@ -142,8 +142,9 @@ func (x *index) find(key []byte) (slot *atomic.Uint32, tag uint32, newest writeI
 //
 // Only the engine can call it.
 func (t *Table) MayContain(_ engine.Token, hash uint64) bool {
-	word, mask := t.index.Load().filterBits(hash)
-	return word.Load()&mask == mask
+	x := t.index.Load()
+	word, mask := x.filterBits(hash)
+	return x.filter[word].Load()&mask == mask
 }
 
 // GetAt sets v to the newest version of key whose Seq is at most seq, and reports

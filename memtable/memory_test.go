@@ -51,7 +51,7 @@ func TestATableGrowsWithItsContentAndNeverMovesIt(t *testing.T) {
 		fill(table, valueSize, func(key []byte) {
 			e, _ := table.Get(key)
 			early = append(early, e)
-			if memory := table.Memory(engine.Only); memory > uint64(2000+3*table.Size()+100*table.Writes()) {
+			if memory := table.Memory(engine.Only); memory > uint64(2000+3*table.Size()+400*table.Writes()) {
 				t.Fatalf("%d writes of %d bytes take %d", table.Writes(), valueSize, memory)
 			}
 		})

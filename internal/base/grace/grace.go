@@ -18,12 +18,12 @@ import (
 // A Domain is the readers of one structure. It has no goroutine and no timer, and the zero Domain is ready.
 //
 // Readers belong to the generation in which they entered. A grace period starts a new generation, and ends when
-// the one before has no reader left. Only then can the next one start, so each stripe needs two counts.
+// the one before has no reader left. Only then can the next one start, so each stripe counts only two generations.
 type Domain struct {
 	generation atomic.Uint64 // written under mu
 	stripes    [cpu.Stripes]struct {
-		_       [56]byte // a cache line for each stripe
-		readers [2]atomic.Int32
+		_      [56]byte // no cache line has counts of two stripes
+		counts [2]counts
 	}
 	_ [64]byte
 
@@ -33,10 +33,13 @@ type Domain struct {
 	running bool       // a goroutine is in advance
 }
 
+// counts has totals and not their difference, so that a caller who counts its reads needs no atomic operation for that.
+type counts struct{ entered, left atomic.Uint64 }
+
 // A Reader is one stay in a Domain. The zero Reader is in none.
 type Reader struct {
 	domain     *Domain
-	count      *atomic.Int32
+	counts     *counts
 	generation uint64
 }
 
@@ -44,12 +47,14 @@ type Reader struct {
 func (d *Domain) Enter(stripe cpu.Stripe) Reader {
 	for {
 		generation := d.generation.Load()
-		r := Reader{d, &d.stripes[stripe].readers[generation%2], generation}
-		r.count.Add(1)
+		r := Reader{d, &d.stripes[stripe].counts[generation%2], generation}
+		r.counts.entered.Add(1)
 		if d.generation.Load() == generation {
 			return r
 		}
-		r.Leave() // the grace period that has just started may have overlooked the count
+		// A grace period has just started, and may have overlooked the count, or may be waiting for it.
+		r.counts.entered.Add(^uint64(0))
+		d.advance()
 	}
 }
 
@@ -58,7 +63,7 @@ func (r Reader) Leave() {
 	if r.domain == nil {
 		return
 	}
-	r.count.Add(-1)
+	r.counts.left.Add(1)
 	if r.domain.generation.Load() != r.generation {
 		r.domain.advance()
 	}
@@ -82,6 +87,14 @@ func (d *Domain) Wait() {
 
 // Empty reports whether all who entered before the call have left.
 func (d *Domain) Empty() bool { return !d.hasReaders(0) && !d.hasReaders(1) }
+
+// Reads returns how many readers have left.
+func (d *Domain) Reads() (total uint64) {
+	for i := range d.stripes {
+		total += d.stripes[i].counts[0].left.Load() + d.stripes[i].counts[1].left.Load()
+	}
+	return total
+}
 
 // advance ends and starts grace periods until one has to wait for a reader, or none is needed.
 func (d *Domain) advance() {
@@ -108,7 +121,9 @@ func (d *Domain) advance() {
 
 func (d *Domain) hasReaders(generation uint64) bool {
 	for i := range d.stripes {
-		if d.stripes[i].readers[generation%2].Load() != 0 {
+		c := &d.stripes[i].counts[generation%2]
+		left := c.left.Load() // first, or a reader who comes and goes could hide one who stays
+		if c.entered.Load() != left {
 			return true
 		}
 	}

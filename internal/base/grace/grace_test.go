@@ -20,6 +20,7 @@ func TestWithNoReaderAFunctionRunsAtOnce(t *testing.T) {
 		d.Enter(0).Leave()
 		d.Defer(func() { calls++ })
 		require.Equal(t, i+1, calls)
+		require.EqualValues(t, i+1, d.Reads())
 	}
 }
 
@@ -33,13 +34,16 @@ func TestAFunctionWaitsForEarlierReadersAndNotForLaterOnes(t *testing.T) {
 		d.Defer(func() { freed = append(freed, 2) })
 		d.Defer(func() { freed = append(freed, 3) })
 		require.Empty(t, freed)
+		require.False(t, d.Empty())
 
 		first.Leave()
 		require.Equal(t, []int{1}, freed)
 		third := d.Enter(stripe)
 		second.Leave()
 		require.Equal(t, []int{1, 2, 3}, freed)
+		require.False(t, d.Empty())
 		third.Leave()
+		require.True(t, d.Empty())
 	}
 }
 

@@ -57,10 +57,9 @@ func (l *Lookup) traceMiss(run *tree.Run) {
 	}
 }
 
-// Get looks key up.
+// Get looks key up. It pins nothing: while it is in the tree's Lookups, nothing that it finds is freed.
 func Get(t *tree.Tree, key []byte, l *Lookup) error {
 	l.stripe = cpu.CurrentStripe()
-	t.Counters[l.stripe].Gets.Add(1)
 	reader := t.Lookups.Enter(l.stripe)
 	defer reader.Leave()
 	hash := keys.Hash(key)

@@ -46,7 +46,7 @@ func MultiGet(t *tree.Tree, list [][]byte, state State) ([][]byte, error) {
 	}
 	defer v.Unpin()
 	g := multiGet{version{v}, Lookup{State: state, WantValue: true, Value: []byte{}, stripe: cpu.CurrentStripe()}, list, make([][]byte, len(list)), len(list), nil}
-	t.Counters[g.lookup.stripe].Gets.Add(uint64(len(list)))
+	t.Counters[g.lookup.stripe].MultiGetKeys.Add(uint64(len(list)))
 	if v.LostEntries() != nil {
 		return g.oneByOne()
 	}

@@ -9,7 +9,7 @@ import (
 
 // Counters is one stripe of the read path's counters.
 type Counters struct {
-	Gets, PrefixSkips, ValueReads atomic.Uint64
+	MultiGetKeys, PrefixSkips, ValueReads atomic.Uint64
 	tablefile.BlockStats
 	FilterSkips, FalsePositives [manifest.Levels]atomic.Uint64
 	_                           [104]byte // at least a cache line between stripes
@@ -23,9 +23,10 @@ type ReadStats struct {
 
 // ReadStats adds up the stripes.
 func (t *Tree) ReadStats() (sum ReadStats) {
+	sum.Gets = t.Lookups.Reads()
 	for i := range t.Counters {
 		c := &t.Counters[i]
-		sum.Gets += c.Gets.Load()
+		sum.Gets += c.MultiGetKeys.Load()
 		sum.PrefixSkips += c.PrefixSkips.Load()
 		sum.BlockReads += c.BlockReads.Load()
 		sum.ValueReads += c.ValueReads.Load()
