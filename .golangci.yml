@@ -133,6 +133,7 @@ linters:
           allow:
             - github.com/siftdb/siftdb$
             - github.com/siftdb/siftdb/vfs
+            - github.com/siftdb/siftdb/internal/base$
             - github.com/siftdb/siftdb/internal/base/layout
             - github.com/siftdb/siftdb/internal/cpu
             - github.com/siftdb/siftdb/internal/private

@@ -35,6 +35,30 @@ func (privateAPI) SyncTimes(db *DB) *commit.SyncTimes {
 	return &db.pipeline.Syncs
 }
 
+func (privateAPI) DataBytes(db *DB) uint64 { return db.tree.Current().DataBytes() }
+
+func (privateAPI) MakeRoom(db *DB, bytes int, spare uint64) error {
+	if err := db.writable(); err != nil {
+		return err
+	}
+	return db.pipeline.MakeRoom(bytes, spare)
+}
+
+func (privateAPI) TrimReserve(db *DB, spare uint64) {
+	if db.writable() == nil {
+		db.pipeline.TrimReserve(spare)
+	}
+}
+
+func (privateAPI) WriteAdmitted(db *DB, b *Batch) error {
+	if b.err != nil {
+		return b.err
+	}
+	r := b.request(db.durability)
+	r.Deleting = true
+	return db.commit(&r)
+}
+
 func (privateAPI) SnapshotAt(db *DB, t time.Time) *Snapshot {
 	s := db.Snapshot()
 	s.held.Move(snapshot.TimeAt(t.UnixMilli()))

@@ -113,6 +113,9 @@ func (f *clusterFlags) status(cmd *cobra.Command, _ []string) error {
 		if m["damaged"] == "true" {
 			m["role"] += " (damaged)"
 		}
+		if m["full"] == "true" {
+			m["role"] += " (disk full)"
+		}
 		fmt.Fprintln(table, strings.Join([]string{m["name"], m["role"], m["address"], m["peer-address"], m["applied"], m["lag"]}, "\t"))
 	}
 	if err := table.Flush(); err != nil || hasLeader {

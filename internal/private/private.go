@@ -26,6 +26,16 @@ type Calls interface {
 	// SyncTimes returns the histogram behind Stats.Syncs.
 	SyncTimes(db *siftdb.DB) *commit.SyncTimes
 
+	// DataBytes returns the size of the store's tables, value files and memtables. It is much cheaper than Stats.
+	DataBytes(db *siftdb.DB) uint64
+	// MakeRoom returns an error if a full disk would now refuse a commit that adds this many bytes. It
+	// first frees what it can. From this call on, the reserve has spare more bytes for WriteAdmitted.
+	MakeRoom(db *siftdb.DB, bytes int, spare uint64) error
+	// TrimReserve sets the spare bytes as MakeRoom does, and gives back what the reserve holds beyond its need.
+	TrimReserve(db *siftdb.DB, spare uint64)
+	// WriteAdmitted is DB.Write for a batch that may use the reserve as a deletion does.
+	WriteAdmitted(db *siftdb.DB, b *siftdb.Batch) error
+
 	// SnapshotAt is DB.Snapshot with expiry checked at t. If t is in the past, compaction may have dropped some of the values.
 	SnapshotAt(db *siftdb.DB, t time.Time) *siftdb.Snapshot
 	// Contemporary returns a snapshot of the store as it is now, which checks expiry as s does. Until it returns, s must stay open.

@@ -31,7 +31,7 @@ const (
 type fixture struct {
 	*Server
 	t       *testing.T
-	fs      *vfs.Mem
+	fs      *vfs.Mem // set only by start
 	db      *siftdb.DB
 	address string
 	connect func() (net.Conn, error)
@@ -40,9 +40,14 @@ type fixture struct {
 
 // start serves over net.Pipe connections, which work with testing/synctest and
 // have no buffer.
-func start(t *testing.T, config Config) *fixture { return startOn(t, vfs.NewMem(), config) }
+func start(t *testing.T, config Config) *fixture {
+	fs := vfs.NewMem()
+	f := startOn(t, fs, config)
+	f.fs = fs
+	return f
+}
 
-func startOn(t *testing.T, fs *vfs.Mem, config Config) *fixture {
+func startOn(t *testing.T, fs vfs.FS, config Config) *fixture {
 	pipes := &pipeListener{conns: make(chan net.Conn), closed: make(chan struct{})}
 	f := serveOn(t, fs, config, pipes)
 	f.connect = func() (net.Conn, error) {
@@ -63,7 +68,7 @@ func startTCP(t *testing.T, config Config) *fixture {
 	return f
 }
 
-func serveOn(t *testing.T, fs *vfs.Mem, config Config, listener net.Listener) *fixture {
+func serveOn(t *testing.T, fs vfs.FS, config Config, listener net.Listener) *fixture {
 	db, err := siftdb.Open("store", &siftdb.Options{FS: fs, MemtableSize: 1 << 20, CacheSize: 1 << 20})
 	require.NoError(t, err)
 	s, err := New(db, config)
@@ -71,7 +76,7 @@ func serveOn(t *testing.T, fs *vfs.Mem, config Config, listener net.Listener) *f
 	ctx, cancel := context.WithCancel(t.Context())
 	var serving sync.WaitGroup
 	serving.Go(func() { s.Serve(ctx, listener) })
-	f := &fixture{Server: s, t: t, fs: fs, db: db, stop: sync.OnceFunc(func() {
+	f := &fixture{Server: s, t: t, db: db, stop: sync.OnceFunc(func() {
 		cancel()
 		serving.Wait()
 		assert.Zero(t, db.Stats().OpenSnapshots+db.Stats().OpenIterators)

@@ -49,16 +49,30 @@ func (p *Pipeline) admit(c claim) error {
 }
 
 // MakeRoom returns an error if a commit that adds this many bytes would be refused now, because the disk is full.
-// It first frees what space it can.
-func (p *Pipeline) MakeRoom(bytes int) error {
+// It first frees what space it can. From now on, the reserve's room for deletions is larger by spare bytes.
+func (p *Pipeline) MakeRoom(bytes int, spare uint64) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	if p.reserve.Spare.Swap(spare) < spare {
+		p.admitted = 0
+	}
 	c := claim{bytes: bytes}
 	err := p.admit(c)
 	if err != nil && base.IsNoSpace(err) {
 		err = p.retryWithRoom(c, err, func() error { return p.admit(c) })
 	}
 	return err
+}
+
+// TrimReserve sets the spare bytes as MakeRoom does, and leaves to another store on the disk what the reserve holds beyond its need.
+func (p *Pipeline) TrimReserve(spare uint64) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.checkOpen() == nil {
+		p.admitted = 0
+		p.reserve.Spare.Store(spare)
+		p.reserve.Spend(p.reserve.Bytes(), p.reserve.Need(0).Total)
+	}
 }
 
 // orderOnFullDisk orders r, which has failed with full for lack of space, if room can be found.

@@ -26,7 +26,7 @@ func (r *Reserve) Need(pending int) Need {
 	v := t.Current()
 	store := v.DataBytes()
 	if store < leastStoreBytes {
-		return Need{Step: leastStoreBytes - store}
+		return Need{Total: r.Spare.Load(), Step: leastStoreBytes - store}
 	}
 	// Each flush frees its log, and so makes room for the next. A write that is larger than a memtable gets no more than one.
 	var flush, logged uint64
@@ -46,5 +46,5 @@ func (r *Reserve) Need(pending int) Need {
 	work := flush + rewrite + small
 	deletions := min(store/64, t.MemtableBytes)
 	step := min(deletions, longestStep)
-	return Need{work, work + deletions + step, step}
+	return Need{work, work + deletions + r.Spare.Load() + step, step}
 }

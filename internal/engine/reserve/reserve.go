@@ -24,6 +24,8 @@ import (
 type Reserve struct {
 	// Buffered says that the log may hold records in memory, which need room too.
 	Buffered atomic.Bool
+	// Spare is added to the room for deletions, however small the store is. A cluster's node needs it for commits that it cannot refuse.
+	Spare atomic.Uint64
 
 	tree *tree.Tree
 	// lock guards the fields below, and is held while the space is lent. It is a

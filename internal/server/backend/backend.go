@@ -9,7 +9,7 @@ import (
 )
 
 // A Backend is a [Lone] store or a [Member] of a cluster. The methods without a comment
-// are those of [cluster.Node]. Any goroutine may call them, but only one may call Propose.
+// are those of [cluster.Node]. Any goroutine may call them, but only one may call Admit and Propose.
 type Backend interface {
 	Store() *siftdb.DB
 	Snapshot() *siftdb.Snapshot
@@ -28,6 +28,8 @@ type Backend interface {
 	EndAhead()
 	// MaxBatchBytes is the size of the largest batch that Propose takes.
 	MaxBatchBytes() int
+	GroupBytes() int
+	Admit(bytes int, adds bool) error
 	EntryWanted() <-chan struct{}
 	Stopped() <-chan struct{}
 

@@ -96,18 +96,32 @@ func (l *Lone) write(batch *siftdb.Batch) error {
 	if batch.Len() == 0 {
 		return nil
 	}
-	err := l.DB.Write(batch)
+	err := private.API.WriteAdmitted(l.DB, batch)
 	if err == nil {
 		l.Applied(batch)
 	} else if !l.failing {
 		l.Logger.Error("a write failed", "error", err)
 	}
 	l.failing = err != nil
+	if cluster.IsDiskFull(err) {
+		return cluster.ErrDiskFull
+	}
 	return err
 }
 
 // MaxBatchBytes is the store's limit.
 func (*Lone) MaxBatchBytes() int { return siftdb.MaxBatchSize }
+
+// GroupBytes sets no bound, since Admit makes room for each request.
+func (*Lone) GroupBytes() int { return siftdb.MaxBatchSize }
+
+// Admit refuses a request that adds data if the disk has no room for it, so that the deletions in its batch do not fail with it.
+func (l *Lone) Admit(bytes int, adds bool) error {
+	if adds && cluster.IsDiskFull(private.API.MakeRoom(l.DB, bytes, 0)) { // the commit reports any other fault
+		return cluster.ErrDiskFull
+	}
+	return nil
+}
 
 // EntryWanted never receives.
 func (*Lone) EntryWanted() <-chan struct{} { return nil }

@@ -7,6 +7,7 @@
 // One goroutine owns the Raft state machine (loop.go). A second writes the log, and a third
 // applies entries (worker.go). Others carry messages (peers.go) and checkpoints (snapshot.go).
 // They all reach the first by posting a function to it. Two more find and mend damage to the store (mend.go).
+// room.go tells what happens when disks fill up.
 //
 // docs/cluster.md describes the behaviour and the formats.
 package cluster
@@ -53,7 +54,7 @@ type Config struct {
 	Network       Network
 
 	Logger *slog.Logger
-	// LogBytes scales how much of the log is kept. See loop.cutLog. The default is 16 MiB.
+	// LogBytes scales how much of the log is kept. See cutLog. It also bounds the spare room on the disk. The default is 16 MiB.
 	LogBytes uint64
 	// Now is the clock. It decides expiry only while the node leads. The default is time.Now.
 	Now func() time.Time
@@ -90,7 +91,9 @@ type Node struct {
 	events *mailbox[func(*loop)]
 	peers  peers
 	reads  readQueue
+	room   room
 
+	raftApplied  atomic.Uint64 // the last index that Raft knows to be applied; a mended store may be further
 	lastProposal atomic.Uint64
 	earliestNow  atomic.Int64 // in Unix milliseconds; see AwaitTime
 	entryWanted  chan struct{}
@@ -131,7 +134,7 @@ func (n *Node) Stopped() <-chan struct{} { return n.ctx.Done() }
 func (n *Node) Address() net.Addr { return n.listener.Addr() }
 
 // Run takes part in the cluster until ctx ends, and then returns nil. It returns earlier, with the reason,
-// if the node is refused or removed, or cannot write to its disk. Call it only once.
+// if the node is refused or removed, or if its disk fails. Call it only once.
 func (n *Node) Run(ctx context.Context, observer Observer) error {
 	n.observer, n.unused = observer, false
 	defer context.AfterFunc(ctx, func() { n.stop(errStopped) })()

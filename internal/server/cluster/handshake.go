@@ -16,6 +16,7 @@ type purpose string
 const (
 	forMessages   purpose = "messages"
 	forCheckpoint purpose = "checkpoint"
+	forRoom       purpose = "room"
 	toBootstrap   purpose = "bootstrap"
 	toJoin        purpose = "join"
 	toRemove      purpose = "remove"
@@ -32,6 +33,7 @@ type hello struct {
 	To        uint64   `json:"to,omitempty"`   // the ID of the node that is dialled, if it must be a certain one
 	Name      string   `json:"name,omitempty"` // the initial member that is dialled, or the member to remove or to make the leader
 	Bootstrap []Member `json:"bootstrap,omitempty"`
+	Bytes     uint32   `json:"bytes,omitempty"` // of the batch that needs room
 }
 
 // An answer grants a request, unless it has an Error.
@@ -40,6 +42,7 @@ type answer struct {
 	Final   bool   `json:"final,omitempty"`  // the error is a refusal
 	Leader  string `json:"leader,omitempty"` // the address to ask instead
 	Removed bool   `json:"removed,omitempty"`
+	Full    bool   `json:"full,omitempty"` // there is no room for the batch
 
 	ID      uint64      `json:"id,omitempty"`
 	Cluster uint64      `json:"cluster,omitempty"`
@@ -182,6 +185,8 @@ func (n *Node) serveRequest(l *link, h *hello) (answer, error) {
 		return answer{}, n.receiveMessages(l, h.From)
 	case forCheckpoint:
 		return answer{}, n.receiveCheckpoint(l, h.From)
+	case forRoom:
+		return answer{Full: !n.makeRoom(uint64(min(h.Bytes, MaxBatchBytes)))}, nil
 	case toMend:
 		return answer{}, n.serveMending(h.From)
 	case toJoin, toRemove, toLead:

@@ -14,6 +14,7 @@ import (
 	"go.etcd.io/raft/v3/raftpb"
 
 	"github.com/siftdb/siftdb"
+	"github.com/siftdb/siftdb/internal/private"
 )
 
 // The keys of the log's store.
@@ -197,19 +198,24 @@ func (l *raftLog) deleteEntries(from, to uint64) {
 	}
 }
 
-// write commits l.batch together with the hard state.
-func (l *raftLog) write(durability siftdb.Durability) error {
+// write commits l.batch together with a hard state.
+func (l *raftLog) write(state hardState, durability siftdb.Durability) error {
 	defer l.batch.Reset()
-	put(&l.batch, []byte(hardStateKey), l.state)
+	put(&l.batch, []byte(hardStateKey), state)
 	l.batch.SetDurability(durability)
-	return l.db.Write(&l.batch)
+	return private.API.WriteAdmitted(l.db, &l.batch)
 }
 
 // sync makes the entries and the hard state durable.
-func (l *raftLog) sync() error { return l.write(siftdb.Synced) }
+func (l *raftLog) sync() error { return l.write(l.state, siftdb.Synced) }
 
-// append replaces the entries from the first of these on. They are durable after sync.
-func (l *raftLog) append(entries []*raftpb.Entry) error {
+// append replaces the entries from the first of these on, and the hard state. They are durable after sync.
+// If it fails, the log is as it was.
+func (l *raftLog) append(entries []*raftpb.Entry, state hardState) error {
+	if len(entries) == 0 {
+		l.state = state
+		return nil
+	}
 	first := entries[0].GetIndex()
 	if first <= l.lastIndex() {
 		l.deleteEntries(first, l.lastIndex()+1)
@@ -221,9 +227,10 @@ func (l *raftLog) append(entries []*raftpb.Entry) error {
 		_ = l.batch.Put(entryKey(dataPrefix, e.GetIndex()), e.GetData()) // write returns the error
 		l.rememberIfLarge(e)
 	}
-	if err := l.write(siftdb.Buffered); err != nil {
+	if err := l.write(state, siftdb.Buffered); err != nil {
 		return err
 	}
+	l.state = state
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	kept := first - l.base.Index - 1
@@ -250,9 +257,9 @@ func (l *raftLog) cut(index uint64) error {
 		return nil
 	}
 	count := int(index - l.base.Index)
-	l.deleteEntries(l.base.Index+1, index+1)
+	l.deleteEntries(0, index+1) // an earlier cut may have found the disk full
 	l.rebase(entryID{index, l.headers[count-1].Term}, count)
-	return l.write(siftdb.Written)
+	return l.write(l.state, siftdb.Written)
 }
 
 // rebase forgets the first count entries, and adds the new base to l.batch.

@@ -68,7 +68,9 @@ func (n *Node) runLoop() (err error) {
 	if err != nil {
 		return err
 	}
+	l.raftApplied.Store(l.next.applied.Index)
 	l.appends, l.applies = startWorker(n, n.writeLog), startWorker(n, n.applyEntries)
+	l.appends.put(logJob{})
 	l.setMembers(l.next.members)
 	if len(l.next.members.Members) == 1 {
 		_ = l.raft.Campaign() // if it may not yet, it does so after the usual timeout
@@ -140,6 +142,7 @@ func (l *loop) applied(m *raftpb.Message, at position) {
 	for _, response := range m.GetResponses() {
 		l.step(response)
 	}
+	l.raftApplied.Store(l.raft.BasicStatus().Applied)
 	l.reach(at)
 }
 
@@ -171,7 +174,7 @@ func (l *loop) maintain() {
 	l.learnCommits()
 	l.expireProposals()
 	l.promoteLearners()
-	l.cutLog()
+	l.appends.put(logJob{})
 }
 
 // checkDisk makes the node ignore the others while its disk is stalled, as if it were cut off.
@@ -179,31 +182,9 @@ func (l *loop) maintain() {
 func (l *loop) checkDisk() {
 	// A follower that waits to be mended still keeps its log, and so is of use to a majority.
 	awaitsMending := l.isDamaged() && l.next.leader != l.self.ID
-	stalled := l.appends.isStalled() || l.applies.isStalled() && !awaitsMending
+	stalled := l.appends.isStalled() || l.applies.isStalled() && !awaitsMending || l.room.starved.Load() > 0
 	if wasStalled := l.stalled.Swap(stalled); stalled && !wasStalled {
 		l.config.Logger.Warn("the disk is stalled, so this node ignores the others until it responds")
-	}
-}
-
-// cutLog has old entries deleted, at least LogBytes at a time. With the default of 16 MiB, it keeps
-// the last 16 MiB, and beyond those what another member still needs, within a bound. For a member
-// that is reachable that is 1 GiB or the size of the store, which a checkpoint would cost instead.
-// For one that is not, it is a quarter of the store, but from 64 MiB to 4 GiB, since each entry also takes some memory.
-func (l *loop) cutLog() {
-	unit := l.config.LogBytes
-	if l.log.bytesAfter(0) < 2*unit || l.mending.Load() {
-		return
-	}
-	upTo, storeBytes := min(l.raft.BasicStatus().Applied, l.log.indexKeeping(unit)), l.Store().Stats().DiskBytes
-	for _, m := range l.Members() {
-		bound := min(max(4*unit, storeBytes/4), 256*unit)
-		if m.Reachable {
-			bound = max(64*unit, storeBytes)
-		}
-		upTo = min(upTo, max(m.Applied, l.log.indexKeeping(bound)))
-	}
-	if l.log.bytesAfter(0) >= l.log.bytesAfter(upTo)+unit {
-		l.appends.put(logJob{cutUpTo: upTo})
 	}
 }
 

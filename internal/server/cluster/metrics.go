@@ -9,6 +9,7 @@ var (
 	appliedMetric   = describe("applied_index", "The index of the last entry that this node has applied.")
 	logMetric       = describe("log_bytes", "Size of the entries in this node's Raft log.")
 	damagedMetric   = describe("damaged", "1 if this node has found damage in its store, and has not mended it yet.")
+	fullMetric      = describe("disk_full", "1 if this node's disk is too full for writes that add data.")
 	roleMetric      = describe("member_role", "1 for each member's role, as this node knows it.", "member", "role")
 	reachableMetric = describe("member_reachable", "1 if this node and the member have lately heard each other.", "member")
 	lagMetric       = describe("member_lag_entries", "Entries that the member has yet to apply.", "member")
@@ -31,6 +32,7 @@ func (n *Node) Collect(metrics chan<- prometheus.Metric) {
 	gauge(appliedMetric, s.applied.Index)
 	gauge(logMetric, n.LogBytes())
 	gauge(damagedMetric, oneIf[n.isDamaged()])
+	gauge(fullMetric, oneIf[n.room.full.Load()])
 	for _, m := range n.Members() {
 		gauge(roleMetric, 1, m.Name, string(m.Role))
 		gauge(reachableMetric, oneIf[m.Reachable], m.Name)

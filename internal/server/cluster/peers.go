@@ -28,9 +28,10 @@ type lane struct {
 
 func newLane() *lane { return &lane{queue: make(chan outgoing, laneLength)} }
 
-// An outgoing is a message or, if that is nil, a request for a time.
+// An outgoing is a message, a report or, if both are nil, a request for a time.
 type outgoing struct {
 	message    *raftpb.Message
+	report     *report
 	wantedTime int64
 }
 
@@ -84,6 +85,17 @@ func (ps *peers) all() []*peer {
 	ps.mu.RLock()
 	defer ps.mu.RUnlock()
 	return slices.Collect(maps.Values(ps.byID))
+}
+
+func (ps *peers) anyFull() bool {
+	ps.mu.RLock()
+	defer ps.mu.RUnlock()
+	for _, p := range ps.byID {
+		if p.contact.isFull() {
+			return true
+		}
+	}
+	return false
 }
 
 func (ps *peers) drop(ids []uint64) {
@@ -157,7 +169,9 @@ func (n *Node) sendQueued(l *link, from *lane) (err error) {
 	for err == nil {
 		select {
 		case o := <-from.queue:
-			if o.message == nil {
+			if o.report != nil {
+				err = l.send(reportFrame, encode(o.report), len(from.queue) > 0)
+			} else if o.message == nil {
 				err = l.send(timeFrame, binary.BigEndian.AppendUint64(nil, uint64(o.wantedTime)), len(from.queue) > 0)
 			} else if payload, err = (proto.MarshalOptions{}).MarshalAppend(payload[:0], o.message); err == nil {
 				err = l.send(messageFrame, payload, len(from.queue) > 0)

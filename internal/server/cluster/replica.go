@@ -117,7 +117,7 @@ func (r *replica) write(at position, members *membership, durability siftdb.Dura
 	put(&r.batch, []byte(positionKey), at)
 	r.batch.SetDurability(durability)
 	r.clock.Store(at.Time)
-	if err := r.db.Load().Write(&r.batch); err != nil {
+	if err := private.API.WriteAdmitted(r.db.Load(), &r.batch); err != nil {
 		return err
 	}
 	r.applied, r.members = at, members

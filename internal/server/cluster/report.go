@@ -11,6 +11,7 @@ type report struct {
 	Applied       uint64 `json:"applied"`
 	AppliedTerm   uint64 `json:"appliedTerm,omitempty"`
 	Damaged       bool   `json:"damaged,omitempty"`
+	Full          bool   `json:"full,omitempty"`
 	Stalled       bool   `json:"stalled,omitempty"` // the node ignores Raft's messages, so it counts as unreachable
 }
 
@@ -18,7 +19,7 @@ func (n *Node) report() *report {
 	applied := n.state.Load().applied
 	return &report{
 		ClientAddress: n.config.ClientAddress, Applied: applied.Index, AppliedTerm: applied.Term,
-		Damaged: n.isDamaged(), Stalled: n.stalled.Load() || n.storeless.Load(),
+		Damaged: n.isDamaged(), Full: n.room.full.Load(), Stalled: n.stalled.Load() || n.storeless.Load(),
 	}
 }
 
@@ -56,6 +57,12 @@ func (c *contact) hear(r report, when *time.Time) {
 	if !r.Stalled {
 		*when = time.Now()
 	}
+}
+
+func (c *contact) isFull() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.last.Full
 }
 
 // latest returns the peer's last report. If the peer is unreachable, it also returns for how long it has been silent in either direction.

@@ -21,6 +21,7 @@ type Status struct {
 	Reachable     bool          // each of the two nodes has lately heard the other, on a link that it has dialled
 	DownFor       time.Duration // how long an unreachable member has been silent, but no longer than this node has known of it
 	Damaged       bool          // its store waits to be mended
+	Full          bool          // its disk is; see room.go
 	Applied       uint64        // the index of the last entry that it has applied, as it last said
 	Lag           uint64        // how many entries that is behind the member who is furthest
 }
@@ -34,11 +35,11 @@ func (n *Node) statusOf(m Member, s *state) Status {
 	}
 	if m.ID == n.self.ID {
 		status.ClientAddress, status.Self, status.Reachable, status.Applied = n.config.ClientAddress, true, true, s.applied.Index
-		status.Damaged = n.isDamaged()
+		status.Damaged, status.Full = n.isDamaged(), n.room.full.Load()
 	} else if p := n.peers.get(m.ID); p != nil {
 		var last report
 		last, status.Reachable, status.DownFor = p.contact.latest()
-		status.ClientAddress, status.Applied, status.Damaged = last.ClientAddress, last.Applied, last.Damaged
+		status.ClientAddress, status.Applied, status.Damaged, status.Full = last.ClientAddress, last.Applied, last.Damaged, last.Full
 	}
 	return status
 }

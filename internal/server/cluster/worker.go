@@ -1,7 +1,6 @@
 package cluster
 
 import (
-	"errors"
 	"fmt"
 	"sync/atomic"
 	"time"
@@ -44,31 +43,23 @@ func (w *worker[T]) isStalled() bool {
 	return since != nil && time.Since(*since) >= stallTimeout
 }
 
-// A logJob is a message of the type MsgStorageAppend, with the checkpoint that it may need, or else a cut.
+// A logJob is a message of the type MsgStorageAppend, with the checkpoint that it may need. The zero logJob asks for tidy.
 type logJob struct {
 	message    *raftpb.Message
 	checkpoint *checkpoint
-	cutUpTo    uint64
 }
 
 // writeLog does jobs with one sync, and only then lets Raft and the other nodes know.
-func (n *Node) writeLog(jobs []logJob) (err error) {
+func (n *Node) writeLog(jobs []logJob) error {
 	var responses []*raftpb.Message
-	needsSync := false
+	needsSync, needsTidying := false, false
 	for _, job := range jobs {
 		m, before := job.message, n.log.state
-		if m.GetTerm() != 0 {
-			n.log.state = hardState{m.GetTerm(), m.GetVote(), m.GetCommit()}
+		if m == nil {
+			needsTidying = true
+			continue
 		}
-		if job.checkpoint != nil {
-			err = n.install(job.checkpoint)
-		} else if job.cutUpTo > 0 {
-			err = n.cut(job.cutUpTo)
-		}
-		if err == nil && len(m.GetEntries()) > 0 {
-			err = n.log.append(m.GetEntries())
-		}
-		if err != nil {
+		if err := n.store(job); err != nil {
 			return err
 		}
 		// A new commit index alone waits for the next write.
@@ -79,7 +70,10 @@ func (n *Node) writeLog(jobs []logJob) (err error) {
 		if n.config.BeforeSync != nil {
 			n.config.BeforeSync()
 		}
-		if err := n.log.sync(); err != nil {
+		if err := n.untilStored(n.log.sync, n.tidy); err != nil {
+			return err
+		}
+		if err := n.announceRoom(); err != nil {
 			return err
 		}
 	}
@@ -90,17 +84,26 @@ func (n *Node) writeLog(jobs []logJob) (err error) {
 			n.send(m)
 		}
 	}
+	if needsTidying {
+		return n.tidy()
+	}
 	return nil
 }
 
-// cut deletes the log's entries up to and including index, once the store holds them durably.
-func (n *Node) cut(index uint64) error {
-	if err := n.Store().Sync(); errors.Is(err, siftdb.ErrClosed) {
-		return nil // the store is being mended, and the loop will ask again
-	} else if err != nil {
-		return err
+// store gives the log a job's checkpoint, entries and hard state.
+func (n *Node) store(job logJob) error {
+	m, state := job.message, n.log.state
+	if m.GetTerm() != 0 {
+		state = hardState{m.GetTerm(), m.GetVote(), m.GetCommit()}
 	}
-	return n.log.cut(index)
+	if job.checkpoint != nil {
+		n.log.state = state
+		if err := n.install(job.checkpoint); err != nil {
+			return err
+		}
+		state = n.log.state
+	}
+	return n.untilStored(func() error { return n.log.append(m.GetEntries(), state) }, n.tidy)
 }
 
 // applyEntries applies the entries in messages of the type MsgStorageApply.
@@ -121,9 +124,14 @@ func (n *Node) applyEntries(messages []*raftpb.Message) (err error) {
 	return nil
 }
 
-func (n *Node) applyEntry(e *raftpb.Entry) (position, error) {
-	return n.replica.apply(e, func(batch *siftdb.Batch) {
+func (n *Node) applyEntry(e *raftpb.Entry) (at position, err error) {
+	observe := func(batch *siftdb.Batch) {
 		s := n.state.Load()
 		n.observer.Applied(batch, s.Leading && s.term == e.GetTerm())
-	})
+	}
+	err = n.untilStored(func() error {
+		at, err = n.replica.apply(e, observe)
+		return err
+	}, nil)
+	return at, err
 }

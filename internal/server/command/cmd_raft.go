@@ -28,7 +28,8 @@ func (a raftAdmin) status(c *Client, _ [][]byte) error {
 	c.out.Array(len(members))
 	for _, m := range members {
 		c.stringMap("name", m.Name, "role", string(m.Role), "reachable", strconv.FormatBool(m.Reachable),
-			"address", m.ClientAddress, "peer-address", m.Address, "applied", fmt.Sprint(m.Applied), "lag", fmt.Sprint(m.Lag), "damaged", strconv.FormatBool(m.Damaged))
+			"address", m.ClientAddress, "peer-address", m.Address, "applied", fmt.Sprint(m.Applied), "lag", fmt.Sprint(m.Lag),
+			"damaged", strconv.FormatBool(m.Damaged), "full", strconv.FormatBool(m.Full))
 	}
 	return nil
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/siftdb/siftdb"
+	"github.com/siftdb/siftdb/internal/server/cluster"
 	"github.com/siftdb/siftdb/internal/server/diskbloom"
 	"github.com/siftdb/siftdb/internal/server/memory"
 )
@@ -15,7 +16,7 @@ import (
 const warningInterval = 10 * time.Second
 
 // warnings are those that clients can cause as often as they like.
-type warnings struct{ damage, login, dropped, refused warning }
+type warnings struct{ damage, login, dropped, refused, diskFull warning }
 
 // A warning is one kind of line in the log, with a bound on its rate.
 type warning struct {
@@ -44,6 +45,8 @@ func (c *Client) warnOfFailure(err error) {
 	switch warnings := &c.executor.warnings; {
 	case errors.Is(err, siftdb.ErrCorrupt), errors.Is(err, diskbloom.ErrDamaged):
 		c.warn(&warnings.damage, "a read has met damage", slog.Any("error", err))
+	case errors.Is(err, cluster.ErrDiskFull):
+		c.warn(&warnings.diskFull, "refused a write, since the disk is full")
 	case errors.Is(err, memory.ErrFull) && !c.share.IsDropped():
 		c.warn(&warnings.refused, "refused a request that does not fit in --max-client-memory")
 	}

@@ -67,6 +67,9 @@ func (tx *Tx) Atomically(limit int, request func() error) error {
 	if err == nil {
 		err = tx.filters.Flush()
 	}
+	if wrote, adds := tx.store.SinceSavepoint(); err == nil && wrote {
+		err = tx.keyspace.backend.Admit(tx.store.BatchBytes(), adds)
+	}
 	if err != nil {
 		tx.store.Rollback()
 		tx.filters.Reset(&tx.store)
@@ -84,7 +87,8 @@ func (tx *Tx) Atomically(limit int, request func() error) error {
 
 // Full reports whether the transaction should take no more requests.
 func (tx *Tx) Full() bool {
-	return tx.store.BytesWritten() >= fullTxBytes || time.Since(tx.began) >= fullTxTime
+	isLarge := tx.store.BytesWritten() >= fullTxBytes || tx.store.BatchBytes() >= tx.keyspace.backend.GroupBytes()
+	return isLarge || time.Since(tx.began) >= fullTxTime
 }
 
 // CollectGarbage deletes some expired filters. It must be the first use of tx, and no other Tx may be unreleased.
@@ -114,6 +118,9 @@ func (tx *Tx) commit(batch *siftdb.Batch) <-chan error {
 
 // commitAhead commits a batch before the transaction's own writes, and waits for that.
 func (tx *Tx) commitAhead(batch *siftdb.Batch) error {
+	if err := tx.keyspace.backend.Admit(batch.Size(), true); err != nil {
+		return err
+	}
 	batch.SetDurability(siftdb.Written) // the transaction's commit syncs it
 	return tx.keyspace.Await(tx.commit(batch))
 }

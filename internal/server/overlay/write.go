@@ -63,6 +63,17 @@ func (o *Overlay) Rollback() {
 // BytesWritten returns about the memory that the writes take. It is 0 only if there are none.
 func (o *Overlay) BytesWritten() int { return o.size }
 
+// BatchBytes returns the size of the writes' keys and values.
+func (o *Overlay) BatchBytes() int { return o.size - o.count*writeOverhead }
+
+// SinceSavepoint reports whether there are writes since the savepoint, and whether one of them is a put.
+func (o *Overlay) SinceSavepoint() (wrote, put bool) {
+	for i := o.savepoint.count; i < o.count && !put; i++ {
+		put = o.writes[i].isPut()
+	}
+	return o.count > o.savepoint.count, put
+}
+
 // IsCleared reports whether the writes include a DeleteAll.
 func (o *Overlay) IsCleared() bool { return o.clearedAt > 0 }
 

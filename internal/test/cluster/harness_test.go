@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -23,6 +24,7 @@ import (
 	"github.com/siftdb/siftdb"
 	"github.com/siftdb/siftdb/internal/server"
 	"github.com/siftdb/siftdb/internal/server/cluster"
+	"github.com/siftdb/siftdb/internal/test/smalldisk"
 	"github.com/siftdb/siftdb/vfs"
 )
 
@@ -30,17 +32,19 @@ const dir = "data"
 
 // A machine outlives the processes that run on it.
 type machine struct {
-	name    string
-	disk    *vfs.Mem
-	skew    time.Duration
-	initial string
-	join    string
+	name      string
+	disk      *vfs.Mem
+	diskBytes int64 // 0: more than any test needs
+	skew      time.Duration
+	initial   string
+	join      string
 }
 
 // A process is one run of a node.
 type process struct {
 	machine
 	network   *network
+	space     *smalldisk.Disk // its view of the disk
 	node      *cluster.Node
 	clients   *listener
 	dead      atomic.Bool                   // it has lost power, so nothing that it still sends arrives
@@ -55,9 +59,10 @@ type process struct {
 
 // A world is some machines and their network. It runs in a synctest bubble.
 type world struct {
-	t        *testing.T
-	network  *network
-	logBytes uint64
+	t             *testing.T
+	network       *network
+	logBytes      uint64
+	memtableBytes int64
 
 	mu      sync.Mutex
 	running map[string]*process // guarded by mu
@@ -65,7 +70,7 @@ type world struct {
 
 func inWorld(t *testing.T, seed uint64, test func(*testing.T, *world)) {
 	synctest.Test(t, func(t *testing.T) {
-		w := &world{t: t, running: map[string]*process{}, network: &network{
+		w := &world{t: t, memtableBytes: 64 << 10, running: map[string]*process{}, network: &network{
 			random: rand.New(rand.NewPCG(seed, 1)), listeners: map[string]*listener{}, cut: map[[2]string]bool{},
 		}}
 		defer w.network.relays.Wait()
@@ -124,9 +129,10 @@ func (w *world) start(m machine) *process {
 
 func (w *world) tryStart(m machine) (_ *process, err error) {
 	p := &process{machine: m, network: w.network, ended: make(chan struct{}), outgoing: map[*process]*wire{}}
+	p.space = smalldisk.New(m.disk, cmp.Or(m.diskBytes, 1<<40))
 	p.clients = newListener(p, m.name+":6380")
 	config := cluster.Config{
-		Name: m.name, Dir: dir, Options: siftdb.Options{FS: m.disk, MemtableSize: 64 << 10}, Network: p, LogBytes: w.logBytes,
+		Name: m.name, Dir: dir, Options: siftdb.Options{FS: p.space, MemtableSize: w.memtableBytes}, Network: p, LogBytes: w.logBytes,
 		Join: m.join, PeerListen: m.name + ":7000", ClientAddress: p.clients.address, Now: func() time.Time { return time.Now().Add(m.skew) },
 		BeforeSync: p.delaySync,
 	}

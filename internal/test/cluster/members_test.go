@@ -181,13 +181,13 @@ func TestALeaderThatCannotWriteStopsAndTheOthersGoOn(t *testing.T) {
 		p := w.process(leader)
 		p.disk.Intercept(func(call vfs.Call) error {
 			if call.Op == vfs.OpWrite && strings.Contains(call.Path, "raft") {
-				return syscall.ENOSPC
+				return syscall.EIO
 			}
 			return nil
 		})
 		assert.Regexp(t, "unknown|closed", w.dial(leader).do("SET k v"))
 		<-p.ended
-		require.ErrorIs(t, w.end(leader), syscall.ENOSPC)
+		require.ErrorIs(t, w.end(leader), syscall.EIO)
 		leader, _ = w.roles()
 		w.dial(leader).expect("SET k w => .OK")
 	})

@@ -59,7 +59,7 @@ func (s *simulation) record(c *client, op operation, writes bool, lines ...strin
 	case failed && writes && (reply == closed || strings.Contains(reply, "unknown")):
 		output, op.reply, end = unknown, forever, int64(forever)
 	case failed:
-		assert.Regexp(s.t, "^(closed|-READONLY .*|-CLUSTERDOWN .*)$", reply)
+		assert.Regexp(s.t, "^(closed|-READONLY .*|-CLUSTERDOWN .*|"+refused+")$", reply)
 		fallthrough
 	case reply == "*-1": // a change of role may abort a transaction
 		return reply

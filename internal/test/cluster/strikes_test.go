@@ -27,6 +27,7 @@ var strikes = []func(s *simulation, names []string){
 	(*simulation).replace,
 	(*simulation).wipe,
 	(*simulation).damage,
+	(*simulation).fillDisks,
 }
 
 // messageTypes are those that nodes send as frames of their own.
@@ -228,6 +229,18 @@ func (s *simulation) wipe(names []string) {
 	m.disk, m.initial, m.join = vfs.NewMem(), "", names[1]+":7000"
 	s.start(m)
 	s.roles()
+}
+
+// fillDisks has another program take the free space of some or all disks for a while.
+func (s *simulation) fillDisks(names []string) {
+	for _, name := range names[:1+s.random.IntN(len(names))] {
+		space := s.process(name).space
+		space.TakeTheRest()
+		defer space.Grow(1 << 40)
+	}
+	s.pause()
+	s.handOver(names)
+	s.pause()
 }
 
 // damage strikes a node's tables, and sometimes its power while it mends them.
