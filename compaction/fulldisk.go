@@ -14,24 +14,44 @@ import (
 // blockBytes is the least that a job must free, since files take whole blocks of a disk.
 const blockBytes = 4 << 10
 
-// shrinkTable returns a job that purges the table with the largest share of garbage.
-func (s *search) shrinkTable() *Compaction {
-	var best *Compaction
-	var bestShare float64
-	gains := map[*tree.Table]float64{}
+// purgeGarbage returns a job that purges the table with the largest share of garbage.
+func (s *search) purgeGarbage() *Compaction {
+	hidden := map[*tree.Table]float64{}
 	for level, tables := range s.levels {
-		for _, t := range tables { // newest first, so each table's gain is complete when its turn comes
-			here, _ := s.garbage(level, t)
-			older := s.older(level, t)
-			gain := gains[t] + here + spentTombstoneBytes(t, older)
+		for _, t := range tables {
+			if s.readers.AllSee(t.MaxSeq) {
+				addHidden(hidden, t, s.older(level, t))
+			}
+		}
+	}
+	return s.purgeBest(func(level int, t *tree.Table) float64 {
+		own, _ := s.garbage(level, t)
+		return own + hidden[t]
+	})
+}
+
+// purgeTombstones returns a job that purges a table of the tombstones which have nothing
+// left to hide, because the older tables have been purged since it was written.
+func (s *search) purgeTombstones() *Compaction {
+	return s.purgeBest(func(level int, t *tree.Table) float64 {
+		older := s.older(level, t)
+		all := max(weight(older), 1)
+		purged := slices.DeleteFunc(older, func(o *tree.Table) bool { return o.PurgedSeq < t.MaxSeq || o.Number < t.Number })
+		return t.TombstoneBytes() * float64(weight(purged)) / float64(all)
+	})
+}
+
+// purgeBest returns a job that purges the table of which it frees the largest share, or nil if none is worth it.
+func (s *search) purgeBest(gainOf func(level int, t *tree.Table) float64) (best *Compaction) {
+	var bestShare float64
+	for level, tables := range s.levels {
+		for _, t := range tables {
+			gain := gainOf(level, t)
 			share := gain / float64(t.Weight())
 			fits := s.MaxBytes == 0 || (1-share)*float64(t.Size) <= float64(s.MaxBytes)
 			if fits && gain >= blockBytes && share > bestShare {
 				best, bestShare = s.rewrite("full disk", level, []*tree.Table{t}), share
 				best.Purge = true
-			}
-			if s.readers.AllSee(t.MaxSeq) {
-				addHidden(gains, t, older)
 			}
 		}
 	}
@@ -57,15 +77,8 @@ func addHidden(gains map[*tree.Table]float64, newer *tree.Table, older []*tree.T
 	}
 }
 
-// spentTombstoneBytes estimates the size of those tombstones of t that have nothing
-// left to hide, because the older tables have been purged since t was written.
-func spentTombstoneBytes(t *tree.Table, older []*tree.Table) float64 {
-	purged := slices.DeleteFunc(slices.Clone(older), func(o *tree.Table) bool { return o.PurgedSeq < t.MaxSeq || o.Number < t.Number })
-	return t.TombstoneBytes() * float64(weight(purged)) / float64(max(weight(older), 1))
-}
-
-// shrinkValueFile returns the next step in emptying the value file with the largest share of garbage.
-func (s *search) shrinkValueFile() *Compaction {
+// emptyOneValueFile returns the next step in emptying the value file with the largest share of garbage.
+func (s *search) emptyOneValueFile() *Compaction {
 	if len(s.version.ValueFiles) == 0 {
 		return nil
 	}

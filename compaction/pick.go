@@ -88,7 +88,7 @@ func (s *search) kinds() []func() *Compaction {
 	kinds := []func() *Compaction{s.dropCovered} // it costs nothing but a manifest
 	switch {
 	case s.Full:
-		return append(kinds, s.shrinkTable, s.shrinkValueFile)
+		return append(kinds, s.purgeGarbage, s.purgeTombstones, s.emptyOneValueFile)
 	case s.Request != nil:
 		return append(kinds, s.serveRequest)
 	}
