@@ -51,18 +51,21 @@ type lastState struct {
 
 // Sync makes every earlier write survive a power cut.
 func (db *DB) Sync() error {
-	return db.maintain(context.Background(), func(context.Context) error { return db.pipeline.Sync() })
+	return db.maintain(context.Background(), func(ctx context.Context) error { return db.scheduler.WithSpace(ctx, db.pipeline.Sync) })
 }
 
 // Flush moves every earlier write from the memtables into tables.
 func (db *DB) Flush() error { return db.maintain(context.Background(), db.flush) }
 
 func (db *DB) flush(ctx context.Context) error {
-	if err := db.pipeline.Rotate(db.tree.Current().Active()); err != nil {
-		return err
-	}
 	defer db.scheduler.Wake() // if ctx ends first, the flush goes on in the background
-	return db.scheduler.FlushSealed(ctx)
+	active := db.tree.Current().Active()
+	return db.scheduler.WithSpace(ctx, func() error {
+		if err := db.pipeline.Rotate(active); err != nil {
+			return err
+		}
+		return db.scheduler.FlushSealed(ctx)
+	})
 }
 
 // Compact rewrites the keys in r into the store's last level, with the present
@@ -89,15 +92,12 @@ func (db *DB) Compact(ctx context.Context, r Range) error {
 // load or a large deletion, and before measuring one.
 func (db *DB) Settle(ctx context.Context) error { return db.maintain(ctx, db.scheduler.Settle) }
 
-// maintain runs work that changes the store's files. On a full disk, it frees
-// what space it can, and runs work again.
+// maintain runs work that changes the store's files.
 func (db *DB) maintain(ctx context.Context, work func(context.Context) error) error {
 	if err := db.writable(); err != nil {
 		return err
 	}
-	return db.calls.run(ctx, func(ctx context.Context) error {
-		return db.scheduler.WithSpace(ctx, func() error { return work(ctx) })
-	})
+	return db.calls.run(ctx, work)
 }
 
 // Err returns why writes, flushes or compactions are failing, or why a follower cannot

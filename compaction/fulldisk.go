@@ -1,7 +1,6 @@
 package compaction
 
 import (
-	"cmp"
 	"slices"
 
 	"github.com/siftdb/siftdb/internal/engine/tree"
@@ -36,6 +35,7 @@ func (s *search) purgeTombstones() *Compaction {
 	return s.purgeBest(func(level int, t *tree.Table) float64 {
 		older := s.older(level, t)
 		all := max(weight(older), 1)
+		// A purge gives t a higher number than those tables, so it is not purged for them twice.
 		purged := slices.DeleteFunc(older, func(o *tree.Table) bool { return o.PurgedSeq < t.MaxSeq || o.Number < t.Number })
 		return t.TombstoneBytes() * float64(weight(purged)) / float64(all)
 	})
@@ -48,10 +48,12 @@ func (s *search) purgeBest(gainOf func(level int, t *tree.Table) float64) (best 
 		for _, t := range tables {
 			gain := gainOf(level, t)
 			share := gain / float64(t.Weight())
-			fits := s.MaxBytes == 0 || (1-share)*float64(t.Size) <= float64(s.MaxBytes)
-			if fits && gain >= blockBytes && share > bestShare {
-				best, bestShare = s.rewrite("full disk", level, []*tree.Table{t}), share
-				best.Purge = true
+			if gain < blockBytes || share <= bestShare {
+				continue
+			}
+			if job := s.rewrite("full disk", level, []*tree.Table{t}); s.mayRun(job) {
+				job.Purge = true
+				best, bestShare = job, share
 			}
 		}
 	}
@@ -79,15 +81,12 @@ func addHidden(gains map[*tree.Table]float64, newer *tree.Table, older []*tree.T
 
 // emptyOneValueFile returns the next step in emptying the value file with the largest share of garbage.
 func (s *search) emptyOneValueFile() *Compaction {
-	if len(s.version.ValueFiles) == 0 {
-		return nil
+	for _, f := range worstFirst(s.version.ValueFiles, func(f tree.ValueFile) bool { return f.Garbage() >= blockBytes }) {
+		file := []tree.ValueFile{f}
+		newFiles := len(referringTables(s.levels, numbersOf(file))) // each of those tables moves its values into one
+		if job := s.relocation(file); job != nil && f.Garbage() >= uint64(newFiles)*blockBytes && s.mayRun(job) {
+			return job
+		}
 	}
-	worst := []tree.ValueFile{slices.MaxFunc(s.version.ValueFiles, func(a, b tree.ValueFile) int {
-		return cmp.Compare(garbageShare(a), garbageShare(b))
-	})}
-	// Each table that refers to the file moves its values into a new one.
-	if newFiles := len(referringTables(s.levels, numbersOf(worst))); worst[0].Garbage() < uint64(newFiles)*blockBytes {
-		return nil
-	}
-	return s.relocation(worst)
+	return nil
 }

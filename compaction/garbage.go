@@ -121,8 +121,11 @@ func (s *search) garbage(level int, t *tree.Table) (here, below float64) {
 		unpinned = below / hidden
 	}
 	if !s.Idle {
-		// Overwrites make their level grow, which leads to a compaction anyway.
-		below -= min(below, float64(t.ReplacedBytes), max(float64(t.Weight())-here-t.TombstoneBytes(), 0))
+		// What t's values overwrite does not count yet, as far as they are as large. They
+		// make their level grow, which leads to a compaction anyway.
+		liveValues := max(float64(t.Weight())-here-t.TombstoneBytes(), 0)
+		overwritten := min(float64(t.ReplacedBytes), liveValues)
+		below = max(below-overwritten, 0)
 	}
 	return here, min(below, float64(weight(older))) + unpinned*t.TombstoneBytes()
 }

@@ -41,10 +41,11 @@ type Budget struct {
 	// Idle says that writes have stopped. A job then needs to free less, and may only resize filters.
 	Idle bool
 	// MaxBytes, unless 0, bounds what a job reads, and so the time and the free space that it needs. Work is cut into
-	// smaller jobs to fit, down to one table and the one below it. Small amounts of garbage, and filters, are left alone.
+	// smaller jobs to fit, but the smallest is one table with the one below it, or with one value file, whatever
+	// their size. Small amounts of garbage, and filters, are left alone.
 	MaxBytes uint64
 	// Full says that the disk is full. It allows only jobs on one table that free some
-	// space, however little for their cost. MaxBytes then bounds what is kept of the table.
+	// space, however little for their cost.
 	Full bool
 	// Request, unless nil, takes the place of the jobs that the store would choose by itself.
 	Request *Request
@@ -65,9 +66,7 @@ type search struct {
 // if there is none. The store chooses every compaction here. Pick changes nothing, and gives the same answer
 // for the same arguments. It may load the range tombstones, indexes and references of tables.
 func (p *Picker) Pick(v *tree.Version, readers *snapshot.Readers, running []*Compaction, b Budget) *Compaction {
-	if b.Full {
-		p = p.within(1)
-	} else if b.MaxBytes > 0 {
+	if b.MaxBytes > 0 {
 		p = p.within(b.MaxBytes)
 	}
 	s := &search{p.shapeOf(&v.Levels), b, v, readers, running}
@@ -75,7 +74,9 @@ func (p *Picker) Pick(v *tree.Version, readers *snapshot.Readers, running []*Com
 		if job := propose(); job != nil && s.mayRun(job) {
 			s.sizeFilters(job)
 			s.sizeValueFiles(&job.Output, v)
-			job.SmallValueBytes = min(sweepMemtables*p.memtableBytes, p.limits.bytes)
+			if !b.Full { // moving values out of small files frees nothing
+				job.SmallValueBytes = min(sweepMemtables*p.memtableBytes, p.limits.bytes)
+			}
 			return job
 		}
 	}
@@ -115,7 +116,7 @@ func (s *search) mayRun(job *Compaction) bool {
 	})
 }
 
-// moveToLastLevel returns a job that moves a table of level 0 there unchanged.
+// moveToLastLevel returns a job that moves a table of level 0 to the last level unchanged.
 func (s *search) moveToLastLevel() *Compaction {
 	for i, t := range slices.Backward(s.levels[0]) {
 		job := &Compaction{Reason: "no overlap", Inputs: [][]*tree.Table{{t}}, Level: tree.LastLevel, Move: true}
@@ -127,7 +128,7 @@ func (s *search) moveToLastLevel() *Compaction {
 }
 
 // pushFullLevel returns a job for the level that is furthest over its target.
-// It takes all of level 0, and of a deeper level the table that overlaps the least.
+// It takes as much of level 0 as fits, and of a deeper level the table that overlaps the least.
 func (s *search) pushFullLevel() *Compaction {
 	var fullness [tree.LastLevel]float64
 	var full []int

@@ -81,6 +81,9 @@ func (f *fixture) apply(line string) {
 		f.bitsPerKey = float64(f.number(words[1]))
 	case "values":
 		file := manifest.ValueFile{Number: f.number(words[1]), Bounds: letterRange(words[2]), Size: 1e7, Compression: page.Snappy, Shortest: 1e4}
+		if len(words) > 4 {
+			file.Size = f.number(strings.TrimPrefix(words[4], "size="))
+		}
 		file.Live = file.Size - f.number(words[3])
 		f.state.ValueFiles = append(f.state.ValueFiles, file)
 	default:

@@ -44,28 +44,29 @@ func (p *Picker) within(bytes uint64) *Picker {
 	return &small
 }
 
-// push returns the next step in moving tables down from their level. They must be
-// neighbours in a deeper level, or tables of level 0 that include all older ones which
-// they overlap. If they are too many for one job, it takes the last of them.
-//
-// The job merges them with what they overlap in each level on their way, and stops
-// above the first level that would make it too large or too costly. If even the next
-// level would make it too large, the job splits a table instead.
+// push returns the next step in moving tables down from their level. They must be neighbours in a
+// deeper level, or tables of level 0 that include all older ones which they overlap.
 func (s *shape) push(reason string, from int, tables []*tree.Table) *Compaction {
 	next := func() []*tree.Table { return overlapping(s.levels[from+1], hull(tables)) }
 	fits := func() bool { return s.limits.allow(len(tables)+len(next()), tree.Size(tables)+tree.Size(next())) }
-	for len(tables) > 1 && !fits() {
+	for len(tables) > 1 && !fits() { // in level 0, this leaves the newest behind
 		tables = tables[1:]
 	}
-	if !fits() && len(next()) > s.limits.overlap {
-		if from == 0 { // its pieces would only fill level 0, so level 1 makes room instead
-			return s.push(reason, 1, s.byOverlap(1, next())[:1])
-		}
-		job := s.rewrite(reason, from, tables)
-		job.MaxOverlap = max(s.limits.overlap, (len(next())+maxPieces-1)/maxPieces)
-		return job
+	switch {
+	case fits() || len(next()) <= s.limits.overlap:
+		return s.mergeDown(reason, from, tables)
+	case from == 0: // the table's pieces would only fill level 0, so level 1 makes room instead
+		return s.push(reason, 1, s.byOverlap(1, next())[:1])
 	}
+	// The one table that is left overlaps too many, so it is split first.
+	split := s.rewrite(reason, from, tables)
+	split.MaxOverlap = max(s.limits.overlap, (len(next())+maxPieces-1)/maxPieces)
+	return split
+}
 
+// mergeDown returns a job that merges tables with what they overlap in each level on their
+// way. It stops above the first level, after the next one, that would make it too large or too costly.
+func (s *shape) mergeDown(reason string, from int, tables []*tree.Table) *Compaction {
 	job := &Compaction{Reason: reason, Inputs: [][]*tree.Table{tables}, Level: from, firstLevel: from}
 	if from == 0 {
 		job.Inputs = tree.Level0Runs(tables)
@@ -82,7 +83,8 @@ func (s *shape) push(reason string, from int, tables []*tree.Table) *Compaction 
 		job.Inputs = append(job.Inputs, lower)
 		span, count, bytes = span.Hull(hull(lower)), count+len(lower), bytes+tree.Size(lower)
 	}
-	if job.Move = count == 1; !job.Move {
+	job.Move = count == 1
+	if !job.Move {
 		job.TableBytes, job.MaxOverlap = s.tableBytes, usualLimits.overlap
 	}
 	return job

@@ -68,7 +68,7 @@ func (s *shape) nextRequested(r *Request) *Compaction {
 		return s.push(requestReason, 0, tables)
 	}
 	for level := 1; level < tree.LastLevel; level++ {
-		tables := firstFew(s.levels[level], r.covers)
+		tables := s.firstFew(s.levels[level], r.covers)
 		for i, t := range tables {
 			// A table that reaches over other tables outside the range is cut at its ends first.
 			if len(s.below(level, t.Bounds)) > len(s.below(level, t.Bounds.Intersect(r.Span))) {
@@ -80,20 +80,20 @@ func (s *shape) nextRequested(r *Request) *Compaction {
 		}
 	}
 	stale := func(t *tree.Table) bool { return t.Number < r.NextNumber && t.Bounds.Overlaps(r.Span) }
-	if tables := firstFew(s.levels[tree.LastLevel], stale); len(tables) > 0 {
+	if tables := s.firstFew(s.levels[tree.LastLevel], stale); len(tables) > 0 {
 		return s.rewrite(requestReason, tree.LastLevel, tables)
 	}
 	return nil
 }
 
-// firstFew returns the first few neighbouring tables that are wanted.
-func firstFew(tables []*tree.Table, wanted func(*tree.Table) bool) []*tree.Table {
+// firstFew returns the first few neighbouring tables that are wanted, and that fit into one job.
+func (s *shape) firstFew(tables []*tree.Table, wanted func(*tree.Table) bool) []*tree.Table {
 	from := slices.IndexFunc(tables, wanted)
 	if from < 0 {
 		return nil
 	}
 	to := from + 1
-	for to < len(tables) && to-from < requestTables && wanted(tables[to]) {
+	for to < len(tables) && to-from < requestTables && wanted(tables[to]) && tree.Size(tables[from:to+1]) <= s.limits.bytes {
 		to++
 	}
 	return tables[from:to]

@@ -38,16 +38,16 @@ func (p *Picker) shapeOf(levels *tree.Levels) *shape {
 	return s
 }
 
-// level0Flushes returns about how many flushes level 0 holds. Those that share no key make
-// one run, so it also goes by their size, and by how many tables are too small to be pieces of one.
+// level0Flushes returns about how many flushes level 0 holds. That is its backlog, or the number of its small tables
+// if that is more: those may share no key and so make one run, but each is a flush of its own.
 func (s *shape) level0Flushes() int {
-	tables, small := s.levels[0], 0
-	for _, t := range tables {
+	small := 0
+	for _, t := range s.levels[0] {
 		if t.Size < leastPieceBytes {
 			small++
 		}
 	}
-	return max(len(tree.Level0Runs(tables)), small, min(len(tables), int(tree.Size(tables)/max(s.memtableBytes, 1))))
+	return max(tree.Level0Backlog(s.levels[0], s.memtableBytes), small)
 }
 
 // Debt returns about how many bytes must move down a level before no level is over its target.

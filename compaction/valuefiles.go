@@ -88,11 +88,10 @@ func (s *search) emptyRequestedValueFiles() *Compaction {
 // A job rewrites one table. That makes those files emptier still, so the next job
 // chooses them again, even after the store has been closed.
 func (s *search) emptyWorst(leastGain float64, wanted func(tree.ValueFile) bool) *Compaction {
-	worst := slices.DeleteFunc(slices.Clone(s.version.ValueFiles), func(f tree.ValueFile) bool { return !wanted(f) })
+	worst := worstFirst(s.version.ValueFiles, wanted)
 	if len(worst) == 0 {
 		return nil
 	}
-	slices.SortStableFunc(worst, func(a, b tree.ValueFile) int { return cmp.Compare(garbageShare(b), garbageShare(a)) })
 	for bytes := sweepMemtables * s.memtableBytes; ; bytes *= 2 {
 		files := firstBytes(worst, bytes)
 		var gain, live uint64
@@ -108,6 +107,13 @@ func (s *search) emptyWorst(leastGain float64, wanted func(tree.ValueFile) bool)
 		}
 		return s.relocation(firstBytes(files, s.limits.bytes))
 	}
+}
+
+// worstFirst returns the wanted files, starting with the one that has the largest share of garbage.
+func worstFirst(files []tree.ValueFile, wanted func(tree.ValueFile) bool) []tree.ValueFile {
+	files = slices.DeleteFunc(slices.Clone(files), func(f tree.ValueFile) bool { return !wanted(f) })
+	slices.SortStableFunc(files, func(a, b tree.ValueFile) int { return cmp.Compare(garbageShare(b), garbageShare(a)) })
+	return files
 }
 
 // firstBytes returns the first files that together have at most this size, or else the first one.

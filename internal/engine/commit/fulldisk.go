@@ -100,8 +100,9 @@ func (p *Pipeline) orderOnFullDisk(r *Request, full error) error {
 	return err
 }
 
-// retryWithRoom calls attempt until it no longer finds the disk full, and makes room for c before each further call. A
-// deletion waits for as long as there is space to be freed. Any other commit waits for one round of that.
+// retryWithRoom calls attempt, which has failed with err, until it no longer finds the disk full. Between the calls it first
+// spends what the reserve holds above c's floor. When that is gone, it has the scheduler free space. A deletion
+// waits for as many rounds of that as get something done, and any other commit for one.
 func (p *Pipeline) retryWithRoom(c claim, err error, attempt func() error) error {
 	for mayFree := true; p.checkOpen() == nil; {
 		p.diskFull, p.admitted = true, 0
@@ -120,7 +121,7 @@ func (p *Pipeline) retryWithRoom(c claim, err error, attempt func() error) error
 		if !mayFree {
 			return err
 		}
-		p.freeSpace(c)
+		p.sealAndFreeSpace(c)
 		if p.scheduler.Edits() == edits {
 			return err
 		}
@@ -129,8 +130,8 @@ func (p *Pipeline) retryWithRoom(c claim, err error, attempt func() error) error
 	return err
 }
 
-// freeSpace seals the active memtable if its flush may help c, and has the scheduler free some space.
-func (p *Pipeline) freeSpace(c claim) {
+// sealAndFreeSpace seals the active memtable if its flush may help c, and has the scheduler free some space.
+func (p *Pipeline) sealAndFreeSpace(c claim) {
 	active, worth := p.scheduler.WorthFlushing(compaction.Budget{Full: true})
 	if active != nil && active.Writes() > 0 && (worth || c.deleting) && p.tree.Current().Sealed() <= scheduler.MaxSealed {
 		if err := p.reserve.Retry(p.rotate); err != nil {

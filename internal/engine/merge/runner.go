@@ -121,7 +121,8 @@ func (r Runner) merge(ctx context.Context, v *tree.Version, job *compaction.Comp
 	if job.Level < tree.LastLevel {
 		cuts.next, cuts.maxOverlap = v.Levels[job.Level+1], job.MaxOverlap
 	}
-	if losses == nil && !slices.Contains(v.Levels[job.Level], inputs[0][0]) {
+	inPlace := slices.Contains(v.Levels[job.Level], inputs[0][0])
+	if losses == nil && !inPlace {
 		if inputs, err = r.narrow(v, job, &cuts); err != nil {
 			return err
 		}

@@ -34,7 +34,7 @@ type Lookup struct {
 // A Step is what a lookup did in one memtable or run.
 type Step struct {
 	Level      int         // -1 for a memtable
-	Table      *tree.Table // nil for a memtable, or a deeper level that does not span the key
+	Table      *tree.Table // nil for a memtable, and may be for a run that does not span the key
 	OutOfRange bool
 	Searched   bool // no filter ruled the key out
 	Cached     bool // the block came from the cache

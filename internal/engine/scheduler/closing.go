@@ -29,14 +29,13 @@ func (s *Scheduler) CompactOnClose(ctx context.Context, start time.Time) error {
 	defer cancel()
 	budget := idleBudget
 	budget.MaxBytes = min(roundMemtables*s.Tree.MemtableBytes, closeBytes)
-	allowed := s.upTo(budget.MaxBytes, budget)
+	limit := s.merged.Load() + budget.MaxBytes
 	err := s.WithSpace(ctx, func() error {
 		if err := s.FlushSealed(ctx); base.IsNoSpace(err) { // Close has tried already, but without the reserve
 			return err
 		}
-		return s.compactWhile(ctx, func(v *tree.Version) (compaction.Budget, bool) {
-			b, ok := allowed(v)
-			return b, ok && time.Since(start) < lastStart
+		return s.compactWhile(ctx, func(*tree.Version) (compaction.Budget, bool) {
+			return budget, s.merged.Load() < limit && time.Since(start) < lastStart
 		})
 	})
 	if errors.Is(err, context.DeadlineExceeded) {

@@ -21,12 +21,6 @@ var idleBudget = compaction.Budget{Garbage: true, Idle: true}
 // An allowance returns the budget for the next jobs on a version, or false if no more may start.
 type allowance func(*tree.Version) (compaction.Budget, bool)
 
-// upTo allows jobs of the budget until they have read this many bytes.
-func (s *Scheduler) upTo(bytes uint64, b compaction.Budget) allowance {
-	limit := s.merged.Load() + bytes
-	return func(*tree.Version) (compaction.Budget, bool) { return b, s.merged.Load() < limit }
-}
-
 // compactWhile runs compactions until none is due or allowed.
 func (s *Scheduler) compactWhile(ctx context.Context, allowed allowance) error {
 	return s.compactor.drain(ctx, s.compactStep(allowed))
@@ -47,7 +41,7 @@ func (s *Scheduler) compactStep(allowed allowance) step {
 		if !ok {
 			return false, nil
 		}
-		if s.jobBytes > 0 && !b.Full && (b.MaxBytes == 0 || b.MaxBytes > s.jobBytes) {
+		if s.jobBytes > 0 && (b.MaxBytes == 0 || b.MaxBytes > s.jobBytes) {
 			b.MaxBytes = s.jobBytes
 		}
 		jobs := s.pick(v, b)
@@ -57,10 +51,10 @@ func (s *Scheduler) compactStep(allowed allowance) step {
 		}
 		err = s.runTogether(ctx, v, jobs)
 		cost := jobs[0].Cost()
-		maySplit := !b.Full && cost > 1 && (b.MaxBytes == 0 || cost <= b.MaxBytes)
+		maySplit := cost > 1 && (b.MaxBytes == 0 || cost <= b.MaxBytes)
 		switch {
 		case err == nil:
-			s.jobBytes += s.jobBytes / 8
+			s.jobBytes = min(s.jobBytes+s.jobBytes/8, v.DataBytes())
 		case base.IsNoSpace(err) && s.Tree.Err() == nil && maySplit:
 			s.jobBytes, err = cost/2, nil
 		}
@@ -72,7 +66,7 @@ func (s *Scheduler) compactStep(allowed allowance) step {
 func (s *Scheduler) pick(v *tree.Version, b compaction.Budget) (jobs []*compaction.Compaction) {
 	b.KeepCuts = s.requests.Load() > 0
 	limit := min(max(runtime.GOMAXPROCS(0)/2, 1), maxJobs)
-	if b.MaxBytes > 0 || b.Full {
+	if b.MaxBytes > 0 {
 		limit = 1
 	}
 	readers := s.Tree.Snapshots.Readers()
@@ -92,17 +86,20 @@ func (s *Scheduler) pick(v *tree.Version, b compaction.Budget) (jobs []*compacti
 
 func (s *Scheduler) runTogether(ctx context.Context, v *tree.Version, jobs []*compaction.Compaction) error {
 	errs := make([]error, len(jobs))
-	run := func(i int) {
-		if errs[i] = s.Tree.RecordFailure(s.Compact(ctx, v, jobs[i])); errs[i] == nil {
-			s.Compactions.Add(1)
-			s.merged.Add(jobs[i].Cost())
-		}
-	}
 	var others sync.WaitGroup
 	for i := 1; i < len(jobs); i++ {
-		others.Go(func() { run(i) })
+		others.Go(func() { errs[i] = s.run(ctx, v, jobs[i]) })
 	}
-	run(0)
+	errs[0] = s.run(ctx, v, jobs[0])
 	others.Wait()
 	return cmp.Or(errs...)
+}
+
+func (s *Scheduler) run(ctx context.Context, v *tree.Version, job *compaction.Compaction) error {
+	err := s.Tree.RecordFailure(s.Compact(ctx, v, job))
+	if err == nil {
+		s.Compactions.Add(1)
+		s.merged.Add(job.Cost())
+	}
+	return err
 }

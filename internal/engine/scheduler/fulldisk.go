@@ -31,12 +31,14 @@ func (s *Scheduler) Pause(ctx context.Context, work func()) {
 func (s *Scheduler) FreeSpace(ctx context.Context) {
 	s.Pause(ctx, func() {
 		edits, sealed, last := s.Edits(), s.Tree.Current().Sealed(), s.failedRound
-		budget := compaction.Budget{Full: true, MaxBytes: s.Reserve.Bytes()}
 		// Each loan lets other programs take the space, so none is made that seems to be in vain.
-		if last.edits == edits && last.sealed == sealed && time.Since(last.at) < lastRetry || !s.canFreeSpace(budget) {
+		if last.edits == edits && last.sealed == sealed && time.Since(last.at) < lastRetry || !s.canFreeSpace() {
 			return
 		}
-		s.Reserve.Lend(func() { s.freeSpace(ctx, budget) })
+		s.Reserve.Lend(func() {
+			s.flushAllSealed(ctx)
+			s.purge(ctx) // even if a flush has failed, since this may make room for it
+		})
 		if s.Edits() == edits {
 			s.failedRound = failedRound{edits, sealed, time.Now()}
 			return
@@ -46,32 +48,55 @@ func (s *Scheduler) FreeSpace(ctx context.Context) {
 	})
 }
 
-func (s *Scheduler) canFreeSpace(b compaction.Budget) bool {
+func (s *Scheduler) canFreeSpace() bool {
 	v, err := s.pin(s.Tree.Pin)
 	if err != nil {
 		return false
 	}
 	defer v.Unpin()
-	return v.Sealed() > 0 || len(s.pick(v, b)) > 0
+	return v.Sealed() > 0 || s.pickOnFullDisk(v, nil) != nil
 }
 
-// freeSpace goes on to the compactions even if a flush fails, since they may make room for it.
-func (s *Scheduler) freeSpace(ctx context.Context, b compaction.Budget) {
-	flushSealed := s.flushStep(func(v *tree.Version) bool { return v.Sealed() > 0 })
-	compact := s.compactStep(s.upTo(roundMemtables*s.Tree.MemtableBytes, b))
-	for _, run := range []step{flushSealed, compact} {
-		worked, err := true, error(nil)
-		for worked && err == nil {
-			worked, err = run(ctx)
-		}
-		if err != nil && ctx.Err() == nil {
-			s.Tree.Logger.Error("cannot free space", "error", err)
-		}
+func (s *Scheduler) pickOnFullDisk(v *tree.Version, failed []*compaction.Compaction) *compaction.Compaction {
+	readers := s.Tree.Snapshots.Readers()
+	return s.Picker.Pick(v, &readers, failed, compaction.Budget{Full: true})
+}
+
+func (s *Scheduler) flushAllSealed(ctx context.Context) {
+	flush := s.flushStep(func(v *tree.Version) bool { return v.Sealed() > 0 })
+	worked, err := true, error(nil)
+	for worked && err == nil {
+		worked, err = flush(ctx)
+	}
+	if err != nil && ctx.Err() == nil {
+		s.Tree.Logger.Error("cannot flush with the reserve", "error", err)
 	}
 }
 
-// WithSpace calls work, and frees space and calls it again for as long as it finds the
-// disk full. It gives up once no flush or compaction has succeeded since the last call began.
+// purge runs the compactions that a full disk allows. One that fails counts as still running, so that others get their turn.
+func (s *Scheduler) purge(ctx context.Context) {
+	var failed []*compaction.Compaction
+	for spent := uint64(0); spent < roundMemtables*s.Tree.MemtableBytes && ctx.Err() == nil; {
+		v, err := s.pin(s.Tree.PinTables)
+		if err != nil {
+			return
+		}
+		job := s.pickOnFullDisk(v, failed)
+		if job == nil {
+			v.Unpin()
+			return
+		}
+		if err := s.run(ctx, v, job); err != nil && ctx.Err() == nil {
+			s.Tree.Logger.Error("cannot compact with the reserve", "error", err)
+			failed = append(failed, job)
+		}
+		v.Unpin()
+		spent += job.Cost()
+	}
+}
+
+// WithSpace calls work, and frees space and calls it again for as long as it finds the disk full. It gives up once no flush or
+// compaction has succeeded since the last call began. So work must go on from where it stopped, and not start over.
 func (s *Scheduler) WithSpace(ctx context.Context, work func() error) error {
 	for {
 		edits := s.Edits()

@@ -39,7 +39,7 @@ func (s *Scheduler) removeObsolete(ctx context.Context) error {
 
 // compactRequested runs the request's jobs for the files that exist now.
 func (s *Scheduler) compactRequested(ctx context.Context, request compaction.Request) error {
-	return s.compactWhile(ctx, func(v *tree.Version) (compaction.Budget, bool) {
+	allowed := func(v *tree.Version) (compaction.Budget, bool) {
 		// No other compaction runs here. One that began earlier may have kept what is dead by now.
 		if request.NextNumber == 0 {
 			request.NextNumber = s.Tree.NewNumber()
@@ -48,5 +48,6 @@ func (s *Scheduler) compactRequested(ctx context.Context, request compaction.Req
 			return compaction.Budget{}, true
 		}
 		return compaction.Budget{Request: &request}, true
-	})
+	}
+	return s.WithSpace(ctx, func() error { return s.compactWhile(ctx, allowed) })
 }

@@ -1,7 +1,7 @@
 // Package scheduler runs flushes and compactions: in the background when they
 // are due, and for callers who need one done.
 //
-// It searches for jobs again only when a table is written, a snapshot closes or a recorded expiry passes, so a
+// It searches for jobs again only when a table is written, a snapshot closes, a recorded expiry passes or writes stop, so a
 // settled store reads nothing.
 package scheduler
 
@@ -113,8 +113,10 @@ func (s *Scheduler) pin(pin func() (*tree.Version, error)) (*tree.Version, error
 // Settle does now all the work that an idle store would do in the background.
 func (s *Scheduler) Settle(ctx context.Context) error {
 	defer s.Reserve.Fit()
-	if err := s.flushGarbage(ctx, true); err != nil {
-		return err
-	}
-	return s.compactWhile(ctx, func(*tree.Version) (compaction.Budget, bool) { return idleBudget, true })
+	return s.WithSpace(ctx, func() error {
+		if err := s.flushGarbage(ctx, true); err != nil {
+			return err
+		}
+		return s.compactWhile(ctx, func(*tree.Version) (compaction.Budget, bool) { return idleBudget, true })
+	})
 }

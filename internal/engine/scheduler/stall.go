@@ -13,7 +13,7 @@ import (
 const (
 	// MaxSealed is how many full memtables may wait for their flush.
 	MaxSealed = 2
-	// Writers are slowed, and then stopped, at these numbers of runs in level 0.
+	// Writers are slowed, and then stopped, at these sizes of the backlog in level 0.
 	level0Slowdown, level0Stop = 16, 32
 	// While value files are being emptied, each garbageStep of excess garbage adds the time of
 	// one flush to the filling of a memtable, up to maxGarbageSteps.
@@ -47,7 +47,7 @@ func (s *Scheduler) ClearBacklog(ctx context.Context) error {
 //
 // While MaxSealed memtables wait, the delay makes filling the active one take as
 // long as the last flush did. From level0Slowdown on, there is also a delay
-// of 1 ns a byte, which doubles with every two more runs. Garbage in value files
+// of 1 ns a byte, which doubles each time that the backlog grows by two. Garbage in value files
 // slows writers too, if the compactor is working on it and has fallen behind.
 func (s *Scheduler) WriteDelay(v *tree.Version, writes entry.Size) (delay time.Duration) {
 	var flushes float64

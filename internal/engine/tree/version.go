@@ -61,7 +61,7 @@ func Overlapping(sorted []*Table, span keys.Range) (from, to int) {
 }
 
 // Level0Runs groups tables of level 0, which come newest first, into as few runs as their order allows.
-// So the tables of one flush make at most one run. Each run is in key order.
+// So each flush adds at most one run. Each run is in key order.
 func Level0Runs(tables []*Table) (runs [][]*Table) {
 	var run []*Table
 	for _, t := range tables {
@@ -76,6 +76,14 @@ func Level0Runs(tables []*Table) (runs [][]*Table) {
 		runs = append(runs, run)
 	}
 	return runs
+}
+
+// Level0Backlog measures how far compaction is behind with these tables of level 0. It is the number of
+// their runs. Flushes of keys in order make a single run, so it is at least the number of memtables that they
+// would fill, but for one huge batch it is no more than the number of tables.
+func Level0Backlog(tables []*Table, memtableBytes uint64) int {
+	memtables := int(Size(tables) / max(memtableBytes, 1))
+	return max(len(Level0Runs(tables)), min(memtables, len(tables)))
 }
 
 // A Run is tables that share no key, in key order: a part of level 0, or a whole deeper level.
@@ -136,8 +144,7 @@ type Version struct {
 	RangeDeletes                         bool // some table has range tombstones
 
 	LargestTableBytes, LargestValueFileBytes uint64
-	// Level0Backlog is how many runs level 0 has, or how many memtables it would fill if that is more.
-	Level0Backlog int
+	Level0Backlog                            int
 
 	// The padding keeps pins, which iterators change, off the cache line of the
 	// fields above, which every lookup reads.
@@ -183,6 +190,7 @@ func (v *Version) History() *history.History { return v.history.Load() }
 // and file. It gives v one pin, which the tree holds until no lookup can be reading v.
 func (v *Version) init() {
 	v.history, v.Committed, v.Dead = &v.Tree.history, &v.Tree.Snapshots.Committed, &v.Tree.Dead
+	v.Level0Backlog = Level0Backlog(v.Levels[0], v.Tree.MemtableBytes)
 	for _, run := range Level0Runs(v.Levels[0]) {
 		v.Runs = append(v.Runs, newRun(0, run))
 	}
@@ -192,9 +200,6 @@ func (v *Version) init() {
 			v.tableBytes += t.Size
 			v.RangeDeletes = v.RangeDeletes || t.RangeTombstones > 0
 			v.LargestTableBytes = max(v.LargestTableBytes, t.Size)
-		}
-		if level == 0 {
-			v.Level0Backlog = max(len(v.Runs), int(v.tableBytes/max(v.Tree.MemtableBytes, 1)))
 		}
 		if level > 0 && len(tables) > 0 {
 			v.Runs = append(v.Runs, newRun(level, tables))

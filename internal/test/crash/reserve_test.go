@@ -123,3 +123,17 @@ func TestAStoreWhoseTablesEachSpanAllKeysRecoversToo(t *testing.T) {
 		})
 	}
 }
+
+// The deletions seem to hide as much of one table as of another, but only one can be rewritten in the reserve.
+func TestAPurgeThatDoesNotFitDoesNotKeepOthersFromRunning(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := fill(t, 4<<20, siftdb.Options{MemtableSize: 1 << 20}, scattered)
+		for i := range s.count / 3 {
+			require.NoError(t, s.db.Delete(s.keyOf(i)))
+		}
+		time.Sleep(retryWait)
+		for i := range s.count / 10 {
+			require.NoError(t, s.put(s.count+i))
+		}
+	})
+}
