@@ -53,6 +53,8 @@ func TestASlowLookupKeepsItsFilesAndDelaysOnlyTheirRemoval(t *testing.T) {
 		synctest.Wait()
 		require.True(t, paused.Load())
 
+		require.NoError(t, db.Put(harness.Key(2), nil))
+		require.NoError(t, db.Flush())
 		require.NoError(t, db.DeleteAll())
 		var compacted atomic.Bool
 		compaction := harness.Start(func() error {

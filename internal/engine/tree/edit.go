@@ -34,7 +34,7 @@ type Edit struct {
 
 // Apply makes the edit durable, and then visible to readers. If it fails, it
 // removes the edit's new files, unless the manifest on disk may name them. If it succeeds,
-// what the edit drops is freed by the time that it returns, unless a pinned version holds it.
+// the files that the edit drops are gone by the time that it returns, unless a pinned version holds them.
 //
 // The edit also succeeds if only the last sync of the folder could not be started.
 // Files that it makes obsolete are then kept until SyncManifest succeeds.
@@ -49,10 +49,7 @@ func (t *Tree) Apply(e Edit) error {
 			t.Remove(layout.Log, old.NextLog)
 		}
 		t.Changed.Notify()
-		if e.Flushed || len(e.Removed) > 0 {
-			t.Lookups.Wait()
-		}
-		old.Unpin()
+		t.retireVersion(old, len(e.Removed) > 0)
 	case !errors.Is(err, base.ErrFailed):
 		for _, written := range e.Written {
 			t.Remove(layout.Table, written.Number)
@@ -62,6 +59,17 @@ func (t *Tree) Apply(e Edit) error {
 		}
 	}
 	return err
+}
+
+// retireVersion ends the tree's pin of a replaced version, once the lookups that may read it have left. In a busy process
+// that takes a round of the scheduler, so it waits only if files are to be removed, which is too slow for a lookup to do.
+func (t *Tree) retireVersion(old *Version, dropsFiles bool) {
+	if dropsFiles {
+		t.Lookups.Wait()
+		old.Unpin()
+	} else {
+		t.Lookups.Defer(old.Unpin)
+	}
 }
 
 func (t *Tree) install(e *Edit) (old *Version, err error) {

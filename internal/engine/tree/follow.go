@@ -71,8 +71,7 @@ func (t *Tree) Replace(state *manifest.State, memtables []*memtable.Table, h *hi
 	t.followed.Store(&state.Settings)
 	t.current.Store(v)
 	t.Changed.Notify()
-	t.Lookups.Wait()
-	old.Unpin()
+	t.retireVersion(old, true)
 }
 
 // CurrentSettings returns the tree's Settings or, in a follower, the writer's, which may change while it follows.
