@@ -12,6 +12,9 @@ const (
 	firstChunkBytes = 512
 	chunkBytes      = 256 << 10
 	writesPerChunk  = 8
+	// roomyChunkBytes bounds a chunk that is made larger than its first write. A shared batch leaves the rest of the chunk
+	// before it unused, and that must be little beside the batch, or the addresses would run out.
+	roomyChunkBytes = 4 << 20
 )
 
 // An address is the place of a write in an arena. Each chunk starts at a multiple of chunkBytes.
@@ -85,6 +88,7 @@ func (w *arenaWriter) release() {
 // nextChunkBytes returns the size of the chunk that a write of size bytes starts, in a table that holds used of limit bytes.
 func nextChunkBytes(size, used, limit int) int {
 	wanted := min(used/writesPerChunk, max(size, chunkBytes/writesPerChunk)) * writesPerChunk
+	wanted = min(wanted, roomyChunkBytes)
 	if used < limit {
 		wanted = min(wanted, limit-used)
 	}

@@ -7,6 +7,7 @@ import (
 	"github.com/siftdb/siftdb/internal/base"
 	"github.com/siftdb/siftdb/internal/base/layout"
 	"github.com/siftdb/siftdb/internal/engine/history"
+	"github.com/siftdb/siftdb/internal/engine/manifest"
 	"github.com/siftdb/siftdb/internal/engine/mark"
 	"github.com/siftdb/siftdb/internal/engine/reserve"
 	"github.com/siftdb/siftdb/internal/engine/tree"
@@ -42,13 +43,18 @@ func (l *Loaded) BeginWriting(t *tree.Tree, space *reserve.Reserve) error {
 	if err := l.removeUnfinished(t); err != nil {
 		return err
 	}
+	// The last writer's mark may name a log that a power cut has taken out of the manifest. Another log can get its number.
+	var marked manifest.Log
+	if slices.ContainsFunc(l.State.Logs, func(log manifest.Log) bool { return log.Number == l.Mark.Log.Number }) {
+		marked = l.Mark.Log
+	}
 	err := space.Retry(func() error {
 		err := t.SaveHistory(t.History)
 		if err == nil && l.History == nil { // a manifest must never vouch for an outdated history
 			err = t.Folder.Sync()
 		}
 		if err == nil {
-			err = mark.Create(t.Folder, mark.Mark{Epoch: t.Epoch(), Log: l.Mark.Log, Clock: t.Snapshots.Clock.Readings()})
+			err = mark.Create(t.Folder, mark.Mark{Epoch: t.Epoch(), Log: marked, Clock: t.Snapshots.Clock.Readings()})
 		}
 		if err != nil {
 			return err
