@@ -86,7 +86,11 @@ func TestTheSameKeysGiveTheSameTreeOfSeveralRuns(t *testing.T) {
 		second, err := e.load("second", generated(t, n, 1).loaded, siftdb.FilterOptions{})
 		require.NoError(t, err)
 		assert.Equal(t, first.stats.Levels, second.stats.Levels, n)
-		assert.GreaterOrEqual(t, trial{store: first}.describe().Runs, 3, n)
+		tree := trial{store: first}.describe()
+		assert.GreaterOrEqual(t, tree.Tables, 3, n)
+		if n >= 40 { // the tables of a few keys may share no range, and then they are one run
+			assert.GreaterOrEqual(t, tree.Runs, 3, n)
+		}
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"os"
+	"path/filepath"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -186,7 +187,10 @@ func TestLargeValuesAreWrittenTwiceInALoadAndLittleMoreWhenOverwritten(t *testin
 		require.Zero(t, bytesWrittenBy(db, func() { idle(time.Minute) }))
 		require.Zero(t, reads.Load())
 		require.NoError(t, db.Compact(t.Context(), siftdb.Range{}))
-		require.Less(t, folderBytes(t, fs), uint64(live*107/100))
+		reserve, err := fs.Stat(filepath.Join(dir, "RESERVE"))
+		require.NoError(t, err)
+		require.Less(t, reserve.Size(), int64(3<<20), "a value file, a table and the room for deletions")
+		require.Less(t, folderBytes(t, fs)-uint64(reserve.Size()), uint64(live*105/100))
 		requireLargeValues(t, db, ascending(keys))
 		require.NoError(t, db.Verify(t.Context()))
 	})
