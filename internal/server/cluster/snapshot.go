@@ -15,6 +15,7 @@ import (
 
 	"github.com/siftdb/siftdb"
 	"github.com/siftdb/siftdb/internal/base/layout"
+	"github.com/siftdb/siftdb/internal/private"
 	"github.com/siftdb/siftdb/vfs"
 )
 
@@ -83,7 +84,7 @@ func (n *Node) streamCheckpoint(p *peer, m *raftpb.Message) (err error) {
 	})
 	folder := n.folder(fmt.Sprintf("%s%016x", outgoingPrefix, p.ID))
 	defer func() { err = errors.Join(err, removeFolder(folder)) }()
-	if err = n.Store().Checkpoint(l.ctx, folder.Dir); err == nil {
+	if err = n.makeCheckpoint(l.ctx, folder.Dir); err == nil {
 		err = sendFiles(l, folder)
 	}
 	if err == nil {
@@ -95,6 +96,20 @@ func (n *Node) streamCheckpoint(p *peer, m *raftpb.Message) (err error) {
 		return err
 	}
 	return cmp.Or(<-answered, err)
+}
+
+// makeCheckpoint also works on a full disk, so that a cluster can move to larger ones. After a
+// flush a checkpoint is little more than links, and the spare room holds that.
+func (n *Node) makeCheckpoint(ctx context.Context, dir string) error {
+	db := n.Store()
+	if err := db.Checkpoint(ctx, dir); !IsDiskFull(err) {
+		return err
+	}
+	if err := db.Flush(); err != nil {
+		return err
+	}
+	private.API.TrimReserve(db, 0) // tidy takes the room back
+	return db.Checkpoint(ctx, dir)
 }
 
 func sendFiles(l *link, folder layout.Folder) error {

@@ -245,6 +245,20 @@ func TestTheOnlyNodeWithAFullDiskWaitsForSpaceWhileTheOthersGoOn(t *testing.T) {
 	}
 }
 
+func TestANodeCanJoinAClusterWhoseDisksAreFull(t *testing.T) {
+	onSmallDisks(t, func(_ *testing.T, w *world, leader string, _ []string) {
+		var l ledger
+		l.write(w.dial(leader), 200, "")
+		for _, name := range w.names() {
+			w.process(name).space.TakeTheRest()
+		}
+		l.fill(w.dial(leader))
+		w.start(machine{name: "d", disk: vfs.NewMem(), join: "a:7000"})
+		w.roles()
+		l.requireHeld(w)
+	})
+}
+
 func TestALargeWriteIsRefusedIfOnlyTheLeaderHasRoomForIt(t *testing.T) {
 	onSmallDisks(t, func(_ *testing.T, w *world, leader string, followers []string) {
 		c := w.dial(leader)
