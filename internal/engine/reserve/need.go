@@ -24,9 +24,9 @@ type Need struct {
 func (r *Reserve) Need(pending int) Need {
 	t := r.tree
 	v := t.Current()
-	store := v.DataBytes()
-	if store < leastStoreBytes {
-		return Need{Total: r.Spare.Load(), Step: leastStoreBytes - store}
+	store, spare := v.DataBytes(), r.Spare.Load()
+	if store < leastStoreBytes && spare == 0 {
+		return Need{Step: leastStoreBytes - store}
 	}
 	// Each flush frees its log, and so makes room for the next. A write that is larger than a memtable gets no more than one.
 	var flush, logged uint64
@@ -44,7 +44,7 @@ func (r *Reserve) Need(pending int) Need {
 		small += min(logged, base.LogBufferBytes)
 	}
 	work := flush + rewrite + small
-	deletions := min(store/64, t.MemtableBytes)
+	deletions := min(store/64, t.MemtableBytes) + spare
 	step := min(deletions, longestStep)
-	return Need{work, work + deletions + r.Spare.Load() + step, step}
+	return Need{work, work + deletions + step, step}
 }
