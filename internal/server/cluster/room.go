@@ -49,6 +49,7 @@ type room struct {
 	shortSince time.Time // when it began to find no room, or zero
 	ample      bool      // a majority had enough room to leave a full node behind
 	askedAt    time.Time // when it learnt that
+	askedAfter uint64    // the last entry that had been applied then
 }
 
 // IsDiskFull reports whether a store has refused a commit for lack of space, and may accept it later.
@@ -97,9 +98,11 @@ func (n *Node) hasRoom() bool {
 	if !slices.ContainsFunc(members, func(m Status) bool { return m.Full && m.Reachable && !m.Learner }) {
 		return true
 	}
-	if time.Since(n.room.askedAt) >= roomTimeout {
+	// A yes holds only until the next entry, since the room that it counted on is being used.
+	applied := n.state.Load().applied.Index
+	if time.Since(n.room.askedAt) >= roomTimeout || n.room.ample && applied != n.room.askedAfter {
 		n.room.ample = n.askForRoom(n.spareBytes())
-		n.room.askedAt = time.Now()
+		n.room.askedAt, n.room.askedAfter = time.Now(), applied
 	}
 	return n.room.ample
 }
