@@ -81,7 +81,7 @@ func (r *Reserve) Fit() {
 	r.fit(r.tree.Current().DataBytes() / 8)
 }
 
-// Trim is Fit with nothing to spare, for a store that is closing.
+// Trim is Fit with nothing to spare, for Close and Compact.
 func (r *Reserve) Trim() {
 	r.acquire()
 	defer r.release()

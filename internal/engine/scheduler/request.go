@@ -13,7 +13,7 @@ import (
 // So no table or value file is left with a value of span that was dead to every reader at the call.
 func (s *Scheduler) CompactRange(ctx context.Context, span keys.Range) error {
 	defer s.compactor.wake()
-	defer s.Reserve.Fit()
+	defer s.Reserve.Trim()
 	s.requests.Add(1)
 	defer s.requests.Add(-1)
 	request := compaction.Request{Span: span, Seq: s.Tree.Current().FlushedSeq, Settings: &s.Tree.Settings}
