@@ -25,7 +25,7 @@ const (
 type merger struct {
 	input      iterator.Merging
 	tombstones *rangedel.Set // the input's
-	newer      *newerWrites  // nil except in a purge
+	newer      *newerWrites  // may be nil
 	upTo       uint64        // writes after this one are left out
 	readers    snapshot.Readers
 	older      []tree.Run // the runs that are older than the input

@@ -7,11 +7,12 @@ import (
 	"github.com/siftdb/siftdb/internal/base/entry"
 	"github.com/siftdb/siftdb/internal/base/iterator"
 	"github.com/siftdb/siftdb/internal/base/rangedel"
+	"github.com/siftdb/siftdb/internal/engine"
 	"github.com/siftdb/siftdb/internal/engine/read"
 	"github.com/siftdb/siftdb/internal/engine/tree"
 )
 
-// newerWrites tells a purge what the runs above its table hide of it. What cannot be read of them hides nothing.
+// newerWrites tells a merge what newer writes, which are not among its inputs, hide of them. What cannot be read of them hides nothing.
 type newerWrites struct {
 	iterator.Merging
 	tombstones *rangedel.Set
@@ -35,6 +36,20 @@ func newNewerWrites(v *tree.Version, purged *tree.Table) *newerWrites {
 	n.Init(sources)
 	n.key = n.SeekGE(purged.Bounds.Start)
 	return n
+}
+
+// sealedDeletions returns the range deletions that hide parts of v's oldest memtable from the memtables which were sealed
+// after it, or nil if there are none. A flush that has no room for that memtable may have room for what those leave.
+// The active memtable does not count, since its log may not be durable.
+func sealedDeletions(v *tree.Version) *newerWrites {
+	var tombstones *rangedel.Set
+	for i := 1; i < v.Sealed(); i++ {
+		tombstones = tombstones.With(slices.Collect(v.Memtables[i].RangeTombstones(engine.Only).All())...)
+	}
+	if tombstones == nil {
+		return nil
+	}
+	return &newerWrites{tombstones: tombstones}
 }
 
 // first returns the sequence number of the first newer write of key, or of a later one

@@ -46,6 +46,7 @@ func (r Runner) output(folder layout.Folder, v *tree.Version, plan compaction.Ou
 func (r Runner) Flush(ctx context.Context, v *tree.Version) error {
 	start, mem := time.Now(), v.Memtables[0]
 	m := &merger{upTo: entry.MaxSeq, readers: r.Tree.Snapshots.Readers(), older: v.Runs, lost: v.LostEntries()}
+	m.newer = sealedDeletions(v)
 	out := r.startFlush(r.Tree.Folder, v, mem, m)
 	out.cutAtGaps(m, v.Levels[tree.LastLevel])
 	err := m.run(ctx, out)

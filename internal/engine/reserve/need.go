@@ -5,6 +5,8 @@ import "github.com/siftdb/siftdb/internal/base"
 const (
 	// leastStoreBytes is the size under which a store keeps no reserve.
 	leastStoreBytes = 128 << 10
+	// smallStoreBytes is the size under which a store keeps room to flush only a 16th of itself, and so does not double in size.
+	smallStoreBytes = 2 << 20
 	// smallFilesBytes is room for a new log and a small table, in whole blocks.
 	smallFilesBytes = 32 << 10
 	// longestStep bounds Need.Step.
@@ -36,6 +38,9 @@ func (r *Reserve) Need(pending int) Need {
 			logged += uint64(pending)
 		}
 		flush = max(flush, min(logged, t.MemtableBytes)+keyBytes*uint64(mem.Writes()))
+	}
+	if store < smallStoreBytes {
+		flush = min(flush, store/16)
 	}
 	// No file is written much larger than a 16th of the store, but the store may have shrunk since.
 	rewrite := min(v.LargestTableBytes+v.LargestValueFileBytes, store/8)

@@ -124,6 +124,9 @@ func (s *Scheduler) WorthFlushing(b compaction.Budget) (*memtable.Table, bool) {
 	if v.Active().Fullness(engine.Only, entry.Size{}) > 1 { // a batch of any size would otherwise stay in memory until the next write
 		return v.Active(), true
 	}
+	if v.Sealed() > 0 && v.Active().RangeTombstones(engine.Only) != nil { // once sealed, they may make the waiting flush small enough for the disk
+		return v.Active(), true
+	}
 	garbage := s.garbage.Bytes(v, s.Tree.Snapshots.Clock.Peek(), b.Idle || b.Full)
 	return v.Active(), s.Picker.WorthFlushing(v, garbage, b)
 }

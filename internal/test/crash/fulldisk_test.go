@@ -174,12 +174,24 @@ func TestAWriteWaitsForTheSpaceThatARunningJobHolds(t *testing.T) {
 }
 
 func TestAStoreThatFilledTheDiskBeforeItsFirstFlushCanBeCleared(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		s := fill(t, 1<<20, siftdb.Options{}, scattered)
-		require.NoError(t, errors.Join(s.db.DeleteAll(), s.db.Settle(t.Context())))
-		require.Less(t, s.disk.Used(), int64(32<<10))
-		require.NoError(t, errors.Join(s.put(0), s.db.Err()))
-	})
+	for _, diskBytes := range []int64{1 << 20, 3 << 20} {
+		synctest.Test(t, func(t *testing.T) {
+			s := fill(t, diskBytes, siftdb.Options{}, scattered)
+			require.Zero(t, s.db.Stats().Flushes)
+			require.NoError(t, errors.Join(s.db.DeleteAll(), s.db.Settle(t.Context())))
+			require.Less(t, s.disk.Used(), int64(32<<10))
+			require.NoError(t, errors.Join(s.put(0), s.db.Err()))
+		})
+	}
+}
+
+func TestASmallStoreKeepsASmallReserve(t *testing.T) {
+	s := &fullStore{t: t, keyOf: scattered}
+	s.openOn(smalldisk.New(vfs.NewMem(), 1<<30))
+	for i := range 1000 {
+		require.NoError(t, s.put(i))
+	}
+	require.Less(t, len(readFolder(t, s.disk.Mem, storeDir)["RESERVE"]), 200_000)
 }
 
 func TestOnAFullDiskASnapshotKeepsADeletedRangeUntilItCloses(t *testing.T) {
