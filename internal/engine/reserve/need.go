@@ -44,10 +44,11 @@ func (r *Reserve) Need(pending int) Need {
 	}
 	// No file is written much larger than a 16th of the store, but the store may have shrunk since.
 	rewrite := min(v.LargestTableBytes+v.LargestValueFileBytes, store/8)
-	small := min(smallFilesBytes+2*t.ManifestBytes.Load()+t.HistoryBytes.Load(), store/16)
+	small := smallFilesBytes + 2*t.ManifestBytes.Load() + t.HistoryBytes.Load()
 	if r.Buffered.Load() {
 		small += min(logged, base.LogBufferBytes)
 	}
+	small = min(small, store/16)
 	work := flush + rewrite + small
 	deletions := min(store/64, t.MemtableBytes) + spare
 	step := min(deletions, longestStep)
