@@ -39,15 +39,16 @@ func (s *Scheduler) removeObsolete(ctx context.Context) error {
 
 // compactRequested runs the request's jobs for the files that exist now.
 func (s *Scheduler) compactRequested(ctx context.Context, request compaction.Request) error {
-	allowed := func(v *tree.Version) (compaction.Budget, bool) {
-		// No other compaction runs here. One that began earlier may have kept what is dead by now.
-		if request.NextNumber == 0 {
-			request.NextNumber = s.Tree.NewNumber()
-		}
-		if v.Level0Backlog >= level0Slowdown { // writers are being slowed, so level 0 comes first
-			return compaction.Budget{}, true
-		}
-		return compaction.Budget{Request: &request}, true
-	}
-	return s.WithSpace(ctx, func() error { return s.compactWhile(ctx, allowed) })
+	return s.WithSpace(ctx, func() error {
+		return s.compactWhile(ctx, func(v *tree.Version) (compaction.Budget, bool) {
+			// No other compaction runs here. One that began earlier may have kept what is dead by now.
+			if request.NextNumber == 0 {
+				request.NextNumber = s.Tree.NewNumber()
+			}
+			if v.Level0Backlog >= level0Slowdown { // writers are being slowed, so level 0 comes first
+				return compaction.Budget{}, true
+			}
+			return compaction.Budget{Request: &request}, true
+		})
+	})
 }
