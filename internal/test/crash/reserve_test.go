@@ -63,11 +63,12 @@ func TestAStoreThatIsKilledWhileItFreesSpaceOpensAndGoesOn(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s := fill(t, 4<<20, siftdb.Options{MemtableSize: 256 << 10}, scattered)
 		var killed atomic.Pointer[vfs.Mem]
-		half, lent := s.firstHalf(), false
+		var lent atomic.Bool
+		half := s.firstHalf()
 		s.disk.Intercept(func(call vfs.Call) error {
 			if strings.HasSuffix(call.Path, "RESERVE") {
-				lent = call.Op == vfs.OpRemove
-			} else if call.Op == vfs.OpSync && strings.HasSuffix(call.Path, ".table") && lent {
+				lent.Store(call.Op == vfs.OpRemove)
+			} else if call.Op == vfs.OpSync && strings.HasSuffix(call.Path, ".table") && lent.Load() {
 				killed.Store(s.disk.AfterKill())
 			}
 			return nil
