@@ -39,7 +39,7 @@ func (r *Reserve) Need(pending int) Need {
 		}
 		flush = max(flush, min(logged, t.MemtableBytes)+keyBytes*uint64(mem.Writes()))
 	}
-	if store < smallStoreBytes {
+	if store < smallStoreBytes && spare == 0 {
 		flush = min(flush, store/16)
 	}
 	// No file is written much larger than a 16th of the store, but the store may have shrunk since.

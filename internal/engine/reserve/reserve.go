@@ -60,7 +60,7 @@ func (r *Reserve) Hold(bytes uint64) error {
 	if r.bytes >= bytes {
 		return nil
 	}
-	if err := r.resize(withSlack(bytes)); base.IsNoSpace(err) && r.bytes < bytes {
+	if err := r.resize(r.withSlack(bytes)); base.IsNoSpace(err) && r.bytes < bytes {
 		return err
 	}
 	return nil
@@ -90,11 +90,14 @@ func (r *Reserve) Trim() {
 
 // withSlack returns the size to give a reserve that needs bytes. With the slack few commits have
 // to grow it, and the next process to open the store need not write it anew for its first ones.
-func withSlack(bytes uint64) uint64 { return bytes + bytes/8 }
+// The spare bytes get none, since another store on the disk may need as many.
+func (r *Reserve) withSlack(bytes uint64) uint64 {
+	return bytes + (bytes-min(bytes, r.Spare.Load()))/8
+}
 
 func (r *Reserve) fit(spare uint64) {
 	if need := r.Need(0).Total; r.bytes < need || r.bytes > need+max(need/4, spare) {
-		_ = r.resize(withSlack(need)) // a commit that depends on it tries again
+		_ = r.resize(r.withSlack(need)) // a commit that depends on it tries again
 	}
 }
 

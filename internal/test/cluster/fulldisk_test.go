@@ -262,6 +262,7 @@ func TestANodeCanJoinAClusterWhoseDisksAreFull(t *testing.T) {
 func TestALargeWriteIsRefusedIfOnlyTheLeaderHasRoomForIt(t *testing.T) {
 	onSmallDisks(t, func(_ *testing.T, w *world, leader string, followers []string) {
 		c := w.dial(leader)
+		w.process(leader).space.Grow(smallDiskBytes)
 		for _, name := range followers {
 			w.process(name).space.TakeTheRest()
 		}
