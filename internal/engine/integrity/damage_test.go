@@ -65,7 +65,7 @@ func TestADamagedLargeValueFailsOnlyTheReadsOfThatValue(t *testing.T) {
 				}
 				require.True(t, met, "no compaction has moved the value")
 				harness.Settle(t, db)
-				require.Less(t, int(harness.FolderBytes(t, opts.FS)), 3*count*size/2)
+				require.Less(t, int(db.Stats().ValueFiles.Bytes), count*size*13/10, "the damage has not stopped the emptying of value files")
 
 				require.NoError(t, db.Close())
 				opts.Compression = siftdb.Zstd // under which intact values are encoded again

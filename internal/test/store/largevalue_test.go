@@ -361,8 +361,8 @@ func TestWritersSlowDownWhileValueFilesAreEmptiedTooSlowly(t *testing.T) {
 		for range 2 * keys {
 			i := random.IntN(keys)
 			require.NoError(t, db.Put(key(i), value(i, largeSize)))
-			peak = max(peak, db.Stats().DiskBytes)
+			peak = max(peak, db.Stats().ValueFiles.Bytes)
 		}
-		require.Less(t, peak, uint64(2*live))
+		require.Less(t, peak, uint64(1.95*live))
 	})
 }
