@@ -214,7 +214,7 @@ func (c *Cursor) At(seq uint64, v *entry.Version) (bool, error) {
 	if !ok {
 		return c.reader.pickOlder(c.number, seq, v, &c.older)
 	}
-	return found, nil
+	return found && c.reader.addSeqBase(v) <= seq, nil
 }
 
 // AppendVersions implements iterator.Cursor. Stats must be nil, so that blocks are read whole.
@@ -223,6 +223,7 @@ func (c *Cursor) AppendVersions(dst []entry.Version, seq uint64) ([]entry.Versio
 	if !ok {
 		return nil, c.reader.malformedEntry(c.number)
 	}
+	c.reader.addSeqBase(&dst[len(dst)-1])
 	return dst, nil
 }
 

@@ -25,6 +25,13 @@ func (r *Reader) extent(number int) page.Extent {
 	return r.sections.LoadedIndex().Extent(number, number+1)
 }
 
+// addSeqBase turns the stored sequence number of v into the true one, and returns it. Those differ only in an
+// ingested table. That has one version of each key, so it is enough to call this for the version that was picked.
+func (r *Reader) addSeqBase(v *entry.Version) uint64 {
+	v.Seq += r.sections.Properties.SeqBase
+	return v.Seq
+}
+
 func (r *Reader) malformedEntry(number int) error {
 	return r.sections.Corrupt(r.extent(number).Offset, "malformed entry")
 }
@@ -84,7 +91,7 @@ func (h *BlockHandle) Get(key []byte, seq uint64, v *entry.Version) (hasKey, vis
 	if !ok {
 		visible, err = h.reader.pickOlder(h.number, seq, v, &h.older)
 	}
-	return true, visible, err
+	return true, visible && h.reader.addSeqBase(v) <= seq, err
 }
 
 // MayKeep reports whether a value from Get stays valid after Release. That is so if

@@ -54,7 +54,7 @@ func (s *State) decodeFields(d *base.Decoder, dir string) (unknown tag, found bo
 			f.Bounds = keys.Range{Start: field.Bytes(), End: field.Bytes()}.Clone()
 			s.addValueFile(field, f)
 		case tagTable:
-			s.decodeTable(field, propertiesVersion)
+			s.decodeTable(field, propertiesVersion).DecodeSeqBase(field)
 		case tagClock:
 			s.Clock = DecodeReadings(field)
 		case tagLosses:
@@ -134,7 +134,7 @@ func (s *State) addValueFile(d *base.Decoder, f ValueFile) {
 	}
 }
 
-func (s *State) decodeTable(d *base.Decoder, tableVersion uint32) {
+func (s *State) decodeTable(d *base.Decoder, tableVersion uint32) *Table {
 	level := d.UpTo(Levels - 1)
 	t := &Table{Number: d.Uint(), Size: d.UpTo(math.MaxInt64), Properties: tablefile.DecodeProperties(d, tableVersion)}
 	before := s.Tables[level]
@@ -142,6 +142,7 @@ func (s *State) decodeTable(d *base.Decoder, tableVersion uint32) {
 	if d.Require(inOrder && t.Number < s.NextNumber) {
 		s.Tables[level] = append(before, t)
 	}
+	return t
 }
 
 // DecodeReadings undoes AppendReadings. It uses up d.

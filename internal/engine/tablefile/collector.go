@@ -17,6 +17,8 @@ type WriterOptions struct {
 	Ribbon      bool    // the filters are Ribbons, where that is better than Bloom
 	PrefixRule  keys.Rule
 	Standalone  bool // the table is not a store's, so nothing makes estimates of it
+	// SeqBase is for Properties.SeqBase. The writes must have their sequence numbers without it.
+	SeqBase uint64
 	// Canceled, unless nil, is asked while a large page is written; see page.Create.
 	Canceled func() error
 	// Replaces, unless nil, says for estimates whether a write of that kind hides an entry of an older table.
@@ -127,6 +129,7 @@ func (c *Collector) finishProperties(points keys.Range, tombstones []rangedel.To
 		c.Bounds = c.Bounds.Hull(tombstone.Range)
 	}
 	c.Bounds, c.ValueBytes = c.Bounds.Clone(), c.references.total
+	c.Rebase(c.Options.SeqBase)
 
 	slices.SortFunc(c.expiring, func(a, b expiring) int { return cmp.Compare(a.deadline, b.deadline) })
 	parts, part, gone := uint64(len(c.Deadlines)), uint64(0), uint64(0)

@@ -71,6 +71,7 @@ func (dir *directory) decode(data []byte, fileSize uint64, version uint32) bool 
 		}
 	}
 	dir.properties = DecodeProperties(d, version)
+	dir.properties.DecodeSeqBase(d)
 	return d.Done()
 }
 

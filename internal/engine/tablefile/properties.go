@@ -16,9 +16,12 @@ import (
 type Properties struct {
 	Bounds         keys.Range // of the keys and the range tombstones
 	MinSeq, MaxSeq uint64
-	Keys           uint64 // distinct, the deleted ones included
-	RawBytes       uint64 // of keys and versions, separated values included, before compression
-	ValueBytes     uint64 // what the table refers to in value files
+	// SeqBase is added to each sequence number that the blocks and the range tombstones hold. It is 0 unless the table
+	// was ingested. Such a table is written before its commit is ordered, so only the manifest has its final SeqBase.
+	SeqBase    uint64
+	Keys       uint64 // distinct, the deleted ones included
+	RawBytes   uint64 // of keys and versions, separated values included, before compression
+	ValueBytes uint64 // what the table refers to in value files
 
 	Filter       bloom.TableShape
 	PrefixFilter bloom.TableShape
@@ -35,6 +38,16 @@ type Properties struct {
 	// Deadlines[i] is the Unix millisecond by which i+1 eighths of ExpiringBytes
 	// have expired. It is set only if some key expires.
 	Deadlines [8]int64
+}
+
+// IsIngested reports whether the table is as an ingestion wrote it.
+func (p *Properties) IsIngested() bool { return p.SeqBase > 0 }
+
+// Rebase gives an ingested table another SeqBase.
+func (p *Properties) Rebase(seqBase uint64) {
+	p.MinSeq = p.MinSeq - p.SeqBase + seqBase
+	p.MaxSeq = p.MaxSeq - p.SeqBase + seqBase
+	p.SeqBase = seqBase
 }
 
 // HasRibbon reports whether either filter is a Ribbon.
@@ -82,7 +95,11 @@ func (p *Properties) Append(dst []byte) []byte {
 		}
 	}
 	dst = p.PrefixRule.Append(appendFilter(appendFilter(dst, &p.Filter), &p.PrefixFilter))
-	return base.AppendUints(dst, p.ValueBytes)
+	dst = base.AppendUints(dst, p.ValueBytes)
+	if p.IsIngested() {
+		dst = base.AppendUints(dst, p.SeqBase)
+	}
+	return dst
 }
 
 // DecodeProperties reads the properties of a table of that version.
@@ -103,6 +120,13 @@ func DecodeProperties(d *base.Decoder, version uint32) Properties {
 		d.Require(p.ValueBytes == 0 || p.Keys > 0)
 	}
 	return p
+}
+
+// DecodeSeqBase reads the last of the properties, which only an ingested table has. Nothing may follow them in d.
+func (p *Properties) DecodeSeqBase(d *base.Decoder) {
+	if d.More() {
+		p.SeqBase = d.UpTo(p.MinSeq)
+	}
 }
 
 // The stored numbers of the kinds of filter.

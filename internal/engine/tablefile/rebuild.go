@@ -36,7 +36,7 @@ func (r *Sections) rebuild() (*rebuilt, error) {
 	}
 	found, complete := r.findBlocks(data[:n])
 	p := r.Properties
-	s := &rebuilt{blocks: found.blocks, blockChecker: blockChecker{bounds: p.Bounds, minSeq: p.MinSeq, maxSeq: p.MaxSeq}}
+	s := &rebuilt{blocks: found.blocks, blockChecker: blockChecker{bounds: p.Bounds, minSeq: p.MinSeq - p.SeqBase, maxSeq: p.MaxSeq - p.SeqBase}}
 	var buffer []byte
 	for number := range found.Len() {
 		e := found.Extent(number, number+1)

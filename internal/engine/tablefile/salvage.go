@@ -14,6 +14,7 @@ func (s *FileScan) All(yield func(key []byte, v *entry.Version) bool) error {
 	var v entry.Version
 	return s.entries(func(key, versions []byte) bool {
 		v.Pick(versions, entry.MaxSeq) // The scan found them well formed.
+		v.Seq += s.SeqBase
 		return yield(key, &v)
 	})
 }
@@ -26,7 +27,9 @@ func (s *FileScan) Separated(yield func(key []byte, v *entry.Version) bool) erro
 	var v entry.Version
 	return s.entries(func(key, versions []byte) bool {
 		for versions != nil {
-			if versions, _ = v.Decode(versions); v.Separated && !yield(key, &v) {
+			versions, _ = v.Decode(versions)
+			v.Seq += s.SeqBase
+			if v.Separated && !yield(key, &v) {
 				return false
 			}
 		}

@@ -27,6 +27,8 @@ type FileScan struct {
 	MaxSeq uint64
 	// LastSeq is the highest sequence number that could be read.
 	LastSeq uint64
+	// SeqBase is the table's, or 0 if that is not known.
+	SeqBase uint64
 	// Ribbon says that the table is known to have a Ribbon filter.
 	Ribbon bool
 
@@ -55,7 +57,7 @@ func ScanFile(ctx context.Context, file page.Reader, expected *Properties) (*Fil
 		n, _ := file.File.ReadAt(data, 0) // Whatever could be read will do.
 		x, complete = s.reader.findBlocks(data[:n])
 	}
-	s.bounds, s.maxSeq = s.Bounds, s.MaxSeq
+	s.bounds, s.maxSeq = s.Bounds, s.MaxSeq-s.SeqBase
 	var b page.Buffers
 	for number := 0; x != nil && number < x.Len(); number++ {
 		if ctx.Err() != nil {
@@ -76,7 +78,7 @@ func ScanFile(ctx context.Context, file page.Reader, expected *Properties) (*Fil
 	}
 	s.gap = s.gap || !complete
 	s.closeGap(s.lastKey, s.Bounds.End)
-	s.pages, s.hasHandles, s.LastSeq = file, s.references.total > 0, max(s.LastSeq, s.lastSeq)
+	s.pages, s.hasHandles, s.LastSeq = file, s.references.total > 0, max(s.LastSeq, s.SeqBase+s.lastSeq)
 	return s.FileScan, nil
 }
 
@@ -95,7 +97,7 @@ func (s *scanner) loadSections() (x *Index, complete bool) {
 	err := r.LoadDirectory()
 	p := r.Properties
 	if p != nil {
-		s.Bounds, s.MaxSeq, s.Ribbon = p.Bounds, p.MaxSeq, p.HasRibbon()
+		s.Bounds, s.MaxSeq, s.SeqBase, s.Ribbon = p.Bounds, p.MaxSeq, p.SeqBase, p.HasRibbon()
 	}
 	switch {
 	case s.check(err):

@@ -48,12 +48,15 @@ func (r *Sections) LoadDirectory() error {
 		return nil
 	}
 	dir, err := r.readDirectory()
-	switch {
-	case err != nil:
+	if err != nil {
 		return err
-	case r.Properties == nil:
+	}
+	if r.Properties == nil {
 		r.Properties = &dir.properties
-	case !bytes.Equal(dir.properties.Append(nil), r.Properties.Append(nil)):
+	} else if dir.properties.IsIngested() {
+		dir.properties.Rebase(r.Properties.SeqBase)
+	}
+	if !bytes.Equal(dir.properties.Append(nil), r.Properties.Append(nil)) {
 		return r.Corrupt(0, foreignTable)
 	}
 	r.directory.Store(dir)
@@ -184,7 +187,7 @@ func (r *Sections) RangeTombstones() (*rangedel.Set, error) {
 		return set, nil
 	}
 	set, err := load(r, &r.tombstones, func() (*rangedel.Set, error) {
-		return decodeSection(r, rangeTombstoneSection, decodeTombstones)
+		return decodeSection(r, rangeTombstoneSection, r.decodeTombstones)
 	})
 	if flaw := AsDamage(err); flaw != nil && !r.Strict {
 		return nil, r.rangeLoss(r.Properties.Bounds, flaw)
@@ -199,11 +202,11 @@ func appendTombstones(dst []byte, tombstones []rangedel.Tombstone) []byte {
 	return dst
 }
 
-func decodeTombstones(data []byte) *rangedel.Set {
+func (r *Sections) decodeTombstones(data []byte) *rangedel.Set {
 	var tombstones []rangedel.Tombstone
 	d := base.NewDecoder(data)
 	for d.More() {
-		tombstones = append(tombstones, rangedel.Tombstone{Range: keys.Range{Start: d.Bytes(), End: d.Bytes()}, Seq: d.Uint()})
+		tombstones = append(tombstones, rangedel.Tombstone{Range: keys.Range{Start: d.Bytes(), End: d.Bytes()}, Seq: r.Properties.SeqBase + d.Uint()})
 	}
 	if !d.Done() || len(tombstones) == 0 {
 		return nil
