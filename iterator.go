@@ -2,6 +2,7 @@ package siftdb
 
 import (
 	"bytes"
+	"cmp"
 	"iter"
 	"time"
 
@@ -19,33 +20,42 @@ import (
 // new iterator Next is First and Prev is Last, and an iterator that has run
 // off one end comes back with a move the other way.
 type Iterator struct {
-	scan    read.Scan
+	scan    *read.Scan // noScan unless the iterator is open
 	db      *DB
 	prefix  []byte // of the bucket
-	open    bool   // scan must be closed
+	err     error  // why the iterator is not open, once that is known
 	moved   bool
 	lazy    bool              // see LazyValues
-	target  []byte            // the stored key being sought; a copy, since the caller may pass the result of Key
 	scanned *txn.ScannedRange // nil outside a transaction
 }
+
+// noScan is on no key, and is never changed.
+var noScan = &read.Scan{Err: ErrClosed}
 
 // NewIterator returns an iterator over span, which is not on any key yet. The
 // caller must close it. To read a range in order, Scan is simpler.
 func (r *reader) NewIterator(span Range) *Iterator {
-	it := &Iterator{db: r.db, prefix: r.bucket.prefix}
-	var state read.State
-	err := r.readState(&state)
-	if err == nil {
-		err = it.scan.Start(r.db.tree, r.bucket.storedRange(span).Clone(), state)
-	}
-	if it.scan.Err = err; err == nil {
-		it.open = true
-		r.db.iterators.Add(1)
-		if r.tx != nil {
-			it.scanned = r.tx.reads.AddScan()
-		}
-	}
+	it := new(Iterator) // this function is inlined, so the iterator can stay on the caller's stack
+	it.open(r, span)
 	return it
+}
+
+func (it *Iterator) open(r *reader, span Range) {
+	it.scan, it.db, it.prefix = noScan, r.db, r.bucket.prefix
+	var state read.State
+	if it.err = r.readState(&state); it.err != nil {
+		return
+	}
+	scan, err := read.NewScan(r.db.tree, r.bucket.storedRange(span), &state)
+	if err != nil {
+		it.err = err
+		return
+	}
+	it.scan = scan
+	r.db.iterators.Add(1)
+	if r.tx != nil {
+		it.scanned = r.tx.reads.AddScan()
+	}
 }
 
 // First moves to the first key.
@@ -72,10 +82,10 @@ func (it *Iterator) Next() bool { return it.step(true) }
 func (it *Iterator) Prev() bool { return it.step(false) }
 
 func (it *Iterator) step(forward bool) bool {
-	s := &it.scan
+	s := it.scan
 	switch {
 	case !it.usable():
-		return false
+		return it.refuseMove()
 	case s.Key != nil && s.Forward == forward:
 		if it.scanned != nil {
 			return it.noteScanned(bytes.Clone(s.Key), s.Step()) && it.readValueUnlessLazy()
@@ -91,18 +101,12 @@ func (it *Iterator) step(forward bool) bool {
 
 func (it *Iterator) seek(key []byte, forward bool) (on bool) {
 	if !it.usable() {
-		return false
+		return it.refuseMove()
 	}
-	if it.moved, it.target = true, it.target[:0]; len(key) > 0 {
-		it.target = append(append(it.target, it.prefix...), key...)
-	}
-	if forward {
-		on = it.scan.SeekGE(it.target)
-	} else {
-		on = it.scan.SeekLT(it.target)
-	}
+	it.moved = true
+	on = it.scan.Seek(it.prefix, key, forward)
 	if it.scanned != nil {
-		it.noteScanned(bytes.Clone(it.target), on)
+		it.noteScanned(it.scan.Target, on)
 	}
 	return on && it.readValueUnlessLazy()
 }
@@ -118,30 +122,36 @@ func (it *Iterator) LazyValues() { it.lazy = true }
 
 // noteScanned adds the range that the last move passed, which starts at from, to the transaction's reads.
 func (it *Iterator) noteScanned(from []byte, on bool) bool {
-	s := &it.scan
-	passed := keys.Range{Start: bytes.Clone(s.Key), End: from}
+	s := it.scan
+	passed := keys.Range{Start: s.Key, End: from}
 	if s.Forward {
 		if passed = (keys.Range{Start: from}); on {
 			passed.End = keys.After(s.Key)
 		}
 	}
-	it.scanned.Extend(passed.Intersect(s.Span))
+	it.scanned.Extend(passed.Intersect(s.Span).Clone())
 	return on
 }
 
 func (it *Iterator) usable() bool {
-	if it.scan.Err == nil && (!it.open || it.db.tree.Current() == nil) {
+	if it.scan.Err == nil && it.db.tree.Current() == nil {
 		it.scan.Key, it.scan.Err = nil, ErrClosed
 	}
 	return it.scan.Err == nil
 }
 
+// refuseMove is the result of a move that is not usable. A move after Close is an error.
+func (it *Iterator) refuseMove() bool {
+	it.err = cmp.Or(it.err, it.scan.Err)
+	return false
+}
+
 // Valid reports whether the iterator is on a key. It is not before its first move, past either end,
 // after an error, or once it or its store is closed.
-func (it *Iterator) Valid() bool { return it.open && it.usable() && it.scan.Key != nil }
+func (it *Iterator) Valid() bool { return it.usable() && it.scan.Key != nil }
 
 // Key returns the current key, or nil if there is none. The bytes are valid
-// until the next move, and must not be changed.
+// until the next move or Close, and must not be changed.
 func (it *Iterator) Key() []byte {
 	key := it.scan.Key
 	return key[min(len(it.prefix), len(key)):len(key):len(key)]
@@ -189,19 +199,20 @@ func (it *Iterator) all(forward bool) iter.Seq2[[]byte, []byte] {
 
 // Err returns the error that stopped the iterator, if any.
 func (it *Iterator) Err() error {
-	if it.open {
-		it.usable()
+	if it.scan == noScan {
+		return it.err
 	}
+	it.usable()
 	return it.scan.Err
 }
 
 // Close releases the iterator, and returns what Err does.
 func (it *Iterator) Close() error {
-	err := it.Err()
-	if it.open {
-		it.open = false
+	it.err = it.Err()
+	if it.scan != noScan {
 		it.scan.Close()
+		it.scan = noScan
 		it.db.iterators.Add(-1)
 	}
-	return err
+	return it.err
 }

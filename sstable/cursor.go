@@ -1,6 +1,7 @@
 package sstable
 
 import (
+	"bytes"
 	"errors"
 
 	"github.com/siftdb/siftdb/internal/base/block"
@@ -33,6 +34,11 @@ type Cursor struct {
 	block         block.Block
 	number, at    int // the block's number, or -1 for none; the key's position in the block
 	key, versions []byte
+	shortKey      [64]byte // holds key, unless that is longer
+
+	// These are set by StopAt.
+	direction int
+	stop      []byte // without the block's prefix; nil if no key of the block reaches it
 
 	buffers          *page.Buffers
 	readFrom, readTo int // the blocks that buffers holds
@@ -43,7 +49,7 @@ type Cursor struct {
 // Open points the cursor at a table that has keys. A seek must follow.
 func (c *Cursor) Open(_ engine.Token, r *Reader) {
 	if c.buffers == nil {
-		c.buffers = page.NewBuffers()
+		c.buffers, c.key = page.NewBuffers(), c.shortKey[:0]
 	}
 	if r != c.reader && c.err == nil {
 		c.reader, c.number, c.readFrom, c.readTo = r, -1, 0, 0
@@ -105,6 +111,35 @@ func (c *Cursor) Prev() []byte {
 		c.at = c.block.Len() - 1
 	}
 	return c.assembleKey()
+}
+
+// StopAt makes StepInBlock go in direction, and stop short of bound, which must not lie behind the
+// current key. An empty bound is open. Its bytes must not change until the cursor's next other move.
+func (c *Cursor) StopAt(bound []byte, direction int) {
+	c.direction, c.stop = direction, nil
+	if suffix, inBlock := bytes.CutPrefix(bound, c.block.Prefix()); inBlock && len(bound) > 0 {
+		c.stop = suffix
+	}
+}
+
+// StepInBlock is a step and At for a reader that sees the whole table. It moves only if the next key lies in
+// the same block, before the stop, and has nothing but a plain value. Otherwise it returns a nil key.
+func (c *Cursor) StepInBlock() (key, value []byte) {
+	at := c.at + c.direction
+	if uint(at) >= uint(c.block.Len()) {
+		return nil, nil
+	}
+	suffix, versions := c.block.Entry(at)
+	if c.stop != nil && bytes.Compare(c.stop, suffix) != c.direction {
+		return nil, nil
+	}
+	value, plain := entry.PlainValue(versions)
+	if !plain {
+		return nil, nil
+	}
+	c.at, c.versions = at, versions
+	c.key = append(c.key[:len(c.block.Prefix())], suffix...)
+	return c.key, value
 }
 
 func (c *Cursor) assembleKey() []byte {

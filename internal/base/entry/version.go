@@ -52,6 +52,7 @@ const (
 	kindMask      = 3
 	separatedFlag = 4
 	olderFlag     = 8
+	flagsMask     = kindMask | separatedFlag | olderFlag
 	seqShift      = 4
 )
 
@@ -87,13 +88,27 @@ func (v *Version) AppendHeader(dst []byte, older bool) []byte {
 func (v *Version) Pick(encoded []byte, seq uint64) (found, ok bool) {
 	if len(encoded) >= 8 { // nearly every key has one version, a plain value
 		tag, n := shortUvarint(binary.LittleEndian.Uint64(encoded))
-		if n <= 8 && tag&(kindMask|separatedFlag|olderFlag) == uint64(Value) {
+		if n <= 8 && tag&flagsMask == uint64(Value) {
 			v.Seq, v.Kind, v.Separated, v.Value = tag>>seqShift, Value, false, encoded[n:]
 			return v.Seq <= seq, true
 		}
 	}
 	_, found, ok = v.pick(encoded, seq)
 	return found, ok
+}
+
+// PlainValue returns the value of encoded versions that are just one, which neither expires nor is separated.
+func PlainValue(encoded []byte) (value []byte, plain bool) {
+	if len(encoded) < 8 {
+		_, n := binary.Uvarint(encoded)
+		return encoded[max(n, 0):], n > 0 && encoded[0]&flagsMask == byte(Value)
+	}
+	word := binary.LittleEndian.Uint64(encoded)
+	ends := ^word & 0x8080808080808080
+	if ends == 0 || word&flagsMask != uint64(Value) {
+		return nil, false
+	}
+	return encoded[bits.TrailingZeros64(ends)>>3+1:], true
 }
 
 // shortUvarint decodes the varint at the start of word's eight bytes. If the varint

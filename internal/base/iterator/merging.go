@@ -65,8 +65,9 @@ type Merging struct {
 	// sorted list beats a heap here: it is short, and the first source usually
 	// stays first, which takes one comparison to learn.
 	order     []*Source
-	tied      int // how many of order are on the current key
-	direction int // 1 forwards, -1 backwards
+	tied      int  // how many of order are on the current key
+	stayed    bool // the last move was a step after which the first source is still first, and alone
+	direction int  // 1 forwards, -1 backwards
 	err       error
 }
 
@@ -118,11 +119,23 @@ func (m *Merging) Step() []byte {
 	first := m.order[0]
 	key := m.stepSource(first)
 	if key != nil && (len(m.order) == 1 || bytes.Compare(m.order[1].key, key) == m.direction) {
-		first.key = key // it stays first, and alone
+		first.key, m.stayed = key, true
 		return key
 	}
 	m.reposition(0, key)
 	return m.countTies()
+}
+
+// Leader returns the cursor that alone has given both the current key and the one before, or nil. It also returns the next key
+// of any other source, or nil. Before the next Step, the caller may move that cursor on by itself, to any key short of that one.
+func (m *Merging) Leader() (leader Cursor, rival []byte) {
+	if !m.stayed {
+		return nil, nil
+	}
+	if len(m.order) > 1 {
+		rival = m.order[1].key
+	}
+	return m.order[0].Cursor, rival
 }
 
 func (m *Merging) stepSource(s *Source) []byte {
@@ -173,6 +186,7 @@ func (m *Merging) reposition(i int, key []byte) {
 
 // countTies counts the sources that are on the first key, and returns that key.
 func (m *Merging) countTies() []byte {
+	m.stayed = false
 	if m.err != nil || len(m.order) == 0 {
 		m.order, m.tied = m.order[:0], 0
 		return nil

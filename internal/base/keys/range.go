@@ -52,6 +52,22 @@ func LaterEnd(a, b []byte) []byte {
 	return a
 }
 
+// EarlierEnd returns the earlier of two end bounds.
+func EarlierEnd(a, b []byte) []byte {
+	if endsBy(a, b) {
+		return a
+	}
+	return b
+}
+
+// LaterStart returns the later of two start bounds.
+func LaterStart(a, b []byte) []byte {
+	if bytes.Compare(a, b) < 0 {
+		return b
+	}
+	return a
+}
+
 func endsBy(a, b []byte) bool { return len(b) == 0 || len(a) > 0 && bytes.Compare(a, b) <= 0 }
 
 // Empty reports whether r holds nothing.
@@ -72,13 +88,7 @@ func (r Range) Overlaps(o Range) bool { return !r.Intersect(o).Empty() }
 
 // Intersect returns the part of r that is in o.
 func (r Range) Intersect(o Range) Range {
-	if bytes.Compare(o.Start, r.Start) > 0 {
-		r.Start = o.Start
-	}
-	if endsBy(o.End, r.End) {
-		r.End = o.End
-	}
-	return r
+	return Range{LaterStart(r.Start, o.Start), EarlierEnd(o.End, r.End)}
 }
 
 // Hull returns the smallest range that covers both.

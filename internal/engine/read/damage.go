@@ -27,12 +27,12 @@ func readAgain(t *tree.Tree, loss *tablefile.Loss) error {
 	if loss.OnlyValue {
 		return Get(t, loss.Span.Start, &Lookup{WantValue: true})
 	}
-	var s Scan
-	if err := s.Start(t, loss.Span, State{}); err != nil {
+	s, err := NewScan(t, loss.Span, &State{})
+	if err != nil {
 		return err
 	}
 	defer s.Close()
-	for on := s.SeekGE(nil); on; {
+	for on := s.Seek(nil, nil, true); on; {
 		on = s.Step()
 	}
 	return s.Err

@@ -65,11 +65,13 @@ func (s *Scan) lossesIn(span keys.Range) []*tablefile.Loss {
 
 // checked returns on, the result of a move, unless that move may have passed a lost write.
 func (s *Scan) checked(on bool) bool {
-	if s.version.LostEntries() == nil && len(s.skipped) == 0 {
-		return on
+	if s.mayMeetLoss() {
+		return s.checkMove()
 	}
-	return s.checkMove()
+	return on
 }
+
+func (s *Scan) mayMeetLoss() bool { return s.version.LostEntries() != nil || len(s.skipped) > 0 }
 
 func (s *Scan) checkMove() bool {
 	if s.Err != nil {

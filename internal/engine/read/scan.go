@@ -13,33 +13,43 @@ import (
 	"github.com/siftdb/siftdb/internal/engine/deadrange"
 	"github.com/siftdb/siftdb/internal/engine/tablefile"
 	"github.com/siftdb/siftdb/internal/engine/tree"
+	"github.com/siftdb/siftdb/sstable"
 )
 
 // A Scan walks the live keys of a range, in one State, in the direction of
 // its last seek. Each move reports whether it is on a key.
 type Scan struct {
-	Key     []byte // nil when on no key
-	Newest  entry.Version
+	Key     []byte        // nil when on no key
+	Newest  entry.Version // its Seq is only for the scan's own use
 	Span    keys.Range
 	Forward bool
 	Err     error
 	// DeadKeys counts the keys that the scan has visited and found dead.
 	DeadKeys int
 
-	version version
-	state   State
-	*scanBuffers
+	// leader, unless nil, is the cursor that is on Key, and that can take the next steps without the merge.
+	leader       *sstable.Cursor
+	version      version
+	state        State
 	rangeDeletes bool
 	skipState
+	*scanBuffers
 }
 
 // scanBuffers is the memory that one scan leaves to the next, since a short scan
 // would spend much of its time allocating it.
 type scanBuffers struct {
+	Target []byte // of the last seek
+
 	merged  iterator.Merging
 	sources []iterator.Source
 	cursors []runCursor
+	bounds  []byte // of Span
 	value   []byte // see ReadValue
+
+	// The dead keys in a row that the present move has passed. In a transaction,
+	// committed starts anew after each key that is dead only by the transaction's own writes.
+	committed, own stretch
 
 	skipped   []*tablefile.Loss // the damaged blocks that the cursors have passed since the last seek
 	checkedTo []byte            // the bound up to which the scan is known to have passed no lost write
@@ -48,10 +58,10 @@ type scanBuffers struct {
 // maxPooledValueBytes keeps one huge value from holding on to its memory.
 const maxPooledValueBytes = 4 << 20
 
-var scanBufferPool = sync.Pool{New: func() any { return new(scanBuffers) }}
+var scanPool = sync.Pool{New: func() any { return &Scan{scanBuffers: new(scanBuffers)} }}
 
-// Start makes s a scan of span in t, which it keeps. If that works, the caller must Close it.
-func (s *Scan) Start(t *tree.Tree, span keys.Range, state State) error {
+// NewScan returns a scan of a copy of span, which the caller must Close.
+func NewScan(t *tree.Tree, span keys.Range, state *State) (*Scan, error) {
 	dead := &t.Dead
 	if state.Snapshot != nil {
 		dead = &state.Snapshot.dead
@@ -59,19 +69,22 @@ func (s *Scan) Start(t *tree.Tree, span keys.Range, state State) error {
 		dead = v.Dead
 	}
 	known := dead.Load()
-	v, err := pinForRead(t, &state)
+	v, err := pinForRead(t, state)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	if state.Snapshot == nil && v.Dead != dead { // a follower has just moved on
 		known = nil
 	}
-	*s = Scan{Span: span, version: version{v}, state: state, rangeDeletes: v.RangeDeletes}
-	if s.known, s.scanBuffers = known, scanBufferPool.Get().(*scanBuffers); !span.Empty() {
+	s := scanPool.Get().(*Scan)
+	s.version, s.state, s.rangeDeletes, s.known = version{v}, *state, v.RangeDeletes, known
+	s.bounds = append(append(s.bounds[:0], span.Start...), span.End...)
+	s.Span = keys.Range{Start: slices.Clip(s.bounds[:len(span.Start)]), End: slices.Clip(s.bounds[len(span.Start):])}
+	if !span.Empty() {
 		s.addSources()
 	}
 	s.merged.Init(s.sources)
-	return nil
+	return s, nil
 }
 
 func (s *Scan) addSources() {
@@ -103,20 +116,53 @@ func (s *Scan) addSources() {
 	s.sources = sources
 }
 
-// SeekGE moves to the first live key at or after key, which must not share memory with s.Key.
-func (s *Scan) SeekGE(key []byte) bool {
-	s.Forward = true
-	return s.seek(s.Span.Intersect(keys.Range{Start: key}).Start)
-}
-
-// SeekLT moves to the last live key before key, or the last of all if key is empty.
-func (s *Scan) SeekLT(key []byte) bool {
-	s.Forward = false
-	return s.seek(s.Span.Intersect(keys.Range{End: key}).End)
+// Seek moves forward to the first live key at or after prefix and key together, or backward to the
+// last one before them. If key is empty, it moves to the first or the last of all. The key may be s.Key.
+func (s *Scan) Seek(prefix, key []byte, forward bool) bool {
+	s.Forward, s.leader, s.Target = forward, nil, s.Target[:0]
+	if len(key) > 0 {
+		s.Target = append(append(s.Target, prefix...), key...)
+	}
+	if forward {
+		return s.seek(keys.LaterStart(s.Span.Start, s.Target))
+	}
+	return s.seek(keys.EarlierEnd(s.Span.End, s.Target))
 }
 
 // Step moves on from the key that s is on.
-func (s *Scan) Step() bool { return s.checked(s.advanceToLive(s.merged.Step())) }
+func (s *Scan) Step() bool {
+	if s.leader != nil {
+		if key, value := s.leader.StepInBlock(); key != nil {
+			s.Key, s.Newest.Value = key, value
+			return true
+		}
+	}
+	on := s.checked(s.advanceToLive(s.merged.Step()))
+	s.leader = nil
+	if on {
+		s.findLeader()
+	}
+	return on
+}
+
+// findLeader sets leader if one table has given the last two keys, and nothing can hide that table's plain values. Most keys lie in the
+// last level, so most steps stay in one block, and then need neither the merge nor the checks of advanceToLive.
+func (s *Scan) findLeader() {
+	first, rival := s.merged.Leader()
+	c, ok := first.(*runCursor)
+	if !ok || c.tables[c.current].MaxSeq > s.state.Seq || s.Newest.Kind != entry.Value || s.Newest.Separated {
+		return
+	}
+	if s.rangeDeletes || s.inside != nil || s.mayMeetLoss() {
+		return
+	}
+	s.leader = &c.Cursor
+	if s.Forward {
+		s.leader.StopAt(keys.EarlierEnd(s.Span.End, rival), 1)
+	} else {
+		s.leader.StopAt(keys.LaterStart(s.Span.Start, rival), -1)
+	}
+}
 
 // advanceToLive moves on from key to the first key that is not deleted or expired.
 func (s *Scan) advanceToLive(key []byte) bool {
@@ -165,7 +211,7 @@ func (s *Scan) inSpan(key []byte) bool {
 	return bytes.Compare(key, s.Span.Start) >= 0
 }
 
-// Close unpins the version.
+// Close unpins the version. Nothing of s may be used afterwards.
 func (s *Scan) Close() {
 	s.merged.Close()
 	clear(s.sources)
@@ -174,7 +220,8 @@ func (s *Scan) Close() {
 	if cap(s.value) > maxPooledValueBytes {
 		s.value = nil
 	}
-	scanBufferPool.Put(s.scanBuffers)
+	s.committed.steps, s.own.steps = 0, 0
 	s.version.Unpin()
-	*s = Scan{Err: s.Err}
+	*s = Scan{scanBuffers: s.scanBuffers}
+	scanPool.Put(s)
 }

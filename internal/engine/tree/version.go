@@ -1,6 +1,7 @@
 package tree
 
 import (
+	"bytes"
 	"slices"
 	"sort"
 	"sync/atomic"
@@ -114,8 +115,14 @@ func (r *Run) Find(key []byte) *Table {
 
 // Overlapping returns the tables that overlap span.
 func (r *Run) Overlapping(span keys.Range) []*Table {
-	from, to := Overlapping(r.Tables, span)
-	return r.Tables[from:to]
+	from, to := r.bounds.Rank(span.Start)/2, len(r.Tables)
+	if len(span.End) > 0 {
+		to = (r.bounds.Rank(span.End) + 1) / 2
+		if to > 0 && bytes.Equal(r.Tables[to-1].Bounds.Start, span.End) {
+			to--
+		}
+	}
+	return r.Tables[from:max(from, to)]
 }
 
 // A Version is the store's memtables and tables at one time. It never changes,
