@@ -8,7 +8,6 @@ import (
 	"github.com/siftdb/siftdb/internal/base/cache"
 	"github.com/siftdb/siftdb/internal/base/entry"
 	"github.com/siftdb/siftdb/internal/base/page"
-	"github.com/siftdb/siftdb/internal/cpu"
 	"github.com/siftdb/siftdb/internal/engine"
 	"github.com/siftdb/siftdb/internal/engine/tablefile"
 )
@@ -17,8 +16,7 @@ import (
 // The later blocks of a long scan are unlikely to be wanted again soon.
 const cachedBlocksPerSeek = 3
 
-// A Cursor is an iterator.Cursor over one table at a time. It works on a copy of
-// each block, so it pins nothing in the cache between moves.
+// A Cursor is an iterator.Cursor over one table at a time.
 //
 // Only the engine can use it.
 type Cursor struct {
@@ -40,6 +38,7 @@ type Cursor struct {
 	direction int
 	stop      []byte // without the block's prefix; nil if no key of the block reaches it
 
+	lease            cache.Lease
 	buffers          *page.Buffers
 	readFrom, readTo int // the blocks that buffers holds
 	blocksSinceSeek  int
@@ -182,10 +181,12 @@ func (c *Cursor) fetch(number, direction int) ([]byte, error) {
 	r, slot := c.reader, c.index.Slot(number)
 	if number < c.readFrom || number >= c.readTo {
 		if c.Stats != nil {
-			if cached, pin := r.sections.Cache.Get(slot, cpu.CurrentStripe()); cached != nil {
-				defer pin.Leave()
+			if cached := c.lease.Get(r.sections.Cache, slot, &c.buffers.Decoded); cached != nil {
 				c.Stats.CacheHits.Add(1)
-				return append(page.Sized(&c.buffers.Decoded, len(cached))[:0], cached...), nil
+				if next := number + direction; c.blocksSinceSeek > 0 && uint(next) < uint(c.index.Len()) {
+					r.sections.Cache.Prefetch(c.index.Slot(next))
+				}
+				return cached, nil
 			}
 			if h := r.sections.Parts.Of(number); h != nil {
 				c.readFrom, c.readTo = 0, 0
@@ -267,6 +268,7 @@ func (c *Cursor) Err() error { return c.err }
 
 // Close implements iterator.Cursor.
 func (c *Cursor) Close() {
+	c.lease.Release()
 	if c.buffers != nil {
 		c.buffers.Recycle()
 		c.buffers, c.reader = nil, nil

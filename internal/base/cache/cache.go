@@ -64,6 +64,9 @@ type Cache struct {
 	mu       sync.Mutex
 	head     atomic.Uint64 // the position of the next block; written under mu
 	segments []*segment    // oldest first; guarded by mu
+
+	_      [lineBytes]byte // keeps leases, which each scan changes, off the lines that lookups read
+	leases atomic.Int64    // that read in place
 }
 
 // New returns a cache that takes at most size bytes, or nil if that holds nothing.

@@ -61,12 +61,12 @@ func TestAReadThatPinsALaterVersionUsesALaterSequenceNumber(t *testing.T) {
 			return string(values[0]), nil
 		},
 		"Scan": func(tr *tree.Tree) (string, error) {
-			var s Scan
-			if err := s.Start(tr, keys.Range{}, State{}); err != nil {
+			s, err := NewScan(tr, keys.Range{}, &State{})
+			if err != nil {
 				return "", err
 			}
 			defer s.Close()
-			s.SeekGE(nil)
+			s.Seek(nil, nil, true)
 			return string(s.Newest.Value), s.Err
 		},
 	} {

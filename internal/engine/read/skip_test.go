@@ -39,9 +39,9 @@ func TestADeadRangeHidesOldValuesInATableThatIsTooNewToSkip(t *testing.T) {
 	tr := tree.New(tree.Config{Folder: folder, MaxOpenFiles: 2, Cache: cache.New(0), Logger: slog.New(slog.DiscardHandler)}, state, nil)
 	defer tr.Close()
 	for _, want := range []string{"", "z"} {
-		var s Scan
-		require.NoError(t, s.Start(tr, keys.Range{}, State{}))
-		s.SeekGE(nil)
+		s, err := NewScan(tr, keys.Range{}, &State{})
+		require.NoError(t, err)
+		s.Seek(nil, nil, true)
 		require.NoError(t, s.Err)
 		require.Equal(t, want, string(s.Key))
 		s.Close()

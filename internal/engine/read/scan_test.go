@@ -1,0 +1,72 @@
+package read_test
+
+import (
+	"maps"
+	"math/rand/v2"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/siftdb/siftdb"
+	"github.com/siftdb/siftdb/internal/test/harness"
+)
+
+// The model test's runs are all of one size, so there a table seldom gives many keys in a row.
+func TestScanOfALargeRunMeetsEveryNewerWrite(t *testing.T) {
+	const count = 3000
+	db, random := harness.Open(t, siftdb.Options{Durability: siftdb.Buffered}), rand.New(rand.NewPCG(1, 2))
+	now := map[string]string{}
+	write := func(i, kinds int) {
+		key, value := harness.Key(i), harness.Value(random.Int(), 20)[:random.IntN(20)]
+		now[string(key)] = string(value)
+		switch random.IntN(kinds) {
+		case 0:
+			require.NoError(t, db.Delete(key))
+			delete(now, string(key))
+		case 1:
+			require.NoError(t, db.PutUntil(key, value, time.Now().Add(time.Hour)))
+		default:
+			require.NoError(t, db.Put(key, value))
+		}
+	}
+	views := map[siftdb.Reader]map[string]string{db: now}
+	for i := range count {
+		write(i, 30)
+	}
+	for round := range 4 {
+		snapshot := db.Snapshot()
+		defer snapshot.Close()
+		views[snapshot] = maps.Clone(now)
+		if round%2 == 1 {
+			require.NoError(t, db.Flush())
+		}
+		for range 60 {
+			write(random.IntN(count+count/10), 4)
+		}
+	}
+	for reader, contents := range views {
+		sorted := slices.Sorted(maps.Keys(contents))
+		for range 40 {
+			from := random.IntN(count)
+			span := siftdb.Range{Start: harness.Key(from), End: harness.Key(from + random.IntN(600))}
+			var want, got []string
+			for _, key := range sorted {
+				if harness.Within(key, span) {
+					want = append(want, key+"="+contents[key])
+				}
+			}
+			collect := func(key, value []byte) error {
+				got = append(got, string(key)+"="+string(value))
+				return nil
+			}
+			require.NoError(t, reader.Scan(span, collect))
+			require.Equal(t, want, got)
+			got = nil
+			require.NoError(t, reader.ScanBackward(span, collect))
+			slices.Reverse(got)
+			require.Equal(t, want, got)
+		}
+	}
+}
