@@ -53,6 +53,7 @@ linters:
             - "${config-path}/memtable/**"
             - "${config-path}/sstable/**"
             - "${config-path}/wal/**"
+            - "${config-path}/internal/engine/rangefilter/**"
             - "${config-path}/internal/engine/tablefile/**"
             - "${config-path}/internal/engine/valuefile/**"
             - "!$test"
@@ -63,6 +64,7 @@ linters:
             - github.com/siftdb/siftdb/internal/cpu
             - github.com/siftdb/siftdb/internal/engine$
             - github.com/siftdb/siftdb/bloom
+            - github.com/siftdb/siftdb/internal/engine/rangefilter
             - github.com/siftdb/siftdb/internal/engine/tablefile
             - github.com/siftdb/siftdb/internal/engine/valuefile
         # The tree, and compaction, which plans over it.

@@ -65,6 +65,9 @@ type FilterOptions struct {
 	Uniform bool
 	// Prefix also filters the scans that lie within one prefix.
 	Prefix PrefixRule
+	// RangeBitsPerKey, up to 64 and beside BitsPerKey, also filters the scans and seeks of any narrow
+	// range. With 16, about one empty range in 300 passes. Zero means no range filters.
+	RangeBitsPerKey float64
 	// Kind is for new tables. The others keep their filters until they are compacted.
 	Kind FilterKind
 }
@@ -174,6 +177,8 @@ func (o *Options) complete() (Options, error) {
 		problem = "MaxOpenFiles is negative"
 	case !(filter.BitsPerKey >= 0 && filter.BitsPerKey <= base.MaxBitsPerKey):
 		problem = "BitsPerKey must be between 0 and 64"
+	case !(filter.RangeBitsPerKey >= 0 && filter.RangeBitsPerKey <= base.MaxBitsPerKey):
+		problem = "RangeBitsPerKey must be between 0 and 64"
 	case filter.Kind < Bloom || filter.Kind > Ribbon:
 		problem = "the filter's Kind is unknown"
 	case !filter.Prefix.rule.Valid():
@@ -204,6 +209,7 @@ func (o *Options) settings(s manifest.Settings) manifest.Settings {
 	if f := o.Filter; f != nil && !f.Disabled {
 		s.BitsPerKey, s.Uniform, s.PrefixRule = cmp.Or(f.BitsPerKey, base.DefaultBitsPerKey), f.Uniform, f.Prefix.rule
 		s.Ribbon = f.Kind == Ribbon
+		s.RangeBitsPerKey = math.Abs(f.RangeBitsPerKey) // a manifest cannot hold -0
 	}
 	return s
 }

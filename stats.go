@@ -16,6 +16,7 @@ type Stats struct {
 	FilterSkips    uint64 `json:"filter_skips"`    // tables that a filter ruled out
 	FalsePositives uint64 `json:"false_positives"` // tables that were read although they lacked the key
 	PrefixSkips    uint64 `json:"prefix_skips"`    // tables that a prefix filter ruled out for a scan
+	RangeSkips     uint64 `json:"range_skips"`     // tables that a range filter ruled out for a scan or a seek
 	BlockReads     uint64 `json:"block_reads"`     // data blocks read from files for lookups and scans
 	CacheHits      uint64 `json:"cache_hits"`      // data blocks and large values that the cache had
 	ValueReads     uint64 `json:"value_reads"`     // large values read from files for lookups and scans
@@ -28,7 +29,7 @@ type Stats struct {
 
 	Keys        uint64       `json:"keys"`         // as Estimate gives them for the whole store
 	DiskBytes   uint64       `json:"disk_bytes"`   // of the files in the store's folder, but for hidden ones
-	FilterBytes uint64       `json:"filter_bytes"` // of all tables' filters, prefix filters included
+	FilterBytes uint64       `json:"filter_bytes"` // of all tables' filters, prefix and range filters included
 	FilterKind  FilterKind   `json:"filter_kind"`  // for new tables
 	Levels      []LevelStats `json:"levels"`       // those that hold tables, top first
 
@@ -62,7 +63,7 @@ type LevelStats struct {
 	Keys           uint64  `json:"keys"` // deleted ones included
 	Bytes          uint64  `json:"bytes"`
 	FilterBytes    uint64  `json:"filter_bytes"`
-	BitsPerKey     float64 `json:"bits_per_key"` // without prefix filters
+	BitsPerKey     float64 `json:"bits_per_key"` // without prefix and range filters
 	FilterSkips    uint64  `json:"filter_skips"`
 	FalsePositives uint64  `json:"false_positives"`
 	// The false-positive rates are for each table asked about a key that it
@@ -98,7 +99,8 @@ func (db *DB) Stats() Stats {
 	defer v.Unpin()
 	counts := db.tree.ReadStats()
 	s := Stats{
-		Gets: counts.Gets, PrefixSkips: counts.PrefixSkips, BlockReads: counts.BlockReads, CacheHits: counts.CacheHits, ValueReads: counts.ValueReads,
+		Gets: counts.Gets, PrefixSkips: counts.PrefixSkips, RangeSkips: counts.RangeSkips,
+		BlockReads: counts.BlockReads, CacheHits: counts.CacheHits, ValueReads: counts.ValueReads,
 		Levels:        []LevelStats{},
 		FilterKind:    filterKind(db.tree.CurrentSettings().Ribbon),
 		Memory:        MemoryStats{Cache: db.tree.Cache.Bytes()},
@@ -142,7 +144,7 @@ func (db *DB) describeLevel(l *LevelStats, tables []*tree.Table) {
 	for _, t := range tables {
 		l.Keys += t.Keys
 		l.Bytes += t.Size
-		l.FilterBytes += t.Filter.Bytes() + t.PrefixFilter.Bytes()
+		l.FilterBytes += t.FilterBytes()
 		bits += float64(8 * t.Filter.Bytes())
 		if t.Filter.IsRibbon() {
 			l.RibbonTables++

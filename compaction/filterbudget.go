@@ -176,3 +176,15 @@ func (s *search) resizeFilters() *Compaction {
 	}
 	return s.rewrite("filter budget", worstLevel, []*tree.Table{worst})
 }
+
+// resizeRangeFilters returns a compaction of a table that was written with another setting for range filters, or nil if there is none.
+func (s *search) resizeRangeFilters() *Compaction {
+	for level, tables := range s.levels {
+		for _, t := range tables {
+			if s.bitsPerKey > 0 && t.Keys > 0 && t.RangeBitsPerKey != s.rangeBits {
+				return s.rewrite("range filters", level, []*tree.Table{t})
+			}
+		}
+	}
+	return nil
+}

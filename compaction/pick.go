@@ -15,6 +15,7 @@ import (
 type Picker struct {
 	memtableBytes uint64
 	bitsPerKey    float64 // the filter budget; 0 means that no filters are written
+	rangeBits     float64 // for each key of a range filter
 	uniform       bool
 	ribbon        bool // new tables get Ribbon filters
 	limits        jobLimits
@@ -26,7 +27,7 @@ type Picker struct {
 func NewPicker(_ engine.Token, t *tree.Tree, memtableBytes uint64) *Picker {
 	p := &Picker{memtableBytes: memtableBytes, uniform: t.Settings.Uniform, ribbon: t.Settings.Ribbon, limits: usualLimits}
 	if !t.NoFilters {
-		p.bitsPerKey = t.Settings.BitsPerKey
+		p.bitsPerKey, p.rangeBits = t.Settings.BitsPerKey, t.Settings.RangeBitsPerKey
 	}
 	return p
 }
@@ -103,7 +104,7 @@ func (s *search) kinds() []func() *Compaction {
 	}
 	kinds = append(kinds, s.emptyValueFiles)
 	if s.Idle && s.MaxBytes == 0 {
-		kinds = append(kinds, s.resizeFilters)
+		kinds = append(kinds, s.resizeFilters, s.resizeRangeFilters)
 	}
 	return kinds
 }

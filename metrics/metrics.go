@@ -68,6 +68,7 @@ func (r report) syncTimes(times *commit.SyncTimes) {
 func (r report) reads(s *siftdb.Stats) {
 	r.counter("filter_skips_total", "Reads saved by filters: tables that a lookup skipped.", s.FilterSkips)
 	r.counter("prefix_skips_total", "Tables that a scan skipped because of a prefix filter.", s.PrefixSkips)
+	r.counter("range_skips_total", "Tables that a scan or a seek skipped because of a range filter.", s.RangeSkips)
 	r.counter("filter_false_positives_total", "Tables that were read although they lacked the key.", s.FalsePositives)
 	r.counter("cache_hits_total", "Blocks and large values that the cache had.", s.CacheHits)
 	r.counter("block_reads_total", "Blocks read from files for lookups and scans.", s.BlockReads)

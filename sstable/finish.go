@@ -52,7 +52,10 @@ func (w *Writer) writeSections(tombstones []rangedel.Tombstone) tablefile.Writte
 	lookups.Filter, c.Filter = w.addFilter(w.hashes.take())
 	lookups.PrefixFilter, c.PrefixFilter = w.addFilter(w.prefixHashes.take())
 	if c.Options.BitsPerKey > 0 {
-		c.PrefixRule = c.Options.PrefixRule
+		c.PrefixRule, c.RangeBitsPerKey = c.Options.PrefixRule, c.Options.RangeBitsPerKey
+	}
+	if stored := w.ranges.Finish(c.RangeBitsPerKey); stored != nil {
+		lookups.RangeFilter, c.RangeFilterBytes = w.pages.AddPage(page.NoCompression, stored), uint64(len(stored))
 	}
 	return c.Finish(w.pages, lookups, points, tombstones)
 }

@@ -156,7 +156,7 @@ func (r *Reader) DeletedRanges() (ranges []DeletedRange) {
 // Info describes the table.
 func (r *Reader) Info() Info {
 	p := r.sections.Properties
-	return Info{p.Keys, r.sections.Size, p.Filter.Bytes() + p.PrefixFilter.Bytes(), p.PredictedRate()}
+	return Info{p.Keys, r.sections.Size, p.FilterBytes(), p.PredictedRate()}
 }
 
 // Close closes the file. Get, Scan and Close then fail with siftdb.ErrClosed.

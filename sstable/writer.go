@@ -13,6 +13,7 @@ import (
 	"github.com/siftdb/siftdb/internal/base/keys"
 	"github.com/siftdb/siftdb/internal/base/page"
 	"github.com/siftdb/siftdb/internal/engine"
+	"github.com/siftdb/siftdb/internal/engine/rangefilter"
 	"github.com/siftdb/siftdb/internal/engine/tablefile"
 	"github.com/siftdb/siftdb/vfs"
 )
@@ -43,6 +44,7 @@ type writerBuffers struct {
 	index        []byte
 	hashes       hashList
 	prefixHashes hashList
+	ranges       rangefilter.Builder
 }
 
 var writerBufferPool = sync.Pool{New: func() any { return new(writerBuffers) }}
@@ -137,6 +139,9 @@ func (w *Writer) AddVersions(_ engine.Token, key []byte, versions []entry.Versio
 		if p := w.collector.Options.PrefixRule.Of(key); p != nil && !bytes.Equal(p, w.prefix) {
 			w.prefix = append(w.prefix[:0], p...)
 			w.prefixHashes.add(keys.Hash(p))
+		}
+		if w.collector.Options.RangeBitsPerKey > 0 {
+			w.ranges.Add(key)
 		}
 	}
 	return w.pages.Err

@@ -38,6 +38,7 @@ func (s *storeFlags) define() *pflag.FlagSet {
 	s.set.Var((*bitsFlag)(&s.filter.BitsPerKey), "bits-per-key", "the filters' budget, in `BITS` per key")
 	s.set.BoolVar(&s.filter.Uniform, "uniform", false, "give every table's filter the same bits per key")
 	s.set.Var(textFlag{&s.filter.Prefix}, "prefix-rule", "`RULE` to filter prefix scans: fixed:8, through:/:2")
+	s.set.Float64Var(&s.filter.RangeBitsPerKey, "range-bits-per-key", 0, "`BITS` per key to filter any narrow scan: try 16, or 0")
 	s.set.BoolVar(&s.filter.Disabled, "no-filter", false, "neither read nor write filters, for this command only")
 	s.set.Var((*largeValueFlag)(&s.options.LargeValueSize), "large-value-size", "`SIZE` from which values stay out of tables, or never")
 	s.set.Var((*sizeFlag)(&s.options.KeepChanges), "keep-changes", "`SIZE` of past changes to keep for watch, or 0")
@@ -76,7 +77,7 @@ func (s *storeFlags) optionsFor(cmd *cobra.Command, dir string, mode access) *si
 	if options.CacheSize == 0 {
 		options.CacheSize = -1
 	}
-	if slices.ContainsFunc([]string{"filter-kind", "bits-per-key", "uniform", "prefix-rule", "no-filter"}, s.set.Changed) {
+	if slices.ContainsFunc([]string{"filter-kind", "bits-per-key", "uniform", "prefix-rule", "range-bits-per-key", "no-filter"}, s.set.Changed) {
 		options.Filter = s.filterFor(dir)
 	}
 	if s.verbose {
@@ -109,6 +110,9 @@ func (s *storeFlags) filterFor(dir string) *siftdb.FilterOptions {
 	}
 	if !s.set.Changed("bits-per-key") {
 		filter.BitsPerKey = state.Settings.BitsPerKey
+	}
+	if !s.set.Changed("range-bits-per-key") {
+		filter.RangeBitsPerKey = state.Settings.RangeBitsPerKey
 	}
 	if !s.set.Changed("uniform") {
 		filter.Uniform = state.Settings.Uniform

@@ -115,7 +115,7 @@ func TestAValueFileThatIsCutShortLosesOnlyItsLastValues(t *testing.T) {
 // All that follows the data blocks of this table only repeats what they hold.
 func TestDamageToAFilterAnIndexOrAFooterFailsNoRead(t *testing.T) {
 	original := vfs.NewMem()
-	db := harness.Open(t, siftdb.Options{FS: original, Compression: siftdb.NoCompression, Filter: &siftdb.FilterOptions{Prefix: siftdb.FixedPrefix(3)}})
+	db := harness.Open(t, siftdb.Options{FS: original, Compression: siftdb.NoCompression, Filter: &siftdb.FilterOptions{RangeBitsPerKey: 32, Prefix: siftdb.FixedPrefix(3)}})
 	const count = 30
 	valueOf := func(i int) []byte { return harness.Value(i, []int{5000, 500}[min(i%10, 1)]) }
 	for i := range count {

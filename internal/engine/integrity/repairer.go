@@ -27,7 +27,7 @@ import (
 // A Repairer holds what Scan found in a store's folder, and salvages the readable keys.
 type Repairer struct {
 	// Settings are the store's. If its manifest is damaged or missing, they are the
-	// defaults, with the kind of filter that the tables have.
+	// defaults, with the kinds of filter that the tables have.
 	Settings manifest.Settings
 	// KeepBytes is the setting that the store's history holds.
 	KeepBytes int64
@@ -181,8 +181,9 @@ func (r *Repairer) addTable(ctx context.Context, number uint64, expected *manife
 	}
 	r.Damage, r.sources = append(r.Damage, s.Damage...), append(r.sources, s.All)
 	r.lastSeq = max(r.lastSeq, s.LastSeq)
-	if expected == nil && s.Ribbon {
-		r.Settings.Ribbon = true
+	if expected == nil {
+		r.Settings.Ribbon = r.Settings.Ribbon || s.Ribbon
+		r.Settings.RangeBitsPerKey = max(r.Settings.RangeBitsPerKey, s.RangeBitsPerKey)
 	}
 	r.markLost(s.MaxSeq, s.Lost...)
 	if s.TombstonesLost {

@@ -94,14 +94,17 @@ func (s *State) decodeUntagged(d *base.Decoder, v uint32, body []byte) {
 func (s *State) decodeSettings(d *base.Decoder, v uint32) {
 	c := &s.Settings
 	c.Compression = decodeCompression(d)
-	c.BitsPerKey = math.Float64frombits(d.Uint())
+	c.BitsPerKey = tablefile.DecodeBitsPerKey(d)
 	c.Uniform = d.UpTo(1) == 1
 	c.PrefixRule = keys.DecodeRule(d)
 	if v >= 2 {
 		c.Ribbon = d.UpTo(1) == 1
 		c.LargeValueSize = int(d.UpTo(NeverLarge))
 	}
-	d.Require(c.BitsPerKey > 0 && c.BitsPerKey <= base.MaxBitsPerKey)
+	if v >= 3 {
+		c.RangeBitsPerKey = tablefile.DecodeBitsPerKey(d)
+	}
+	d.Require(c.BitsPerKey > 0)
 }
 
 func decodeCompression(d *base.Decoder) page.Compression {

@@ -20,14 +20,14 @@ import (
 // everyField returns a state that uses each tag.
 func everyField() *State {
 	s := &State{
-		Settings:   Settings{page.Zstd, 10, true, keys.Rule{Kind: keys.Fixed, N: 4}, true, 100},
+		Settings:   Settings{page.Zstd, 10, true, keys.Rule{Kind: keys.Fixed, N: 4}, true, 16, 100},
 		NextNumber: 9, FlushedSeq: 70, Logs: []Log{{7, 48}, {8, 48}},
 		ValueFiles: []ValueFile{{6, 900, 300, page.Zstd, 100, keys.WithPrefix([]byte("a"))}},
 		Clock:      []Reading{{3, 5000}, {60, 4000}},
 	}
 	for number, prefix := range []string{"a", "b", "c"} {
 		s.Tables[number&2] = append(s.Tables[number&2], &Table{uint64(number), 100, tablefile.Properties{
-			Bounds: keys.WithPrefix([]byte(prefix)), Keys: 3, ExpiringKeys: uint64(number),
+			Bounds: keys.WithPrefix([]byte(prefix)), Keys: 3, ExpiringKeys: uint64(number), RangeBitsPerKey: 12.5, RangeFilterBytes: 40,
 			Filter:       bloom.TableShape{Lines: 1, Bloom: probe.ShapeFor(10)},
 			PrefixFilter: bloom.TableShape{Lines: 4, Ribbon: ribbon.Shape{Blocks: 3}},
 		}})

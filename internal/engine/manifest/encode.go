@@ -19,7 +19,7 @@ const (
 	headerBytes = 12
 
 	// propertiesVersion is the version of the table format in which tagTable holds a table's properties.
-	propertiesVersion = 2
+	propertiesVersion = 3
 )
 
 // A tag says what a field holds.
@@ -78,7 +78,7 @@ func (s *State) Encode() []byte {
 func (s *Settings) append(dst []byte) []byte {
 	dst = base.AppendUints(dst, uint64(s.Compression), math.Float64bits(s.BitsPerKey), flag(s.Uniform))
 	dst = s.PrefixRule.Append(dst)
-	return base.AppendUints(dst, flag(s.Ribbon), uint64(s.LargeValueSize))
+	return base.AppendUints(dst, flag(s.Ribbon), uint64(s.LargeValueSize), math.Float64bits(s.RangeBitsPerKey))
 }
 
 func (f *ValueFile) append(dst []byte) []byte {

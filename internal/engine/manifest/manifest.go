@@ -49,6 +49,8 @@ type Settings struct {
 	Uniform     bool
 	PrefixRule  keys.Rule
 	Ribbon      bool // new tables get Ribbon filters
+	// RangeBitsPerKey, unless 0, gives tables range filters.
+	RangeBitsPerKey float64
 	// LargeValueSize is the length from which a value is separated, or 0 for the
 	// default. NeverLarge is above the length of any value.
 	LargeValueSize int

@@ -37,8 +37,11 @@ func (r Runner) output(folder layout.Folder, v *tree.Version, plan compaction.Ou
 	settings := r.Tree.CurrentSettings()
 	return &output{
 		folder: folder, newNumber: r.Tree.NewNumber, cutter: cuts,
-		values:  separator{Output: plan, version: v, largeBytes: settings.LargeValueBytes()},
-		options: tablefile.WriterOptions{Compression: settings.Compression, BitsPerKey: plan.BitsPerKey, Ribbon: settings.Ribbon, PrefixRule: settings.PrefixRule},
+		values: separator{Output: plan, version: v, largeBytes: settings.LargeValueBytes()},
+		options: tablefile.WriterOptions{
+			Compression: settings.Compression, BitsPerKey: plan.BitsPerKey, Ribbon: settings.Ribbon,
+			PrefixRule: settings.PrefixRule, RangeBitsPerKey: settings.RangeBitsPerKey,
+		},
 	}
 }
 

@@ -26,7 +26,7 @@ type runCursor struct {
 	// out of order, Skip could otherwise seek to it for ever.
 	skippedTo []byte
 
-	// If counters is not nil, the cursor skips tables whose prefix filter rules span out.
+	// If counters is not nil, the cursor skips tables whose filters rule out the rest of span.
 	span     keys.Range
 	counters *tree.Counters
 }
@@ -99,7 +99,7 @@ func (c *runCursor) Prev() []byte {
 // seekFrom seeks to target in table first, and goes on to the following tables until one has a key.
 func (c *runCursor) seekFrom(first, direction int, target []byte) (key []byte) {
 	for i := first; key == nil && i >= 0 && i < len(c.tables) && c.Err() == nil; i += direction {
-		if !c.mayHaveKeys(c.tables[i]) {
+		if !c.mayHaveKeys(c.tables[i], direction, target) {
 			continue
 		}
 		c.current = i
@@ -112,18 +112,35 @@ func (c *runCursor) seekFrom(first, direction int, target []byte) (key []byte) {
 	return key
 }
 
-func (c *runCursor) mayHaveKeys(t *tree.Table) bool {
+// mayHaveKeys reports false if a seek to target in t would find nothing that the reader wants. The
+// seek might have landed beyond the span, and a scan takes that for its end too.
+func (c *runCursor) mayHaveKeys(t *tree.Table, direction int, target []byte) (maybe bool) {
 	if t.Keys == 0 || c.unseenFrom != 0 && t.MinSeq >= c.unseenFrom {
 		return false
 	}
 	if c.counters == nil {
 		return true
 	}
-	var maybe bool
-	if maybe, c.err = t.Sections.MayOverlap(c.span); !maybe && c.err == nil {
-		c.counters.PrefixSkips.Add(1)
+	skips := &c.counters.PrefixSkips
+	if maybe, c.err = t.Sections.MayOverlap(c.span); maybe && t.RangeFilterBytes > 0 {
+		skips = &c.counters.RangeSkips
+		maybe, c.err = t.Sections.MayHoldRange(c.rest(direction, target))
+	}
+	if !maybe && c.err == nil {
+		skips.Add(1)
 	}
 	return maybe
+}
+
+// rest returns the part of the span that lies ahead of a seek to target.
+func (c *runCursor) rest(direction int, target []byte) keys.Range {
+	switch {
+	case len(target) == 0:
+		return c.span
+	case direction > 0:
+		return keys.Range{Start: target, End: c.span.End}
+	}
+	return keys.Range{Start: c.span.Start, End: target}
 }
 
 func (c *runCursor) Err() error {

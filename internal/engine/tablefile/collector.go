@@ -16,7 +16,9 @@ type WriterOptions struct {
 	BitsPerKey  float64 // 0 means no filters
 	Ribbon      bool    // the filters are Ribbons, where that is better than Bloom
 	PrefixRule  keys.Rule
-	Standalone  bool // the table is not a store's, so nothing makes estimates of it
+	// RangeBitsPerKey, unless 0, adds a range filter to the others.
+	RangeBitsPerKey float64
+	Standalone      bool // the table is not a store's, so nothing makes estimates of it
 	// SeqBase is for Properties.SeqBase. The writes must have their sequence numbers without it.
 	SeqBase uint64
 	// Canceled, unless nil, is asked while a large page is written; see page.Create.
@@ -84,7 +86,7 @@ func (c *Collector) FinishBlock() {
 }
 
 // Lookups locates the sections that lead to keys, which the table's writer adds itself.
-type Lookups struct{ Index, Filter, PrefixFilter page.Extent }
+type Lookups struct{ Index, Filter, PrefixFilter, RangeFilter page.Extent }
 
 // Finish adds the other sections and the footer to w. Points is the range of the keys, if there are any.
 func (c *Collector) Finish(w *page.Writer, lookups Lookups, points keys.Range, tombstones []rangedel.Tombstone) Written {
@@ -93,6 +95,7 @@ func (c *Collector) Finish(w *page.Writer, lookups Lookups, points keys.Range, t
 	dir.sections[indexSection] = lookups.Index
 	dir.sections[filterSection] = lookups.Filter
 	dir.sections[prefixFilterSection] = lookups.PrefixFilter
+	dir.sections[rangeFilterSection] = lookups.RangeFilter
 	if len(tombstones) > 0 {
 		dir.sections[rangeTombstoneSection] = w.AddPage(compression, appendTombstones(nil, tombstones))
 	}

@@ -25,7 +25,8 @@ const (
 	footerBytes = 32
 
 	// Version is the format that is written. In version 1 no filter is a Ribbon, and no value is separated.
-	Version = 2
+	// Before version 3 there are no range filters.
+	Version = 3
 )
 
 // A sectionKind is a section's position in the directory. A reader ignores any
@@ -41,12 +42,13 @@ const (
 	countSection         // optional in every version
 	tableLivenessSection // optional too
 	blockLivenessSection // optional too
+	rangeFilterSection   // from version 3 on
 	sectionKinds
 )
 
 // sectionNames are for errors.
 var sectionNames = [sectionKinds]string{
-	"index", "filter", "filter", "list of range tombstones", "list of references", "list of counts", "table's liveness", "blocks' liveness",
+	"index", "filter", "filter", "list of range tombstones", "list of references", "list of counts", "table's liveness", "blocks' liveness", "range filter",
 }
 
 // A directory lists a table's sections, and holds its properties. An absent section has length 0.

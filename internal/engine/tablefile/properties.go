@@ -26,6 +26,9 @@ type Properties struct {
 	Filter       bloom.TableShape
 	PrefixFilter bloom.TableShape
 	PrefixRule   keys.Rule
+	// RangeBitsPerKey is the setting that the table was written with. It has no range filter if none fitted in that.
+	RangeBitsPerKey  float64
+	RangeFilterBytes uint64
 
 	Tombstones      uint64 // keys whose newest version deletes them
 	ReplacedBytes   uint64 // an estimate of the bytes in older tables that these keys delete or overwrite
@@ -52,6 +55,11 @@ func (p *Properties) Rebase(seqBase uint64) {
 
 // HasRibbon reports whether either filter is a Ribbon.
 func (p *Properties) HasRibbon() bool { return p.Filter.IsRibbon() || p.PrefixFilter.IsRibbon() }
+
+// FilterBytes returns the size of all the table's filters.
+func (p *Properties) FilterBytes() uint64 {
+	return p.Filter.Bytes() + p.PrefixFilter.Bytes() + p.RangeFilterBytes
+}
 
 // BitsPerKey returns the size of the key filter for each key.
 func (p *Properties) BitsPerKey() float64 {
@@ -95,7 +103,7 @@ func (p *Properties) Append(dst []byte) []byte {
 		}
 	}
 	dst = p.PrefixRule.Append(appendFilter(appendFilter(dst, &p.Filter), &p.PrefixFilter))
-	dst = base.AppendUints(dst, p.ValueBytes)
+	dst = base.AppendUints(dst, p.ValueBytes, math.Float64bits(p.RangeBitsPerKey), p.RangeFilterBytes)
 	if p.IsIngested() {
 		dst = base.AppendUints(dst, p.SeqBase)
 	}
@@ -119,6 +127,9 @@ func DecodeProperties(d *base.Decoder, version uint32) Properties {
 		p.ValueBytes = d.UpTo(math.MaxInt64)
 		d.Require(p.ValueBytes == 0 || p.Keys > 0)
 	}
+	if version > 2 {
+		p.RangeBitsPerKey, p.RangeFilterBytes = DecodeBitsPerKey(d), d.UpTo(page.MaxBytes)
+	}
 	return p
 }
 
@@ -127,6 +138,11 @@ func (p *Properties) DecodeSeqBase(d *base.Decoder) {
 	if d.More() {
 		p.SeqBase = d.UpTo(p.MinSeq)
 	}
+}
+
+// DecodeBitsPerKey reads the setting for a filter's size.
+func DecodeBitsPerKey(d *base.Decoder) float64 {
+	return math.Float64frombits(d.UpTo(math.Float64bits(base.MaxBitsPerKey)))
 }
 
 // The stored numbers of the kinds of filter.

@@ -31,6 +31,8 @@ type FileScan struct {
 	SeqBase uint64
 	// Ribbon says that the table is known to have a Ribbon filter.
 	Ribbon bool
+	// RangeBitsPerKey is the setting that the table was written with, if that is known.
+	RangeBitsPerKey float64
 
 	pages      page.Reader   // and no index or filter, since a repair keeps the scans of all tables at once
 	intact     []page.Extent // the blocks that passed
@@ -97,7 +99,8 @@ func (s *scanner) loadSections() (x *Index, complete bool) {
 	err := r.LoadDirectory()
 	p := r.Properties
 	if p != nil {
-		s.Bounds, s.MaxSeq, s.SeqBase, s.Ribbon = p.Bounds, p.MaxSeq, p.SeqBase, p.HasRibbon()
+		s.Bounds, s.MaxSeq, s.SeqBase = p.Bounds, p.MaxSeq, p.SeqBase
+		s.Ribbon, s.RangeBitsPerKey = p.HasRibbon(), p.RangeBitsPerKey
 	}
 	switch {
 	case s.check(err):
@@ -116,6 +119,8 @@ func (s *scanner) loadSections() (x *Index, complete bool) {
 		_, err = r.loadFilter(&r.prefixFilter, prefixFilterSection, p.PrefixFilter)
 		s.filters = s.check(err) && s.filters
 	}
+	_, err = r.loadRangeFilter()
+	s.filters = s.check(err) && s.filters
 	if p.Keys == 0 {
 		return nil, true
 	}
@@ -158,7 +163,7 @@ func (s *scanner) checkBlock(x *Index, number int, buffers *page.Buffers) error 
 	return nil
 }
 
-// checkReachable checks that the filters and the index lead lookups and prefix
+// checkReachable checks that the filters and the index lead lookups and
 // scans to key. After the first failure of each, it stops checking that one.
 func (s *scanner) checkReachable(key []byte, x *Index, number int) {
 	r := s.reader
@@ -170,8 +175,12 @@ func (s *scanner) checkReachable(key []byte, x *Index, number int) {
 			held, _ = r.MayOverlap(keys.WithPrefix(prefix))
 			section = prefixFilterSection
 		}
+		if held && r.Properties.RangeFilterBytes > 0 {
+			held, _ = r.MayHoldRange(keys.Single(key))
+			section = rangeFilterSection
+		}
 		if !held {
-			s.filters = s.check(r.badSection(section, fmt.Sprintf("the filter lacks the key %.40q", key)))
+			s.filters = s.check(r.badSection(section, fmt.Sprintf("the %s lacks the key %.40q", sectionNames[section], key)))
 		}
 	}
 	if r.index.Load() == x && x.separators.Rank(key) != number {

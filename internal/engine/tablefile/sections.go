@@ -14,6 +14,7 @@ import (
 	"github.com/siftdb/siftdb/internal/base/rangedel"
 	"github.com/siftdb/siftdb/internal/cpu/probe"
 	"github.com/siftdb/siftdb/internal/engine"
+	"github.com/siftdb/siftdb/internal/engine/rangefilter"
 )
 
 // Sections gives access to the sections of one table, and is safe for concurrent use.
@@ -33,6 +34,7 @@ type Sections struct {
 	loadMu         sync.Mutex // held while loading any section, so that each is read once
 	directory      atomic.Pointer[directory]
 	prefixFilter   atomic.Pointer[bloom.TableFilter]
+	rangeFilter    atomic.Pointer[rangefilter.Filter]
 	tombstones     atomic.Pointer[rangedel.Set]
 	references     atomic.Pointer[references]
 	fileReferences atomic.Pointer[references] // without the blocks
@@ -220,6 +222,9 @@ func (r *Sections) Memory() (filters, index uint64) {
 		if f != nil {
 			filters += f.Shape.Bytes()
 		}
+	}
+	if r.rangeFilter.Load() != nil {
+		filters += r.Properties.RangeFilterBytes
 	}
 	if x := r.index.Load(); x != nil {
 		index = x.bytes() + r.Parts.Bytes()

@@ -9,16 +9,16 @@ import (
 
 // Counters is one stripe of the read path's counters.
 type Counters struct {
-	MultiGetKeys, PrefixSkips, ValueReads atomic.Uint64
+	MultiGetKeys, PrefixSkips, RangeSkips, ValueReads atomic.Uint64
 	tablefile.BlockStats
 	FilterSkips, FalsePositives [manifest.Levels]atomic.Uint64
-	_                           [104]byte // at least a cache line between stripes
+	_                           [96]byte // at least a cache line between stripes
 }
 
 // ReadStats is what the read path has done since the tree was opened.
 type ReadStats struct {
-	Gets, PrefixSkips, BlockReads, ValueReads, CacheHits uint64
-	FilterSkips, FalsePositives                          [manifest.Levels]uint64
+	Gets, PrefixSkips, RangeSkips, BlockReads, ValueReads, CacheHits uint64
+	FilterSkips, FalsePositives                                      [manifest.Levels]uint64
 }
 
 // ReadStats adds up the stripes.
@@ -28,6 +28,7 @@ func (t *Tree) ReadStats() (sum ReadStats) {
 		c := &t.Counters[i]
 		sum.Gets += c.MultiGetKeys.Load()
 		sum.PrefixSkips += c.PrefixSkips.Load()
+		sum.RangeSkips += c.RangeSkips.Load()
 		sum.BlockReads += c.BlockReads.Load()
 		sum.ValueReads += c.ValueReads.Load()
 		sum.CacheHits += c.CacheHits.Load()

@@ -60,7 +60,7 @@ func TestAFailedReadOfAFilterOrOfRangeTombstonesNeverChangesAnAnswer(t *testing.
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) { // the clock stands still, so no background work reads
 				original := vfs.NewMem()
-				db, err := siftdb.Open("store", &siftdb.Options{FS: original, Filter: &siftdb.FilterOptions{Prefix: siftdb.FixedPrefix(1)}})
+				db, err := siftdb.Open("store", &siftdb.Options{FS: original, Filter: &siftdb.FilterOptions{RangeBitsPerKey: 32, Prefix: siftdb.FixedPrefix(1)}})
 				require.NoError(t, err)
 				for _, key := range all {
 					require.NoError(t, db.Put(key, nil))

@@ -101,7 +101,7 @@ func sampleSessions() [][]edit {
 func newSampleStore(t *testing.T) sampleStore {
 	ctx, disk, s := context.Background(), vfs.NewMem(), sampleStore{states: []state{{}}}
 	options := []siftdb.Options{
-		{Compression: siftdb.Snappy, Filter: &siftdb.FilterOptions{Prefix: siftdb.PrefixThrough('/', 1)}},
+		{Compression: siftdb.Snappy, Filter: &siftdb.FilterOptions{RangeBitsPerKey: 32, Prefix: siftdb.PrefixThrough('/', 1)}},
 		{Compression: siftdb.Zstd, LargeValueSize: 10, Filter: &siftdb.FilterOptions{Prefix: siftdb.FixedPrefix(1)}},
 		{Compression: siftdb.NoCompression, Filter: &siftdb.FilterOptions{Disabled: true}},
 		{Filter: &siftdb.FilterOptions{Prefix: siftdb.PrefixThrough('/', 1)}},

@@ -63,7 +63,7 @@ func soakOptions() siftdb.Options {
 	r := rand.New(rand.NewPCG(rand.Uint64(), 0))
 	return siftdb.Options{
 		MemtableSize: 1 << 20, CacheSize: 4 << 20, LargeValueSize: oneOf(r, 300, 1000, 4096), Compression: oneOf(r, siftdb.Snappy, siftdb.Zstd),
-		Filter: &siftdb.FilterOptions{Kind: oneOf(r, siftdb.Bloom, siftdb.Ribbon)},
+		Filter: &siftdb.FilterOptions{Kind: oneOf(r, siftdb.Bloom, siftdb.Ribbon), RangeBitsPerKey: oneOf[float64](r, 0, 16)},
 	}
 }
 

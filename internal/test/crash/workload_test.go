@@ -126,7 +126,7 @@ func (w *workload) open() error {
 	w.opts.LargeValueSize = oneOf(w.rand, 0, -1, 200, 1000)
 	w.opts.MaxOpenFiles = oneOf(w.rand, 0, 0, 2)
 	w.opts.CacheSize = oneOf[int64](w.rand, -1, 64<<10)
-	w.opts.Filter = oneOf(w.rand, nil, &siftdb.FilterOptions{},
+	w.opts.Filter = oneOf(w.rand, nil, &siftdb.FilterOptions{RangeBitsPerKey: 32},
 		&siftdb.FilterOptions{Prefix: siftdb.FixedPrefix(1)}, &siftdb.FilterOptions{Prefix: siftdb.PrefixThrough('/', 1)})
 	if w.coverage != nil {
 		w.opts.KeepChanges = 1 << 20

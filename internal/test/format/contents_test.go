@@ -24,8 +24,8 @@ func contentsOf(name string) contents {
 	if strings.HasPrefix(name, "v1-") {
 		return letterContents()
 	}
-	if strings.HasPrefix(name, "v2-") {
-		return version2Contents()
+	if name == "v2-closed" || name == ribbonStore {
+		return ribbonContents()
 	}
 	return fruitContents()
 }

@@ -44,7 +44,7 @@ func writeStores(t *testing.T, closed, killed string) {
 			putFruit(b, 2, "snappy")
 			return errors.Join(db.Write(b), db.Flush())
 		})
-		filter = &siftdb.FilterOptions{BitsPerKey: 20, Uniform: true, Prefix: siftdb.PrefixThrough('/', 1)}
+		filter = &siftdb.FilterOptions{BitsPerKey: 20, RangeBitsPerKey: 24, Uniform: true, Prefix: siftdb.PrefixThrough('/', 1)}
 		session(siftdb.Options{Compression: siftdb.NoCompression, Filter: filter}, func(db *siftdb.DB, b *siftdb.Batch) error {
 			putFruit(b, 3, "plain")
 			err := db.Write(b)

@@ -27,12 +27,12 @@ var modelSeeds = flag.Int("seeds", 12, "how many seeds the model test runs")
 var optionSets = []siftdb.Options{
 	{MemtableSize: 4 << 10, LargeValueSize: 4096},
 	{MemtableSize: 2 << 10, LargeValueSize: 1, MaxOpenFiles: 3},
-	{MemtableSize: 8 << 10, LargeValueSize: 60, CacheSize: 20 << 10},
+	{MemtableSize: 8 << 10, LargeValueSize: 60, CacheSize: 20 << 10, Filter: &siftdb.FilterOptions{RangeBitsPerKey: 64}},
 	{MemtableSize: 4 << 10, Durability: siftdb.Buffered, CacheSize: -1, MaxOpenFiles: 2, Compression: siftdb.Zstd},
 	{MemtableSize: 1 << 10, Durability: siftdb.Written, CacheSize: 20 << 10, Filter: &siftdb.FilterOptions{Prefix: siftdb.FixedPrefix(2)}},
 	{MemtableSize: 8 << 10, LargeValueSize: -1, Compression: siftdb.NoCompression, Filter: &siftdb.FilterOptions{Disabled: true}},
-	{MemtableSize: 2 << 10, Compression: siftdb.Snappy, Filter: &siftdb.FilterOptions{BitsPerKey: 2, Uniform: true, Prefix: siftdb.PrefixThrough('/', 1)}},
-	{MemtableSize: 64 << 10, CacheSize: 40 << 10, Filter: &siftdb.FilterOptions{BitsPerKey: 24}},
+	{MemtableSize: 2 << 10, Compression: siftdb.Snappy, Filter: &siftdb.FilterOptions{BitsPerKey: 2, RangeBitsPerKey: 16, Uniform: true, Prefix: siftdb.PrefixThrough('/', 1)}},
+	{MemtableSize: 64 << 10, CacheSize: 40 << 10, Filter: &siftdb.FilterOptions{BitsPerKey: 24, RangeBitsPerKey: 9}},
 	{MemtableSize: 64 << 10, Filter: &siftdb.FilterOptions{Kind: siftdb.Ribbon, BitsPerKey: 7, Prefix: siftdb.FixedPrefix(4)}},
 	{MemtableSize: 2 << 10, Durability: siftdb.Buffered, Cache: siftdb.NewCache(48 << 10)}, // one cache for all opens and seeds
 }

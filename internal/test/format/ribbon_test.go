@@ -2,6 +2,7 @@ package format
 
 import (
 	"errors"
+	"os"
 	"path/filepath"
 	"testing"
 	"testing/synctest"
@@ -11,10 +12,10 @@ import (
 	"github.com/siftdb/siftdb"
 )
 
-// version2Store is the newest of the golden stores whose names start with "v2-". They have a table of version 2, with Ribbon filters and a value file.
-const version2Store = "v2-liveness"
+// ribbonStore is the golden store that has a table of the newest version with Ribbon filters, and a value file. The store v2-closed has the same data.
+const ribbonStore = "v3-ribbon"
 
-func version2Contents() contents {
+func ribbonContents() contents {
 	c := contents{pairs: map[string]pair{}}
 	for i := range 400 {
 		c.keys = append(c.keys, string(fruit(i)))
@@ -27,7 +28,7 @@ func version2Contents() contents {
 	return c
 }
 
-func writeVersion2Store(t *testing.T, dir string) {
+func writeRibbonStore(t *testing.T, dir string) {
 	synctest.Test(t, func(t *testing.T) {
 		filter := &siftdb.FilterOptions{Kind: siftdb.Ribbon, Prefix: siftdb.FixedPrefix(len(fruit(0)))}
 		db, err := siftdb.Open(dir, &siftdb.Options{Compression: siftdb.NoCompression, LargeValueSize: 20, Filter: filter})
@@ -39,9 +40,12 @@ func writeVersion2Store(t *testing.T, dir string) {
 	})
 }
 
-func TestTheCodeWritesTheGoldenTableOfVersion2AndItsValueFile(t *testing.T) {
-	golden, fresh := filepath.Join("testdata", version2Store), t.TempDir()
-	writeVersion2Store(t, fresh)
+func TestTheCodeWritesTheGoldenRibbonTableAndItsValueFile(t *testing.T) {
+	golden, fresh := filepath.Join("testdata", ribbonStore), t.TempDir()
+	if _, err := os.Stat(golden); err != nil && *add {
+		writeRibbonStore(t, golden)
+	}
+	writeRibbonStore(t, fresh)
 	want, got := readManifest(t, golden), readManifest(t, fresh)
 	require.Equal(t, want.Tables, got.Tables)
 	require.Len(t, got.ValueFiles, 1)
