@@ -16,6 +16,7 @@ import (
 
 	"github.com/siftdb/siftdb/internal/base"
 	"github.com/siftdb/siftdb/internal/base/layout"
+	"github.com/siftdb/siftdb/internal/base/page"
 	"github.com/siftdb/siftdb/internal/engine/tree"
 	"github.com/siftdb/siftdb/vfs"
 )
@@ -53,14 +54,14 @@ func (r *Reserve) Bytes() uint64 {
 }
 
 // Hold grows the reserve to at least this size. It fails only if the disk is full: whatever
-// else is wrong with the disk, the store's own writes report it.
+// else is wrong with the disk, the store's own writes report it. Writers wait for Hold, so it adds little slack.
 func (r *Reserve) Hold(bytes uint64) error {
 	r.acquire()
 	defer r.release()
 	if r.bytes >= bytes {
 		return nil
 	}
-	if err := r.resize(r.withSlack(bytes)); base.IsNoSpace(err) && r.bytes < bytes {
+	if err := r.resize(min(r.withSlack(bytes), bytes+page.WriteBytes)); base.IsNoSpace(err) && r.bytes < bytes {
 		return err
 	}
 	return nil
