@@ -126,7 +126,7 @@ func (db *DB) startWriting(loaded *recovery.Loaded) (err error) {
 	ctx := db.calls.closing
 	// On a full disk the store opens without this flush, so that it can take a deletion.
 	err = db.scheduler.FlushWhile(ctx, func(*tree.Version) bool { return !loaded.Clean })
-	if err != nil && (!base.IsNoSpace(err) || errors.Is(err, ErrFailed)) {
+	if err != nil && !base.IsDiskFull(err) {
 		return err
 	}
 	if db.pipeline, err = commit.Start(ctx, db.scheduler, loaded.LogBytes); err != nil {

@@ -40,7 +40,7 @@ compaction has freed the space.`,
 				}
 				// Wait for compaction, or the store would close before it had freed the space.
 				err := db.Settle(cmd.Context())
-				if base.IsNoSpace(err) && !errors.Is(err, siftdb.ErrFailed) {
+				if base.IsDiskFull(err) {
 					warn(cmd, "the keys are deleted, but the disk is too full for a compaction that is due; to free more space, delete more")
 					return nil
 				}

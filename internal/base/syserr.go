@@ -15,6 +15,9 @@ func IsNoSpace(err error) bool {
 	return err != nil && (isAny(err, syscall.ENOSPC) || isAny(err, noSpaceErrors...))
 }
 
+// IsDiskFull reports whether a store has refused work for lack of space, and may accept it later.
+func IsDiskFull(err error) bool { return IsNoSpace(err) && !errors.Is(err, ErrFailed) }
+
 // IsExhausted reports whether err says that the process or the system has run out
 // of descriptors or memory. Such an error says nothing about the file.
 func IsExhausted(err error) bool {

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/siftdb/siftdb"
+	"github.com/siftdb/siftdb/internal/base"
 	"github.com/siftdb/siftdb/internal/private"
 	"github.com/siftdb/siftdb/internal/server/cluster"
 )
@@ -103,7 +104,7 @@ func (l *Lone) write(batch *siftdb.Batch) error {
 		l.Logger.Error("a write failed", "error", err)
 	}
 	l.failing = err != nil
-	if cluster.IsDiskFull(err) {
+	if base.IsDiskFull(err) {
 		return cluster.ErrDiskFull
 	}
 	return err
@@ -117,7 +118,7 @@ func (*Lone) GroupBytes() int { return siftdb.MaxBatchSize }
 
 // Admit refuses a request that adds data if the disk has no room for it, so that the deletions in its batch do not fail with it.
 func (l *Lone) Admit(bytes int, adds bool) error {
-	if adds && cluster.IsDiskFull(private.API.MakeRoom(l.DB, bytes, 0)) { // the commit reports any other fault
+	if adds && base.IsDiskFull(private.API.MakeRoom(l.DB, bytes, 0)) { // the commit reports any other fault
 		return cluster.ErrDiskFull
 	}
 	return nil

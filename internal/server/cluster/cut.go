@@ -4,6 +4,7 @@ import (
 	"errors"
 
 	"github.com/siftdb/siftdb"
+	"github.com/siftdb/siftdb/internal/base"
 )
 
 // cutLog deletes old entries, at least LogBytes at a time. With the default of 16 MiB, it keeps
@@ -29,7 +30,7 @@ func (n *Node) cutLog(short bool) error {
 	if err == nil {
 		err = n.log.cut(upTo)
 	}
-	if errors.Is(err, siftdb.ErrClosed) || IsDiskFull(err) {
+	if errors.Is(err, siftdb.ErrClosed) || base.IsDiskFull(err) {
 		return nil // the next call tries again; a closed store is being mended
 	}
 	return err

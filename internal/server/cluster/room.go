@@ -9,7 +9,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/siftdb/siftdb"
 	"github.com/siftdb/siftdb/internal/base"
 	"github.com/siftdb/siftdb/internal/private"
 )
@@ -51,9 +50,6 @@ type room struct {
 	askedAt    time.Time // when it learnt that
 	askedAfter uint64    // the last entry that had been applied then
 }
-
-// IsDiskFull reports whether a store has refused a commit for lack of space, and may accept it later.
-func IsDiskFull(err error) bool { return base.IsNoSpace(err) && !errors.Is(err, siftdb.ErrFailed) }
 
 func (n *Node) spareBytes() uint64 {
 	most := n.config.LogBytes
@@ -150,7 +146,7 @@ func (n *Node) makeRoom(bytes uint64) bool {
 	spare := n.spareBytes()
 	wanted := spare + 2*bytes // a batch takes room in a store's log, and again when that is flushed
 	unapplied := int(min(n.log.bytesAfter(n.state.Load().applied.Index), MaxBatchBytes))
-	if !IsDiskFull(private.API.MakeRoom(n.log.db, 0, wanted)) && !IsDiskFull(private.API.MakeRoom(n.Store(), unapplied, wanted)) {
+	if !base.IsDiskFull(private.API.MakeRoom(n.log.db, 0, wanted)) && !base.IsDiskFull(private.API.MakeRoom(n.Store(), unapplied, wanted)) {
 		return true
 	}
 	private.API.TrimReserve(n.log.db, spare)
@@ -198,7 +194,7 @@ func (n *Node) untilStored(write, meanwhile func() error) error {
 	began, starved := time.Now(), false
 	for {
 		err := write()
-		if !IsDiskFull(err) {
+		if !base.IsDiskFull(err) {
 			return err
 		}
 		n.room.full.Store(true)

@@ -14,6 +14,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/siftdb/siftdb"
+	"github.com/siftdb/siftdb/internal/base"
 	"github.com/siftdb/siftdb/internal/base/layout"
 	"github.com/siftdb/siftdb/internal/private"
 	"github.com/siftdb/siftdb/vfs"
@@ -102,7 +103,7 @@ func (n *Node) streamCheckpoint(p *peer, m *raftpb.Message) (err error) {
 // flush a checkpoint is little more than links, and the spare room holds that.
 func (n *Node) makeCheckpoint(ctx context.Context, dir string) error {
 	db := n.Store()
-	if err := db.Checkpoint(ctx, dir); !IsDiskFull(err) {
+	if err := db.Checkpoint(ctx, dir); !base.IsDiskFull(err) {
 		return err
 	}
 	if err := db.Flush(); err != nil {
