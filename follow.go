@@ -14,8 +14,8 @@ func (db *DB) startFollowing(o *Options) error {
 	if err != nil {
 		return err
 	}
-	config := o.treeConfig(db.folder, state)
-	config.Follow = true
+	config := o.treeConfig(db.folder)
+	config.Settings, config.Follow = o.settings(state.Settings), true
 	db.setTree(tree.New(config, new(manifest.State), nil), o)
 	db.follower, err = follower.Start(db.calls.closing, db.tree, db.folder)
 	return err

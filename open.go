@@ -12,7 +12,6 @@ import (
 	"github.com/siftdb/siftdb/internal/engine/commit"
 	"github.com/siftdb/siftdb/internal/engine/feed"
 	"github.com/siftdb/siftdb/internal/engine/folder"
-	"github.com/siftdb/siftdb/internal/engine/manifest"
 	"github.com/siftdb/siftdb/internal/engine/merge"
 	"github.com/siftdb/siftdb/internal/engine/recovery"
 	"github.com/siftdb/siftdb/internal/engine/reserve"
@@ -77,11 +76,12 @@ func (db *DB) load(o *Options) error {
 	if o.ReadOnly {
 		memtableBytes = 0
 	}
-	loaded, err := recovery.Load(db.folder.Folder, memtableBytes)
+	config := o.treeConfig(db.folder)
+	loaded, err := recovery.Load(db.folder.Folder, config.Memory, memtableBytes)
 	if err != nil {
 		return err
 	}
-	config := o.treeConfig(db.folder, loaded.State)
+	config.Settings = o.settings(loaded.State.Settings)
 	if config.History = loaded.History; !o.ReadOnly {
 		config.Handle, config.MemtableBytes = db.folder, uint64(o.MemtableSize)
 		config.History = loaded.NextHistory(db.folder.Folder, o.KeepChanges)
@@ -101,10 +101,11 @@ func (db *DB) load(o *Options) error {
 	return db.startWriting(loaded)
 }
 
-func (o *Options) treeConfig(h *folder.Handle, state *manifest.State) tree.Config {
+func (o *Options) treeConfig(h *folder.Handle) tree.Config {
+	account, blocks := o.newMemory()
 	return tree.Config{
-		Folder: h.Folder, Settings: o.settings(state.Settings), NoFilters: o.filtersOff(),
-		Cache: o.Cache.blocks, MaxOpenFiles: o.MaxOpenFiles, Logger: o.Logger, SharesLocks: h.SharesLocks(),
+		Folder: h.Folder, NoFilters: o.filtersOff(), Memory: account, Cache: blocks,
+		MaxOpenFiles: o.MaxOpenFiles, Logger: o.Logger, SharesLocks: h.SharesLocks(),
 	}
 }
 

@@ -29,11 +29,15 @@ type Options struct {
 	KeepChanges int64
 	// MustExist fails with ErrNotStore rather than create a store.
 	MustExist bool
+	// MemoryLimit, unless zero, bounds the bytes of memtables, the cache, filters, indexes and background work together, as
+	// the system counts them. It is 16 MiB at least. A store that runs short is slower, and never fails for that. The limit leaves
+	// out a shared Cache, batches, results, what open iterators pin, and a write or a value above a quarter of it.
+	MemoryLimit int64
 	// MemtableSize is the bytes of writes that make one table of level 0; up
-	// to 1 GiB. The default is 16 MiB. Table and level sizes follow it.
+	// to 1 GiB. The default is 16 MiB, or a 16th of MemoryLimit if that is less. Table and level sizes follow it.
 	MemtableSize int64
 	// CacheSize is the most bytes of data blocks to keep in memory. The default is
-	// 64 MiB, and a negative size means no cache.
+	// 64 MiB, or with a MemoryLimit whatever the other parts leave. A negative size means no cache.
 	CacheSize int64
 	// Cache, unless nil, is shared by the stores that are given it, in place of CacheSize.
 	Cache *Cache
@@ -173,6 +177,8 @@ func (o *Options) complete() (Options, error) {
 		problem = "MemtableSize must be between 0 and 1 GiB"
 	case c.Cache == nil && c.CacheSize > math.MaxInt:
 		problem = "CacheSize is more than this machine can address"
+	case c.MemoryLimit != 0 && !c.fits(c.MemoryLimit):
+		problem = fmt.Sprintf("MemoryLimit is %d, and must be at least %d MiB with these options", c.MemoryLimit, c.leastMemoryLimit()>>20)
 	case c.MaxOpenFiles < 0:
 		problem = "MaxOpenFiles is negative"
 	case !(filter.BitsPerKey >= 0 && filter.BitsPerKey <= base.MaxBitsPerKey):
@@ -187,10 +193,7 @@ func (o *Options) complete() (Options, error) {
 	if problem != "" {
 		return c, fmt.Errorf("siftdb: bad options: %s", problem)
 	}
-	c.MemtableSize = max(cmp.Or(c.MemtableSize, base.DefaultMemtableSize), 1<<10)
-	if c.Cache == nil {
-		c.Cache = NewCache(cmp.Or(c.CacheSize, 64<<20))
-	}
+	c.MemtableSize = c.memtableBytes(c.MemoryLimit)
 	c.Logger = cmp.Or(c.Logger, slog.New(slog.DiscardHandler))
 	if c.FS == nil {
 		c.FS = vfs.OS()

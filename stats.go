@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/siftdb/siftdb/internal/base/keys"
+	"github.com/siftdb/siftdb/internal/base/memory"
 	"github.com/siftdb/siftdb/internal/engine/read"
 	"github.com/siftdb/siftdb/internal/engine/tree"
 )
@@ -86,6 +87,8 @@ type MemoryStats struct {
 	Cache     uint64 `json:"cache"`   // all of it, if other stores share it
 	Filters   uint64 `json:"filters"` // those loaded so far
 	Indexes   uint64 `json:"indexes"` // those loaded so far
+	Work      uint64 `json:"work"`    // buffers of flushes, compactions, ingestions, Verify and Backup
+	Limit     uint64 `json:"limit"`   // Options.MemoryLimit
 }
 
 // Stats returns the store's figures. It lists the store's folder, and reads no data. After Close they are its last.
@@ -103,7 +106,7 @@ func (db *DB) Stats() Stats {
 		BlockReads: counts.BlockReads, CacheHits: counts.CacheHits, ValueReads: counts.ValueReads,
 		Levels:        []LevelStats{},
 		FilterKind:    filterKind(db.tree.CurrentSettings().Ribbon),
-		Memory:        MemoryStats{Cache: db.tree.Cache.Bytes()},
+		Memory:        db.memoryStats(),
 		OpenIterators: int(db.iterators.Load()), OpenSnapshots: db.tree.Snapshots.Len(),
 		Flushes: db.scheduler.Flushes.Load(), Compactions: db.scheduler.Compactions.Load(), Conflicts: db.conflicts.Load(),
 		CompactionDebt: db.scheduler.Picker.Debt(&v.Levels),
@@ -111,7 +114,6 @@ func (db *DB) Stats() Stats {
 	// Close takes the last figures, and should not open tables for that. An unreadable one only makes Keys rougher.
 	s.Keys, _, _ = read.Estimate(v, keys.Range{}, db.calls.closed())
 	s.DiskBytes, s.KeptChangeBytes = v.DiskBytes()
-	s.Memory.Memtables, s.Memory.Filters, s.Memory.Indexes = db.tree.Memory()
 	for level, tables := range v.Levels {
 		l := LevelStats{Level: level, FilterSkips: counts.FilterSkips[level], FalsePositives: counts.FalsePositives[level]}
 		s.FilterSkips += l.FilterSkips
@@ -132,6 +134,14 @@ func (db *DB) Stats() Stats {
 		s.Stalled = time.Duration(p.Stalled.Load())
 	}
 	return s
+}
+
+func (db *DB) memoryStats() MemoryStats {
+	a := db.tree.Memory
+	return MemoryStats{
+		Memtables: a.Bytes(memory.Memtables), Cache: db.tree.Cache.Bytes(), Filters: a.Bytes(memory.Filters),
+		Indexes: a.Bytes(memory.Indexes) + db.tree.PartBytes(), Work: a.Bytes(memory.Work), Limit: a.Limit(),
+	}
 }
 
 func (db *DB) describeLevel(l *LevelStats, tables []*tree.Table) {

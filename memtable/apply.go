@@ -3,6 +3,7 @@ package memtable
 import (
 	"github.com/siftdb/siftdb/internal/base/entry"
 	"github.com/siftdb/siftdb/internal/base/keys"
+	"github.com/siftdb/siftdb/internal/base/memory"
 	"github.com/siftdb/siftdb/internal/base/rangedel"
 	"github.com/siftdb/siftdb/internal/cpu"
 	"github.com/siftdb/siftdb/internal/engine"
@@ -16,11 +17,13 @@ const (
 )
 
 // NewAfter returns a table whose first write gets the sequence number baseSeq+1, and which is full at size bytes.
+// With an account its memory lasts until Release, and without one for as long as anything refers to it.
 //
 // Only the engine can call it.
-func NewAfter(_ engine.Token, baseSeq uint64, size int) *Table {
+func NewAfter(_ engine.Token, account *memory.Account, baseSeq uint64, size int) *Table {
 	t := &Table{baseSeq: baseSeq, limit: entry.Size{Bytes: size, Writes: max(size/bytesPerWrite, fewestWrites)}}
-	t.index.Store(newIndex(&t.arena, t.indexRoom(1)))
+	t.region = account.NewRegion(memory.Memtables)
+	t.index.Store(t.newIndex(t.indexRoom(1)))
 	return t
 }
 
@@ -61,6 +64,7 @@ func (t *Table) Apply(_ engine.Token, b entry.Batch) (deletedKeys, deletedRanges
 	r, used := t.count.Load(), t.Size()
 	shared := len(b.Data) >= entry.SharedBatchBytes
 	if shared {
+		t.region.AddHeap(cap(b.Data))
 		t.writer.adopt(&t.arena, b.Data)
 	}
 	var w entry.Write
@@ -70,7 +74,7 @@ func (t *Table) Apply(_ engine.Token, b entry.Batch) (deletedKeys, deletedRanges
 		}
 		size := w.Decode(rest)
 		if size > len(t.writer.free) {
-			t.writer.startChunk(&t.arena, nextChunkBytes(size, used, t.limit.Bytes))
+			t.writer.adopt(&t.arena, t.region.Alloc(nextChunkBytes(size, used, t.limit.Bytes)))
 		}
 		stored, at := t.writer.take(size)
 		if !shared {
@@ -81,6 +85,7 @@ func (t *Table) Apply(_ engine.Token, b entry.Batch) (deletedKeys, deletedRanges
 		x.addresses[r] = at
 		if w.Kind == entry.RangeTombstone {
 			t.rangeTombstones.Store(t.rangeTombstones.Load().With(rangedel.Tombstone{Range: w.Range().Clone(), Seq: t.baseSeq + uint64(r)}))
+			t.region.AddHeap(rangedel.BytesEach + size)
 			deletedRanges++
 			continue
 		}
@@ -113,10 +118,7 @@ func (x *index) add(r writeIndex, key []byte, counts *keyCounts) {
 	slot.Store(tag | r)
 }
 
-// Release gives the table's memory to later tables. From then on only its counts and its range tombstones may be read.
+// Release frees the table's memory. From then on only its counts and its range tombstones may be read.
 //
 // Only the engine can call it.
-func (t *Table) Release(engine.Token) {
-	t.writer.release()
-	t.index.Load().release(t.Writes())
-}
+func (t *Table) Release(engine.Token) { t.region.Free() }

@@ -2,19 +2,19 @@ package memtable
 
 import (
 	"math/bits"
-	"sync"
 	"sync/atomic"
+
+	"github.com/siftdb/siftdb/internal/cpu"
 )
 
 const (
-	// A new chunk is about as large as all the others together, so that a table which holds little takes little.
-	// It is at most chunkBytes, unless that would hold fewer than writesPerChunk writes like the one that starts it.
+	// A new chunk is up to half as large as all the others together, so that a table which holds little takes little.
+	// It is at most a huge page, which the system provides far faster than as many small ones.
 	firstChunkBytes = 512
-	chunkBytes      = 256 << 10
-	writesPerChunk  = 8
-	// roomyChunkBytes bounds a chunk that is made larger than its first write. A shared batch leaves the rest of the chunk
-	// before it unused, and that must be little beside the batch, or the addresses would run out.
-	roomyChunkBytes = 4 << 20
+	// writesPerChunk is how many writes must fit a chunk, for the rest of it not to matter.
+	writesPerChunk = 8
+	// chunkBytes is the step between the addresses at which chunks start.
+	chunkBytes = 256 << 10
 )
 
 // An address is the place of a write in an arena. Each chunk starts at a multiple of chunkBytes.
@@ -24,7 +24,6 @@ type address = uint32
 type arena struct {
 	// starts has an element for each multiple of chunkBytes: the bytes from that address to the end of their chunk.
 	starts atomic.Pointer[[][]byte]
-	bytes  atomic.Uint64 // of all chunks
 }
 
 // from returns the bytes from an address to the end of their chunk.
@@ -41,30 +40,13 @@ func (a *arena) add(chunk []byte) address {
 		starts = append(starts, chunk[offset:])
 	}
 	a.starts.Store(&starts)
-	a.bytes.Add(uint64(len(chunk)))
 	return first
 }
 
 // An arenaWriter appends to an arena. Only a table's writer uses it.
 type arenaWriter struct {
-	free   []byte    // the rest of the newest chunk
-	next   address   // of free
-	pooled []*[]byte // the chunks that go back to chunkPools
-}
-
-// chunkPools holds the chunks of released tables, by the logarithm of their size. As garbage they would double the heap,
-// and new ones would have to be zeroed. The garbage collector empties the pools, so an idle process gives the memory back.
-var chunkPools [32]sync.Pool
-
-// startChunk makes a chunk of at least size bytes the newest.
-func (w *arenaWriter) startChunk(a *arena, size int) {
-	log := bits.Len(uint(size - 1))
-	chunk, reused := chunkPools[log].Get().(*[]byte)
-	if !reused {
-		chunk = new(make([]byte, 1<<log))
-	}
-	w.pooled = append(w.pooled, chunk)
-	w.adopt(a, *chunk)
+	free []byte  // the rest of the newest chunk
+	next address // of free
 }
 
 // adopt makes the bytes of chunk the next that take returns.
@@ -78,19 +60,14 @@ func (w *arenaWriter) take(size int) ([]byte, address) {
 	return taken, at
 }
 
-func (w *arenaWriter) release() {
-	for _, chunk := range w.pooled {
-		chunkPools[bits.Len(uint(len(*chunk)-1))].Put(chunk)
-	}
-	*w = arenaWriter{}
-}
-
 // nextChunkBytes returns the size of the chunk that a write of size bytes starts, in a table that holds used of limit bytes.
 func nextChunkBytes(size, used, limit int) int {
-	wanted := min(used/writesPerChunk, max(size, chunkBytes/writesPerChunk)) * writesPerChunk
-	wanted = min(wanted, roomyChunkBytes)
+	wanted := min(1<<bits.Len(uint(used/4)), cpu.HugePageBytes)
 	if used < limit {
 		wanted = min(wanted, limit-used)
+	}
+	if size > wanted/writesPerChunk {
+		wanted -= wanted % size // so that writes like this one fill it
 	}
 	return max(wanted, size, firstChunkBytes)
 }

@@ -10,14 +10,14 @@ import (
 )
 
 // Addresses have 32 bits, so they would wrap in a table of 1 GiB if its chunks were four times its writes.
-func TestChunksStayUnderTwiceTheWritesWhenSharedBatchesComeBetween(t *testing.T) {
+func TestAddressesStayUnderTwiceTheWritesWhenSharedBatchesComeBetween(t *testing.T) {
 	var shared, copied entry.Batch
 	require.NoError(t, shared.Add(&entry.Write{Key: []byte("a"), Value: make([]byte, entry.SharedBatchBytes)}))
 	require.NoError(t, copied.Add(&entry.Write{Key: []byte("b"), Value: make([]byte, entry.SharedBatchBytes/2)}))
-	table := NewAfter(engine.Only, 0, 1<<30)
+	table, _ := counted(t, 1<<30)
 	for range 4 {
 		table.Apply(engine.Only, shared)
 		table.Apply(engine.Only, copied)
 	}
-	require.Less(t, table.arena.bytes.Load(), 2*uint64(table.Size()))
+	require.Less(t, len(*table.arena.starts.Load())*chunkBytes, 2*table.Size())
 }

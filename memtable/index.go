@@ -5,10 +5,10 @@ import (
 	"hash/maphash"
 	"math"
 	"math/bits"
-	"sync"
 	"sync/atomic"
 
 	"github.com/siftdb/siftdb/internal/base/entry"
+	"github.com/siftdb/siftdb/internal/base/memory"
 	"github.com/siftdb/siftdb/internal/base/rangedel"
 	"github.com/siftdb/siftdb/internal/engine"
 )
@@ -37,40 +37,24 @@ type index struct {
 	slots     []atomic.Uint32        // the hash table: see find
 	filter    []atomic.Uint64        // a Bloom filter of the keys
 	sample    []atomic.Uint32        // a write to each of a few keys, chosen at random
+	region    *memory.Region         // the table's
 	indexMask uint32                 // the bits of a slot that hold a writeIndex
 }
 
-// indexPools holds the emptied indexes of released tables, by the logarithm of their room. See chunkPools.
-var indexPools [33]sync.Pool
-
-func newIndex(a *arena, room int) *index {
-	x, reused := indexPools[bits.Len(uint(room))].Get().(*index)
-	if !reused || x.room() != room {
-		x = &index{
-			addresses: make([]address, room+1),
-			slots:     make([]atomic.Uint32, room+room/2+1),
-			filter:    make([]atomic.Uint64, room/8+1),
-			sample:    make([]atomic.Uint32, min(room, sampleKeys)),
-			indexMask: 1<<bits.Len(uint(room)) - 1,
-		}
+func (t *Table) newIndex(room int) *index {
+	return &index{
+		arena:     &t.arena,
+		region:    t.region,
+		addresses: memory.Make[address](t.region, room+1),
+		slots:     memory.Make[atomic.Uint32](t.region, room+room/2+1),
+		filter:    memory.Make[atomic.Uint64](t.region, room/8+1),
+		sample:    memory.Make[atomic.Uint32](t.region, min(room, sampleKeys)),
+		indexMask: 1<<bits.Len(uint(room)) - 1,
 	}
-	x.arena = a
-	return x
 }
 
 // room returns how many writes x can hold.
 func (x *index) room() int { return len(x.addresses) - 1 }
-
-// release empties x, which holds that many writes, and puts it in its pool.
-func (x *index) release(writes int) {
-	if links := x.loadLinks(); links != nil {
-		clear(links[:writes+1])
-	}
-	clear(x.slots)
-	clear(x.filter)
-	x.arena = nil
-	indexPools[bits.Len(uint(x.room()))].Put(x)
-}
 
 // indexRoom returns the room of the index that should hold that many writes. The steps
 // are counted back from the table's limit, so that the last one has no room to spare.
@@ -91,7 +75,7 @@ func (t *Table) indexWithRoom(writes int) *index {
 	if writes <= old.room() {
 		return old
 	}
-	x, last := newIndex(&t.arena, t.indexRoom(writes)), t.count.Load()
+	x, last := t.newIndex(t.indexRoom(writes)), t.count.Load()
 	copy(x.addresses, old.addresses)
 	var counts keyCounts
 	for r := writeIndex(1); r <= last; r++ {

@@ -35,7 +35,7 @@ func sorted(table *Table) (found []string) {
 }
 
 func TestAwkwardKeysSortHoweverOftenTheyAreAskedFor(t *testing.T) {
-	random, table, model := rand.New(rand.NewPCG(1, 1)), NewAfter(engine.Only, 0, 2<<20), map[string]bool{}
+	random, table, model := rand.New(rand.NewPCG(1, 1)), NewAfter(engine.Only, nil, 0, 2<<20), map[string]bool{}
 	for _, count := range []int{1, 1, 70, 9000, 600, 60, 1, 0, 5, 9000} {
 		for range count {
 			key := keytest.Awkward(random)
@@ -49,7 +49,7 @@ func TestAwkwardKeysSortHoweverOftenTheyAreAskedFor(t *testing.T) {
 }
 
 func TestKeysThatDifferOnlyInTrailingZerosSort(t *testing.T) {
-	table, want := NewAfter(engine.Only, 0, 1<<20), make([]string, 300)
+	table, want := NewAfter(engine.Only, nil, 0, 1<<20), make([]string, 300)
 	for _, i := range rand.New(rand.NewPCG(1, 1)).Perm(len(want)) {
 		want[i] = string(make([]byte, i+1))
 		apply(t, table, entry.Write{Key: []byte(want[i])})
@@ -58,7 +58,7 @@ func TestKeysThatDifferOnlyInTrailingZerosSort(t *testing.T) {
 }
 
 func TestAScanAfterEachWriteLeavesFewRuns(t *testing.T) {
-	random, table := rand.New(rand.NewPCG(1, 1)), NewAfter(engine.Only, 0, 1<<20)
+	random, table := rand.New(rand.NewPCG(1, 1)), NewAfter(engine.Only, nil, 0, 1<<20)
 	for range 4096 {
 		apply(t, table, entry.Write{Key: keytest.Awkward(random)})
 		require.LessOrEqual(t, len(table.AppendSources(engine.Only, entry.MaxSeq, nil)), 5)
@@ -66,7 +66,7 @@ func TestAScanAfterEachWriteLeavesFewRuns(t *testing.T) {
 }
 
 func TestOldVersionsStayReadableAndTheNewestDecidesIfAKeyIsDead(t *testing.T) {
-	table, a, b, c, d := NewAfter(engine.Only, 100, 1<<10), []byte("a"), []byte("b"), []byte("c"), []byte("d")
+	table, a, b, c, d := NewAfter(engine.Only, nil, 100, 1<<10), []byte("a"), []byte("b"), []byte("c"), []byte("d")
 	apply(t, table, entry.Write{Key: a, Value: b}, entry.Write{Key: b, Value: b}, entry.Write{Key: c, Value: c})
 	apply(t, table, entry.Write{Kind: entry.Expiring, Expiry: 50, Key: a, Value: d},
 		entry.Write{Kind: entry.Tombstone, Key: b}, entry.Write{Kind: entry.RangeTombstone, Key: c, Value: d})
@@ -83,7 +83,7 @@ func TestOldVersionsStayReadableAndTheNewestDecidesIfAKeyIsDead(t *testing.T) {
 }
 
 func TestKeysWithTheSameSlotAndTagAreToldApart(t *testing.T) {
-	table := NewAfter(engine.Only, 0, 64)
+	table := NewAfter(engine.Only, nil, 0, 64)
 	// Slot and tag have about 32 bits here, so a collision takes about 70,000 keys.
 	seen := map[uint64]uint32{}
 	var first, second []byte

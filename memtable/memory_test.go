@@ -6,7 +6,6 @@ import (
 	"math/bits"
 	"math/rand/v2"
 	"runtime"
-	"runtime/debug"
 	"slices"
 	"sync"
 	"testing"
@@ -17,6 +16,7 @@ import (
 	"github.com/siftdb/siftdb/internal/base/entry"
 	"github.com/siftdb/siftdb/internal/base/iterator"
 	"github.com/siftdb/siftdb/internal/base/keys"
+	"github.com/siftdb/siftdb/internal/base/memory"
 	"github.com/siftdb/siftdb/internal/engine"
 )
 
@@ -30,6 +30,14 @@ func batchOf(t *testing.T, count int, write func(i int) entry.Write) (b entry.Ba
 		}
 	}
 	return b
+}
+
+// counted returns a table like a store's, and a function that gives its memory.
+func counted(t *testing.T, size int) (*Table, func() uint64) {
+	account := memory.NewAccount(0, 0)
+	table := NewAfter(engine.Only, account, 0, size)
+	t.Cleanup(func() { table.Release(engine.Only) })
+	return table, func() uint64 { return account.Bytes(memory.Memtables) }
 }
 
 // fill puts values of one size until the table is full, and calls each after every write.
@@ -46,17 +54,17 @@ func fill(table *Table, valueSize int, each func(key []byte)) {
 func TestATableGrowsWithItsContentAndNeverMovesIt(t *testing.T) {
 	const size = 4 << 20
 	for valueSize, mostWhenFull := range map[int]float64{4: 0.4, 100: 1.2, 5000: 1.05, 40_000: 1.15, 300_000: 1.5} {
-		table := NewAfter(engine.Only, 0, size)
+		table, held := counted(t, size)
 		var early []Entry
 		fill(table, valueSize, func(key []byte) {
 			e, _ := table.Get(key)
 			early = append(early, e)
-			if memory := table.Memory(engine.Only); memory > uint64(2000+3*table.Size()+400*table.Writes()) {
-				t.Fatalf("%d writes of %d bytes take %d", table.Writes(), valueSize, memory)
+			if held() > uint64(2000+3*table.Size()+400*table.Writes()) {
+				t.Fatalf("%d writes of %d bytes take %d", table.Writes(), valueSize, held())
 			}
 		})
 		require.Greater(t, table.Fullness(engine.Only, entry.Size{Bytes: valueSize + 20, Writes: 1}), 1.0)
-		require.Less(t, float64(table.Memory(engine.Only))/size, mostWhenFull, valueSize)
+		require.Less(t, float64(held())/size, mostWhenFull, valueSize)
 		for i, e := range early {
 			late, _ := table.Get(e.Key)
 			if !bytes.Equal(late.Value, bytes.Repeat(numbered(i), valueSize/4)) || &late.Value[0] != &e.Value[0] {
@@ -67,7 +75,7 @@ func TestATableGrowsWithItsContentAndNeverMovesIt(t *testing.T) {
 }
 
 func TestEachWriteOfMixedBatchesComesBackAsItWasEncoded(t *testing.T) {
-	random, table := rand.New(rand.NewPCG(1, 2)), NewAfter(engine.Only, 7, 1<<20)
+	random, table := rand.New(rand.NewPCG(1, 2)), NewAfter(engine.Only, nil, 7, 1<<20)
 	var want []byte
 	for _, size := range []int{10, 3 * chunkBytes, entry.SharedBatchBytes, 10, chunkBytes} {
 		var b entry.Batch
@@ -87,7 +95,7 @@ func TestEachWriteOfMixedBatchesComesBackAsItWasEncoded(t *testing.T) {
 
 func TestReadersSeeEveryWriteWhileATableGrows(t *testing.T) {
 	const count = 20_000
-	table := NewAfter(engine.Only, 0, 2<<20)
+	table := NewAfter(engine.Only, nil, 0, 2<<20)
 	var readers sync.WaitGroup
 	readers.Go(func() {
 		for written := 0; written < count; {
@@ -110,7 +118,7 @@ func TestReadersSeeEveryWriteWhileATableGrows(t *testing.T) {
 
 func TestAnyVersionIsALogarithmOfStepsAway(t *testing.T) {
 	const count = 200_000
-	table := NewAfter(engine.Only, 0, 16<<20)
+	table := NewAfter(engine.Only, nil, 0, 16<<20)
 	table.Apply(engine.Only, batchOf(t, count, func(i int) entry.Write { return entry.Write{Key: numbered(i % 2), Value: numbered(i)} }))
 	x := table.index.Load()
 	for want := writeIndex(2); want <= count; want += 194 {
@@ -129,7 +137,7 @@ func TestAnOversizedBatchSortsInLittleSpace(t *testing.T) {
 	const count = 2*maxSortItems + 1000
 	order := rand.New(rand.NewPCG(1, 2)).Perm(count)
 	b := batchOf(t, count, func(i int) entry.Write { return entry.Write{Key: numbered(order[i])} })
-	table := NewAfter(engine.Only, 0, 1<<20)
+	table, held := counted(t, 1<<20)
 	table.Apply(engine.Only, b)
 	next := 0
 	for e := range table.Range(nil, nil) {
@@ -138,13 +146,13 @@ func TestAnOversizedBatchSortsInLittleSpace(t *testing.T) {
 		}
 	}
 	require.Equal(t, count, next)
-	require.Less(t, table.Memory(engine.Only), uint64(len(b.Data)+16*count))
+	require.Less(t, held(), uint64(len(b.Data)+16*count))
 	require.Less(t, cap(*itemPool.Get().(*[]sortItem)), 3*maxSortItems)
 }
 
 func TestSkipStopsAtTheFirstNewerKeyOrAtTheBound(t *testing.T) {
 	const count = 3000
-	random, table := rand.New(rand.NewPCG(1, 2)), NewAfter(engine.Only, 0, 1<<20)
+	random, table := rand.New(rand.NewPCG(1, 2)), NewAfter(engine.Only, nil, 0, 1<<20)
 	order, seqOf := random.Perm(count), make([]uint64, count)
 	table.Apply(engine.Only, batchOf(t, count, func(i int) entry.Write {
 		seqOf[order[i]] = uint64(i + 1)
@@ -183,7 +191,7 @@ func sampledKeys(table *Table, now int64) (live, deleted float64) {
 
 func TestASampleStandsForTheNewestWritesOfAllKeys(t *testing.T) {
 	for count, tolerance := range map[int]float64{200: 0, 100_000: 4000} {
-		table := NewAfter(engine.Only, 0, 16<<20)
+		table := NewAfter(engine.Only, nil, 0, 16<<20)
 		table.Apply(engine.Only, batchOf(t, 2*count, func(i int) entry.Write {
 			return entry.Write{Kind: entry.Expiring, Expiry: int64(i - count + 1), Key: numbered(i % count)}
 		}))
@@ -198,13 +206,12 @@ func TestASampleStandsForTheNewestWritesOfAllKeys(t *testing.T) {
 }
 
 func TestLaterTablesReuseTheMemoryOfAReleasedOneAndKeepNothingOfIt(t *testing.T) {
-	defer debug.SetGCPercent(debug.SetGCPercent(-1)) // a collection would empty the pools
 	const size, rounds = 1 << 20, 20
 	var before, after runtime.MemStats
 	runtime.ReadMemStats(&before)
 	key, value := make([]byte, 4), make([]byte, 100)
 	for round := range rounds {
-		table := NewAfter(engine.Only, 0, size)
+		table, held := counted(t, size)
 		versions := 1 + round%2
 		for i := 0; table.Put(binary.BigEndian.AppendUint32(key[:0], uint32(round<<20+i/versions)), value) == nil; {
 			i++
@@ -222,25 +229,27 @@ func TestLaterTablesReuseTheMemoryOfAReleasedOneAndKeepNothingOfIt(t *testing.T)
 		require.Less(t, passed, 50, "keys of the last table that pass the filter")
 		require.Equal(t, 1000-1000/versions, linked)
 		table.Release(engine.Only)
+		require.Zero(t, held())
 	}
 	runtime.ReadMemStats(&after)
-	// The race detector makes a pool drop a quarter of what it is given.
-	require.Less(t, after.TotalAlloc-before.TotalAlloc, uint64(rounds*size*3/4))
+	if memory.OffHeap {
+		require.Less(t, after.TotalAlloc-before.TotalAlloc, uint64(rounds*size/8))
+	}
 }
 
 func TestABatchThatATableKeptIsNeverOverwritten(t *testing.T) {
-	defer debug.SetGCPercent(debug.SetGCPercent(-1)) // a collection would empty the pools
 	b := batchOf(t, 1, func(int) entry.Write {
 		return entry.Write{Key: []byte("k"), Value: make([]byte, entry.SharedBatchBytes-7)}
 	})
 	require.Len(t, b.Data, entry.SharedBatchBytes, "the size of a chunk")
 	want := bytes.Clone(b.Data)
 
-	kept := NewAfter(engine.Only, 0, 1<<20)
+	kept, _ := counted(t, 1<<20)
 	kept.Apply(engine.Only, b)
 	require.Same(t, &b.Data[0], &kept.EncodedWrite(engine.Only, 1)[0])
 	kept.Release(engine.Only)
 
-	require.NoError(t, NewAfter(engine.Only, 1, 32<<20).Put([]byte("other"), make([]byte, 9<<20)))
+	other, _ := counted(t, 32<<20)
+	require.NoError(t, other.Put([]byte("other"), make([]byte, 9<<20)))
 	require.True(t, bytes.Equal(want, b.Data))
 }

@@ -10,6 +10,7 @@
 // bulk, which costs a fraction of keeping a skip list in order at each write. The
 // arena grows by chunks, so a write never moves; only the index is rebuilt as it grows.
 // The large arrays hold no pointers, so the garbage collector does not scan them.
+// A store's tables keep them outside Go's heap.
 //
 // Names that are marked as only for the engine may change in any release.
 package memtable
@@ -26,6 +27,7 @@ import (
 	"github.com/siftdb/siftdb/internal/base/entry"
 	"github.com/siftdb/siftdb/internal/base/iterator"
 	"github.com/siftdb/siftdb/internal/base/keys"
+	"github.com/siftdb/siftdb/internal/base/memory"
 	"github.com/siftdb/siftdb/internal/base/rangedel"
 	"github.com/siftdb/siftdb/internal/engine"
 )
@@ -52,8 +54,9 @@ type Entry struct {
 // A Table is safe for concurrent use, and its readers never wait for a writer.
 // Every write takes room, even one that replaces or deletes a key.
 type Table struct {
-	baseSeq         uint64     // the sequence number of the last write before the table's first
-	limit           entry.Size // at which the table is full
+	baseSeq         uint64         // the sequence number of the last write before the table's first
+	limit           entry.Size     // at which the table is full
+	region          *memory.Region // nil unless the table is a store's
 	arena           arena
 	index           atomic.Pointer[index]
 	rangeTombstones atomic.Pointer[rangedel.Set]
@@ -77,7 +80,7 @@ func New(c Config) (*Table, error) {
 	if c.Size < 0 || c.Size > entry.MaxBatchSize {
 		return nil, fmt.Errorf("memtable: Size is %d, and must be between 0 and 1 GiB", c.Size)
 	}
-	return NewAfter(engine.Only, 0, cmp.Or(c.Size, base.DefaultMemtableSize)), nil
+	return NewAfter(engine.Only, nil, 0, cmp.Or(c.Size, base.DefaultMemtableSize)), nil
 }
 
 // Put sets key to value, and copies both. It fails with ErrFull or, by the

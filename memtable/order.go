@@ -33,9 +33,8 @@ type run struct {
 
 // A sortedOrder holds the keys that have been sorted so far. Only readers use it.
 type sortedOrder struct {
-	mu      sync.Mutex
-	runs    []*run        // oldest first; guarded by mu; its elements never change
-	entries atomic.Uint32 // that the runs have room for
+	mu   sync.Mutex
+	runs []*run // oldest first; guarded by mu; its elements never change
 }
 
 // sortedRuns returns runs that span at least the writes up to last. If it needs a
@@ -51,15 +50,16 @@ func (t *Table) sortedRuns(last writeIndex) []*run {
 	if after >= min(last, upTo) {
 		return o.runs
 	}
-	x, entries := t.index.Load(), o.entries.Load()
+	x, replaced := t.index.Load(), 0
 	sorted := x.newestWrites(after, upTo)
 	x.sortByKey(sorted)
 	for ; kept > 0 && (after-o.runs[kept-1].after)/runRatio < upTo-after; kept-- {
 		older := o.runs[kept-1]
-		after, sorted, entries = older.after, x.merge(older.sorted, sorted), entries-uint32(cap(older.sorted))
+		after, sorted = older.after, x.merge(older.sorted, sorted)
+		replaced += cap(older.sorted)
 	}
 	o.runs = append(append(make([]*run, 0, kept+1), o.runs[:kept]...), newRun(after, upTo, sorted))
-	o.entries.Store(entries + uint32(cap(sorted)))
+	t.region.AddHeap(4 * (cap(sorted) - replaced))
 	return o.runs
 }
 

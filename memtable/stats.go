@@ -62,13 +62,3 @@ func (t *Table) Sample(_ engine.Token, visit func(key []byte, newest *entry.Vers
 	visitAll(values, counts.keys-counts.tombstones)
 	visitAll(tombstones, counts.tombstones)
 }
-
-// Memory returns the bytes of the table's arena, of its index and of its sorted runs.
-//
-// Only the engine can call it.
-func (t *Table) Memory(engine.Token) uint64 {
-	const linkBytes = 12
-	x := t.index.Load()
-	words := uint64(len(x.addresses)+len(x.slots)+2*len(x.filter)+len(x.sample)) + uint64(t.order.entries.Load())
-	return t.arena.bytes.Load() + linkBytes*uint64(len(x.loadLinks())) + 4*words
-}

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/siftdb/siftdb/internal/base/entry"
+	"github.com/siftdb/siftdb/internal/base/memory"
 )
 
 // A link leads from a write to the earlier ones to its key. It never changes once a reader can reach it.
@@ -24,7 +25,7 @@ func (x *index) loadLinks() []link {
 // needLinks is loadLinks for the writer, and makes the links if there are none.
 func (x *index) needLinks() []link {
 	if x.links.Load() == nil {
-		x.links.Store(new(make([]link, len(x.addresses))))
+		x.links.Store(new(memory.Make[link](x.region, len(x.addresses))))
 	}
 	return x.loadLinks()
 }

@@ -26,7 +26,7 @@ type Cursor struct {
 	Skipped *[]*tablefile.Loss
 
 	reader *Reader
-	index  *tablefile.Index
+	index  *tablefile.Index // has the current block
 	err    error
 
 	block         block.Block
@@ -51,8 +51,7 @@ func (c *Cursor) Open(_ engine.Token, r *Reader) {
 		c.buffers, c.key = page.NewBuffers(), c.shortKey[:0]
 	}
 	if r != c.reader && c.err == nil {
-		c.reader, c.number, c.readFrom, c.readTo = r, -1, 0, 0
-		c.index, c.err = r.sections.Index()
+		c.reader, c.index, c.number, c.readFrom, c.readTo = r, nil, -1, 0, 0
 	}
 }
 
@@ -79,11 +78,13 @@ func (c *Cursor) seek(key []byte, direction int) bool {
 		return false
 	}
 	if len(key) == 0 && direction < 0 {
-		ok := c.load(c.index.Len()-1, direction)
+		c.index, c.err = c.reader.sections.LastIndex()
+		ok := c.err == nil && c.load(c.index.Len()-1, direction)
 		c.at = c.block.Len()
 		return ok
 	}
-	if !c.load(c.index.Locate(key), direction) {
+	c.index, c.err = c.reader.sections.IndexOfKey(key)
+	if c.err != nil || !c.load(c.index.Locate(key), direction) {
 		return false
 	}
 	c.at, _ = c.block.Search(key) // which is at one end, if damage has led to another block
@@ -151,7 +152,12 @@ func (c *Cursor) assembleKey() []byte {
 // load makes block number the current one, or else the next that is not skipped.
 // It reports false past either end, and after an error.
 func (c *Cursor) load(number, direction int) bool {
-	for ; number >= 0 && number < c.index.Len() && c.err == nil; number += direction {
+	for ; c.err == nil && number >= 0 && number < c.index.Len(); number += direction {
+		if !c.index.Has(number) {
+			if c.index, c.err = c.reader.sections.IndexOfBlock(number); c.err != nil {
+				break
+			}
+		}
 		if number != c.number {
 			data, err := c.fetch(number, direction)
 			if err != nil {
@@ -190,7 +196,7 @@ func (c *Cursor) fetch(number, direction int) ([]byte, error) {
 			}
 			if h := r.sections.Parts.Of(number); h != nil {
 				c.readFrom, c.readTo = 0, 0
-				data, err := r.readPart(number, h, 0, c.buffers)
+				data, err := r.readPart(c.extent(number), h, 0, c.buffers)
 				if err == nil {
 					c.noteRead(slot, data)
 				}
@@ -201,7 +207,7 @@ func (c *Cursor) fetch(number, direction int) ([]byte, error) {
 			return nil, err
 		}
 	}
-	e := c.index.Extent(number, number+1)
+	e := c.extent(number)
 	stored := c.buffers.Stored[e.Offset-c.index.Extent(c.readFrom, number).Offset:][:e.Length]
 	data, err := block.Decode(&r.sections.Reader, stored, e.Offset, &c.buffers.Decoded)
 	if err == nil && c.Stats != nil {
@@ -210,6 +216,8 @@ func (c *Cursor) fetch(number, direction int) ([]byte, error) {
 	}
 	return data, err
 }
+
+func (c *Cursor) extent(number int) page.Extent { return c.index.Extent(number, number+1) }
 
 // noteRead counts a block that came from the file, and may offer it to the cache.
 func (c *Cursor) noteRead(slot *cache.Slot, data []byte) {
@@ -225,7 +233,7 @@ func (c *Cursor) readAhead(number, direction int) error {
 	from, to := number, number+1
 	for range c.blocksSinceSeek {
 		nextFrom, nextTo := from+min(direction, 0), to+max(direction, 0)
-		if nextFrom < 0 || nextTo > c.index.Len() || c.index.Extent(nextFrom, nextTo).Length > page.MaxReadAhead {
+		if !c.index.Has(nextFrom) || !c.index.Has(nextTo-1) || c.index.Extent(nextFrom, nextTo).Length > page.MaxReadAhead {
 			break
 		}
 		from, to = nextFrom, nextTo
@@ -248,7 +256,7 @@ func (c *Cursor) readAhead(number, direction int) error {
 func (c *Cursor) At(seq uint64, v *entry.Version) (bool, error) {
 	found, ok := v.Pick(c.versions, seq)
 	if !ok {
-		return c.reader.pickOlder(c.number, seq, v, &c.older)
+		return c.reader.pickOlder(c.index, c.number, seq, v, &c.older)
 	}
 	return found && c.reader.addSeqBase(v) <= seq, nil
 }
@@ -257,7 +265,7 @@ func (c *Cursor) At(seq uint64, v *entry.Version) (bool, error) {
 func (c *Cursor) AppendVersions(dst []entry.Version, seq uint64) ([]entry.Version, error) {
 	dst, ok := entry.DecodeVersions(dst, c.versions, seq)
 	if !ok {
-		return nil, c.reader.malformedEntry(c.number)
+		return nil, c.reader.malformedEntry(c.extent(c.number))
 	}
 	c.reader.addSeqBase(&dst[len(dst)-1])
 	return dst, nil

@@ -7,22 +7,19 @@ import (
 	"github.com/siftdb/siftdb/internal/base/page"
 	"github.com/siftdb/siftdb/internal/cpu"
 	"github.com/siftdb/siftdb/internal/engine"
+	"github.com/siftdb/siftdb/internal/engine/tablefile"
 )
 
-// readForLookup reads block number, or only its first part if it is read in parts.
-func (r *Reader) readForLookup(number int, buffers *page.Buffers) ([]byte, error) {
+// readForLookup reads block number, which lies at e, or only its first part if it is read in parts.
+func (r *Reader) readForLookup(number int, e page.Extent, buffers *page.Buffers) ([]byte, error) {
 	if h := r.sections.Parts.Of(number); h != nil {
-		return r.readPart(number, h, 0, buffers)
+		return r.readPart(e, h, 0, buffers)
 	}
-	data, stored, err := block.Read(&r.sections.Reader, r.extent(number), buffers)
+	data, stored, err := block.Read(&r.sections.Reader, e, buffers)
 	if err != nil {
 		return nil, err
 	}
 	return r.sections.Parts.FirstPart(number, data, stored), nil
-}
-
-func (r *Reader) extent(number int) page.Extent {
-	return r.sections.LoadedIndex().Extent(number, number+1)
 }
 
 // addSeqBase turns the stored sequence number of v into the true one, and returns it. Those differ only in an
@@ -32,8 +29,8 @@ func (r *Reader) addSeqBase(v *entry.Version) uint64 {
 	return v.Seq
 }
 
-func (r *Reader) malformedEntry(number int) error {
-	return r.sections.Corrupt(r.extent(number).Offset, "malformed entry")
+func (r *Reader) malformedEntry(e page.Extent) error {
+	return r.sections.Corrupt(e.Offset, "malformed entry")
 }
 
 // A BlockHandle gives access to one decoded block, which is either pinned in the
@@ -43,6 +40,7 @@ func (r *Reader) malformedEntry(number int) error {
 type BlockHandle struct {
 	block   block.Block
 	reader  *Reader
+	index   *tablefile.Index
 	number  int
 	pin     grace.Reader
 	buffers *page.Buffers
@@ -55,13 +53,16 @@ type BlockHandle struct {
 //
 // Only the engine can call it.
 func (r *Reader) GetBlock(_ engine.Token, h *BlockHandle, number int, stripe cpu.Stripe) error {
-	slot := r.sections.LoadedIndex().Slot(number)
+	index, err := r.sections.IndexOfBlock(number)
+	if err != nil {
+		return err
+	}
+	slot := index.Slot(number)
 	data, pin := r.sections.Cache.Get(slot, stripe)
-	h.reader, h.number, h.pin, h.buffers, h.older = r, number, pin, nil, nil
+	h.reader, h.index, h.number, h.pin, h.buffers, h.older = r, index, number, pin, nil, nil
 	if data == nil {
 		h.buffers = page.NewBuffers()
-		var err error
-		if data, err = r.readForLookup(number, h.buffers); err != nil {
+		if data, err = r.readForLookup(number, index.Extent(number, number+1), h.buffers); err != nil {
 			h.Release()
 			return r.sections.BlockLoss(number, err)
 		}
@@ -89,7 +90,7 @@ func (h *BlockHandle) Get(key []byte, seq uint64, v *entry.Version) (hasKey, vis
 	cpu.Prefetch(versions[:min(len(versions), 256)])
 	visible, ok := v.Pick(versions, seq)
 	if !ok {
-		visible, err = h.reader.pickOlder(h.number, seq, v, &h.older)
+		visible, err = h.reader.pickOlder(h.index, h.number, seq, v, &h.older)
 	}
 	return true, visible && h.reader.addSeqBase(v) <= seq, err
 }

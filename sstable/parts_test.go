@@ -114,8 +114,10 @@ func TestDamageToOnePartOfABlockIsNoticed(t *testing.T) {
 		file.spoil = true
 		_, _, err = read(r, entry.MaxSeq)
 		assert.ErrorIs(t, err, base.ErrCorrupt, name)
+		index, err := r.sections.IndexOfBlock(1)
+		require.NoError(t, err)
 		var buffers *page.Buffers
-		_, err = r.pickOlder(1, 1000, new(entry.Version), &buffers)
+		_, err = r.pickOlder(index, 1, 1000, new(entry.Version), &buffers)
 		assert.ErrorIs(t, err, base.ErrCorrupt, name)
 	}
 }

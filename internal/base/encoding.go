@@ -55,6 +55,9 @@ type Decoder struct {
 // NewDecoder returns a decoder of data.
 func NewDecoder(data []byte) *Decoder { return &Decoder{rest: data} }
 
+// Len returns how many bytes are left.
+func (d *Decoder) Len() int { return len(d.rest) }
+
 // Uint reads a varint.
 func (d *Decoder) Uint() uint64 {
 	v, n := binary.Uvarint(d.rest)

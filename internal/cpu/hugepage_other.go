@@ -3,3 +3,6 @@
 package cpu
 
 func adviseHugePages([]byte) {}
+
+// AvoidHugePages does nothing on this system.
+func AvoidHugePages([]byte) {}

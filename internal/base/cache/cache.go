@@ -27,6 +27,7 @@ import (
 	"sync/atomic"
 
 	"github.com/siftdb/siftdb/internal/base/grace"
+	"github.com/siftdb/siftdb/internal/base/memory"
 	"github.com/siftdb/siftdb/internal/cpu"
 )
 
@@ -53,7 +54,8 @@ type Slot struct{ position atomic.Uint64 }
 // A Cache is safe for concurrent use, and never makes a reader wait. A nil
 // Cache holds nothing.
 type Cache struct {
-	capacity, segmentBytes uint64 // the most for all segments, and for one
+	capacity, segmentBytes uint64          // the most for all segments, and for one
+	account                *memory.Account // may leave less than the capacity
 
 	// These are written seldom, and all but held under mu.
 	visible    [maxSegments]atomic.Pointer[segment] // the segments that readers may use, by number
@@ -84,6 +86,27 @@ func New(size int64) *Cache {
 	c.head.Store(lineBytes) // position 0 is that of an empty slot
 	c.updateLimits()
 	return c
+}
+
+// Within makes c take only what the other parts of a leave. Neither may have been used yet.
+func (c *Cache) Within(a *memory.Account) {
+	if c != nil {
+		c.account, a.TrimCache = a, c.trim
+	}
+}
+
+// room returns the most that all segments may take at this moment.
+func (c *Cache) room() uint64 { return min(c.capacity, c.account.CacheRoom()) }
+
+// trim evicts the oldest segments until the rest fit.
+func (c *Cache) trim() {
+	if c.held.Load() <= c.room() {
+		return
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.makeRoom(0)
+	c.updateLimits()
 }
 
 // find returns the segment that holds what a slot's position names, or nil.

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/siftdb/siftdb/internal/base/grace"
+	"github.com/siftdb/siftdb/internal/base/memory"
 	"github.com/siftdb/siftdb/internal/cpu"
 )
 
@@ -64,19 +65,20 @@ func (c *Cache) segmentWithRoom(need uint64) *segment {
 		return s
 	}
 	size := min(max(c.held.Load(), firstSegmentBytes, need), c.segmentBytes)
-	full := c.held.Load()+size > c.capacity
-	reused := c.makeRoom(size)
+	full := c.held.Load()+size > c.room()
+	data := c.makeRoom(size)
 	var taken uint64
 	for _, s := range c.segments {
 		taken |= 1 << s.number
 	}
-	s := &segment{start: c.head.Load(), number: uint64(bits.TrailingZeros64(^taken)), data: reused}
-	if s.data == nil && s.number < maxSegments && c.held.Load()+size <= c.capacity {
-		s.data = allocate(int(size))
+	number := uint64(bits.TrailingZeros64(^taken))
+	if data == nil && number < maxSegments && c.held.Load()+size <= c.room() {
+		data = memory.Map(int(size))
 	}
-	if s.data == nil {
+	if data == nil {
 		return nil
 	}
+	s := &segment{start: c.head.Load(), number: number, data: data}
 	c.segments = append(c.segments, s)
 	c.held.Add(size)
 	c.visible[s.number].Store(s)
@@ -89,7 +91,7 @@ func (c *Cache) segmentWithRoom(need uint64) *segment {
 // makeRoom evicts the oldest segments until size more bytes fit. If one of them has
 // that size and no reader, it returns its memory instead of freeing it.
 func (c *Cache) makeRoom(size uint64) (reused []byte) {
-	for len(c.segments) > 0 && c.held.Load()+size > c.capacity {
+	for len(c.segments) > 0 && c.held.Load()+size > c.room() {
 		s := c.segments[0]
 		c.evict(s)
 		if s.size() == size && s.readers.Empty() {
@@ -110,14 +112,15 @@ func (c *Cache) evict(s *segment) {
 // freeLater frees an evicted segment when its last reader leaves, or at once if it has none.
 func (c *Cache) freeLater(s *segment) {
 	s.readers.Defer(func() {
-		free(s.data)
+		memory.Unmap(s.data)
 		c.held.Add(-s.size())
 	})
 }
 
 // updateLimits sets roomUntil and agingBelow, after the list of segments has changed.
 func (c *Cache) updateLimits() {
-	spare := c.capacity - c.held.Load()
+	held := c.held.Load()
+	spare := max(c.room(), held) - held
 	end := c.head.Load()
 	if s := c.newest(); s != nil {
 		end = s.start + s.size()

@@ -16,6 +16,9 @@ type Tombstone struct {
 	Seq uint64
 }
 
+// BytesEach is about what a Set takes for each tombstone, besides its bounds.
+const BytesEach = 200
+
 // A Set is an immutable set of tombstones, which may overlap; nil is the empty set.
 //
 // It is a chain of segment trees, which grow in size like the digits of a binary

@@ -121,7 +121,7 @@ func (p *Pipeline) rotate() error {
 	}
 	// There is no way back, since even a write that fails may put the record into the file.
 	flushErr := log.Flush()
-	p.tree.Rotate(memtable.NewAfter(engine.Only, start.BaseSeq, int(p.tree.MemtableBytes)), start.PreviousBytes)
+	p.tree.Rotate(memtable.NewAfter(engine.Only, p.tree.Memory, start.BaseSeq, int(p.tree.MemtableBytes)), start.PreviousBytes)
 	p.log.active.Store(log)
 	p.next, p.added, p.log.unsynced = nil, entry.Size{}, 0
 	if flushErr != nil {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/siftdb/siftdb/internal/base"
 	"github.com/siftdb/siftdb/internal/base/layout"
+	"github.com/siftdb/siftdb/internal/base/memory"
 	"github.com/siftdb/siftdb/internal/engine"
 	"github.com/siftdb/siftdb/internal/engine/folder"
 	"github.com/siftdb/siftdb/internal/engine/recovery"
@@ -28,7 +29,7 @@ type log struct {
 	broken  bool // a record has been read that the memtable lacks
 }
 
-func openLog(f layout.Folder, number uint64) (*log, error) {
+func openLog(f layout.Folder, number uint64, account *memory.Account) (*log, error) {
 	file, err := folder.Identify(f.FS, f.Numbered(layout.Log, number))
 	if err != nil {
 		return nil, err
@@ -37,7 +38,7 @@ func openLog(f layout.Folder, number uint64) (*log, error) {
 	if err != nil {
 		return nil, err
 	}
-	mem := memtable.NewAfter(engine.Only, r.BaseSeq, base.DefaultMemtableSize)
+	mem := memtable.NewAfter(engine.Only, account, r.BaseSeq, base.DefaultMemtableSize)
 	return &log{LogReader: r, file: file, memtable: mem, settled: r.BaseSeq}, nil
 }
 

@@ -54,7 +54,7 @@ func (g *garbageEstimator) hiddenByKey(key []byte, kind entry.Kind, seq uint64) 
 			continue
 		}
 		// Without a filter, a check costs a read. Only a deletion is likely to repay that.
-		filtered := t.Filter.Lines > 0
+		filtered := t.Sections.Filtered()
 		checkLarge := checkLarge && (filtered || kind == entry.Tombstone)
 		if mayBeLarge, _ := t.Sections.MayHaveLargeEntries(); weight == 0 && (!checkLarge || !mayBeLarge) {
 			continue

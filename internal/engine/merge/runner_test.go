@@ -22,7 +22,7 @@ func TestWriteMemtablesLeavesOutEveryKindOfLaterWrite(t *testing.T) {
 	for _, w := range []entry.Write{{Key: []byte("a")}, {Key: []byte("b")}, {Kind: entry.Tombstone, Key: []byte("a")}, {Kind: entry.RangeTombstone}} {
 		require.NoError(t, batch.Add(&w))
 	}
-	mem := memtable.NewAfter(engine.Only, 0, 1<<10)
+	mem := memtable.NewAfter(engine.Only, nil, 0, 1<<10)
 	mem.Apply(engine.Only, batch)
 	config := tree.Config{Folder: layout.Folder{FS: vfs.NewMem()}, Settings: manifest.Settings{Compression: page.NoCompression, BitsPerKey: 10}}
 	store := tree.New(config, &manifest.State{}, []*memtable.Table{mem})

@@ -151,7 +151,7 @@ func replaces(older []tree.Run, key []byte, kind entry.Kind, mayRead func(*tree.
 			continue
 		}
 		found := kind == entry.Tombstone && t.Keys > 0
-		if t.Filter.Lines > 0 && mayRead(t) {
+		if t.Sections.Filtered() && mayRead(t) {
 			found, _ = t.Sections.MayContain(hash) // an estimate can do without a table that cannot be read
 		}
 		if found {

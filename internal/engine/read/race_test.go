@@ -15,6 +15,7 @@ import (
 	"github.com/siftdb/siftdb/internal/base"
 	"github.com/siftdb/siftdb/internal/base/keys"
 	"github.com/siftdb/siftdb/internal/base/layout"
+	"github.com/siftdb/siftdb/internal/base/memory"
 	"github.com/siftdb/siftdb/internal/engine"
 	"github.com/siftdb/siftdb/internal/engine/manifest"
 	"github.com/siftdb/siftdb/internal/engine/tree"
@@ -29,7 +30,7 @@ var key = []byte("k")
 
 // newTree returns a tree whose only write sets key to "old".
 func newTree(t *testing.T) *tree.Tree {
-	mem := memtable.NewAfter(engine.Only, 0, 1<<10)
+	mem := memtable.NewAfter(engine.Only, memory.NewAccount(0, 0), 0, 1<<10)
 	require.NoError(t, mem.Put(key, []byte("old")))
 	config := tree.Config{Folder: layout.Folder{FS: vfs.NewMem(), Dir: "."}, Logger: slog.New(slog.DiscardHandler)}
 	return tree.New(config, &manifest.State{Logs: []manifest.Log{{Number: 1}}}, []*memtable.Table{mem})
@@ -38,7 +39,7 @@ func newTree(t *testing.T) *tree.Tree {
 // overwrite sets key to "new", and publishes a version without the old value, as
 // a compaction would.
 func overwrite(t *testing.T, tr *tree.Tree) {
-	mem := memtable.NewAfter(engine.Only, tr.Snapshots.Committed.Load(), 1<<10)
+	mem := memtable.NewAfter(engine.Only, nil, tr.Snapshots.Committed.Load(), 1<<10)
 	require.NoError(t, mem.Put(key, []byte("new")))
 	tr.Replace(new(manifest.State), []*memtable.Table{mem}, nil, 0)
 }
@@ -100,7 +101,7 @@ func TestGetTakesNoSequenceNumberBeforeItHasAVersion(t *testing.T) {
 func TestAMemtableIsReleasedOnlyAfterTheLookupsThatMayReadIt(t *testing.T) {
 	for name, drop := range map[string]func(*testing.T, *tree.Tree){
 		"flush": func(t *testing.T, tr *tree.Tree) {
-			tr.Rotate(memtable.NewAfter(engine.Only, 1, 1<<10), 0)
+			tr.Rotate(memtable.NewAfter(engine.Only, nil, 1, 1<<10), 0)
 			assert.NoError(t, tr.Apply(tree.Edit{Flushed: true}))
 		},
 		"close":    func(t *testing.T, tr *tree.Tree) { assert.NoError(t, tr.Close()) },

@@ -7,6 +7,7 @@ import (
 
 	"github.com/siftdb/siftdb/internal/base"
 	"github.com/siftdb/siftdb/internal/base/layout"
+	"github.com/siftdb/siftdb/internal/base/memory"
 	"github.com/siftdb/siftdb/internal/engine"
 	"github.com/siftdb/siftdb/internal/engine/history"
 	"github.com/siftdb/siftdb/internal/engine/manifest"
@@ -33,11 +34,13 @@ type Loaded struct {
 	Clean bool
 	// Orphans names the numbered files in the folder that State does not list.
 	Orphans []string
+
+	account *memory.Account // of the memtables
 }
 
 // Load reads a locked folder's manifest and replays its logs. It changes nothing.
 // The memtables have at least memtableBytes. A folder without a store gives an empty store.
-func Load(folder layout.Folder, memtableBytes int) (*Loaded, error) {
+func Load(folder layout.Folder, account *memory.Account, memtableBytes int) (*Loaded, error) {
 	names, err := folder.FS.List(folder.Dir)
 	if err != nil {
 		return nil, err
@@ -45,7 +48,7 @@ func Load(folder layout.Folder, memtableBytes int) (*Loaded, error) {
 	if !slices.Contains(names, layout.Manifest) {
 		return &Loaded{State: &manifest.State{Settings: manifest.Defaults, NextNumber: 1}, Mark: new(mark.Mark), Clean: true}, checkUnused(folder, names)
 	}
-	l := new(Loaded)
+	l := &Loaded{account: account}
 	if l.State, l.ManifestBytes, err = loadManifest(folder, names); err != nil {
 		return nil, err
 	}
@@ -165,7 +168,7 @@ func checkFiles(folder layout.Folder, state *manifest.State, names []string) err
 
 // replay returns a memtable of the log's writes. The log must start right after the write baseSeq.
 func (l *Loaded) replay(path string, c wal.Config, baseSeq uint64, memtableBytes int) (*memtable.Table, error) {
-	mem := memtable.NewAfter(engine.Only, baseSeq, memtableBytes)
+	mem := memtable.NewAfter(engine.Only, l.account, baseSeq, memtableBytes)
 	first := true
 	length, err := wal.Replay(path, c, func(offset int64, record []byte) error {
 		if first {

@@ -20,7 +20,7 @@ const flushTime = time.Second
 func backlog(sealed, level0 int) *tree.Version {
 	v := &tree.Version{Level0Backlog: level0}
 	for range sealed + 1 {
-		v.Memtables = append(v.Memtables, memtable.NewAfter(engine.Only, 0, 64<<10))
+		v.Memtables = append(v.Memtables, memtable.NewAfter(engine.Only, nil, 0, 64<<10))
 	}
 	return v
 }

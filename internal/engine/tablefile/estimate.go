@@ -123,26 +123,24 @@ type blockShare struct {
 	Share
 }
 
-// blockLists holds the stored sections that describe each block.
-type blockLists struct{ counts, liveness []byte }
+// blockCounts holds the stored sections that describe each block.
+type blockCounts struct{ counts, liveness []byte }
 
-func (r *Sections) readBlockLists() (*blockLists, error) {
+func (c *blockCounts) footprint() int { return len(c.counts) + len(c.liveness) }
+
+func (r *Sections) readBlockCounts() (*blockCounts, error) {
 	counts, countErr := r.readSection(countSection)
 	liveness, livenessErr := r.readSection(blockLivenessSection)
-	return &blockLists{counts, liveness}, cmp.Or(countErr, livenessErr)
+	return &blockCounts{counts, liveness}, cmp.Or(countErr, livenessErr)
 }
 
 // blockShares spreads whole evenly over the blocks, unless the table says what each holds.
 func (r *Sections) blockShares(whole Share, now int64) ([]blockShare, error) {
-	lists, err := load(r, &r.blockLists, r.readBlockLists)
+	lists, err := load(r, &r.blockCounts, r.readBlockCounts)
 	if err != nil {
 		return nil, err
 	}
-	x, err := r.Index()
-	if err != nil {
-		return nil, err
-	}
-	separators, err := r.loadSeparators()
+	list, err := r.loadBlockList()
 	if err != nil {
 		return nil, err
 	}
@@ -152,8 +150,8 @@ func (r *Sections) blockShares(whole Share, now int64) ([]blockShare, error) {
 	}
 	p := r.Properties
 	counts, lives := base.NewDecoder(lists.counts), base.NewDecoder(lists.liveness)
-	blocks := make([]blockShare, x.Len())
-	overhead := float64(r.Size) / float64(x.Extent(0, x.Len()).Length) // spreads the other sections over the blocks
+	blocks := make([]blockShare, list.count())
+	overhead := float64(r.Size) / float64(list.offsets[list.count()]) // spreads the other sections over the blocks
 	for i := range blocks {
 		b := &blocks[i]
 		b.Share = whole.part(1/float64(len(blocks)), 0)
@@ -168,8 +166,8 @@ func (r *Sections) blockShares(whole Share, now int64) ([]blockShare, error) {
 				b.Live *= whole.Live / float64(max(p.Keys-p.Tombstones, 1))
 			}
 		}
-		b.Bytes = overhead*float64(x.Extent(i, i+1).Length) + float64(referred.bytes(i, i+1))
-		b.Range = separators.span(p.Bounds, i)
+		b.Bytes = overhead*float64(list.extent(i).Length) + float64(referred.bytes(i, i+1))
+		b.Range = list.span(p.Bounds, i)
 	}
 	return blocks, nil
 }

@@ -1,22 +1,29 @@
 package tablefile
 
 import (
-	"bytes"
+	"unsafe"
 
 	"github.com/siftdb/siftdb/internal/base"
-	"github.com/siftdb/siftdb/internal/base/block"
 	"github.com/siftdb/siftdb/internal/base/cache"
 	"github.com/siftdb/siftdb/internal/base/keys"
+	"github.com/siftdb/siftdb/internal/base/memory"
 	"github.com/siftdb/siftdb/internal/base/page"
 	"github.com/siftdb/siftdb/internal/cpu"
 )
 
-// An Index finds a key's block. Its stored form is each block's length, followed
-// by a separator: the least key that belongs in the next block.
+// partitionBlocks is how many blocks a partition of an index has.
+const partitionBlocks = 128
+
+// An Index finds a key's block among some consecutive blocks of a table. It holds their slots in the cache, so they leave the cache with it.
+//
+// Without a memory limit a table has one Index. With a limit that is only a root, which leads to partitions that are loaded
+// and evicted one by one. The partitions are cut when the root is loaded, so the file need not know of them.
 type Index struct {
-	separators keys.Index
+	separators keys.Index      // between the blocks, or else between the partitions
 	blocks     []blockLocation // has one extra element, which marks where the last block ends
-	longest    uint64          // the length of the longest block
+	first      int             // the number of blocks[0]
+	count      int             // of the table's blocks
+	partitions []partition     // in place of blocks, in a root; has one extra element too
 }
 
 type blockLocation struct {
@@ -24,46 +31,108 @@ type blockLocation struct {
 	slot   cache.Slot
 }
 
-// Len returns the number of blocks.
-func (x *Index) Len() int { return len(x.blocks) - 1 }
+type partition struct {
+	loaded          memory.Evictable[Index]
+	start, checksum uint32 // of its entries in the decoded section
+	offset          uint64 // of its first block
+}
+
+// Len returns the number of blocks in the whole table.
+func (x *Index) Len() int { return x.count }
+
+// Has reports whether block number is one of those in x.
+func (x *Index) Has(number int) bool { return x.first <= number && number < x.first+len(x.blocks)-1 }
 
 // Extent returns where the blocks numbered [from, to) lie in the file.
 func (x *Index) Extent(from, to int) page.Extent {
-	return page.Extent{Offset: x.blocks[from].offset, Length: x.blocks[to].offset - x.blocks[from].offset}
+	return page.Extent{Offset: x.offset(from), Length: x.offset(to) - x.offset(from)}
 }
 
+func (x *Index) offset(number int) uint64 { return x.blocks[number-x.first].offset }
+
 // Slot returns the cache's slot for block number.
-func (x *Index) Slot(number int) *cache.Slot { return &x.blocks[number].slot }
+func (x *Index) Slot(number int) *cache.Slot { return &x.blocks[number-x.first].slot }
 
 // Locate returns the number of the block where key belongs.
 func (x *Index) Locate(key []byte) int {
-	return x.separators.RankWithPrefetch(key, func(first int) {
+	return x.first + x.separators.RankWithPrefetch(key, func(first int) {
 		cpu.Prefetch(x.blocks[first:min(first+keys.Group+2, len(x.blocks))])
 	})
 }
 
-func (x *Index) bytes() uint64 { return uint64(x.separators.Bytes() + 16*len(x.blocks)) }
-
-// Index returns the index of a table that has keys.
-func (r *Sections) Index() (*Index, error) {
-	if x := r.index.Load(); x != nil {
-		return x, nil
-	}
-	return load(r, &r.index, func() (*Index, error) {
-		x, err := decodeSection(r, indexSection, func(data []byte) *Index { return decodeIndex(data, r.extentOf(indexSection).Offset) })
-		if r.canDoWithout(err) {
-			return r.rebuildIndex()
-		}
-		return x, err
-	})
+func (x *Index) footprint() int {
+	arrays := len(x.blocks)*int(unsafe.Sizeof(blockLocation{})) + len(x.partitions)*int(unsafe.Sizeof(partition{}))
+	return int(unsafe.Sizeof(*x)) + arrays + x.separators.Bytes()
 }
 
-// LoadedIndex is Index for a caller that has had a block's number from it.
-func (r *Sections) LoadedIndex() *Index { return r.index.Load() }
+func (x *Index) slots(yield func(*cache.Slot) bool) {
+	for i := range x.blocks {
+		if !yield(&x.blocks[i].slot) {
+			return
+		}
+	}
+}
+
+// newIndex returns the Index of l, whose blocks are numbered from first on, in a table of count blocks.
+func newIndex(l *blockList, first, count int) *Index {
+	x := &Index{separators: keys.NewIndex(l.separators), blocks: make([]blockLocation, len(l.offsets)), first: first, count: count}
+	for i, offset := range l.offsets {
+		x.blocks[i].offset = offset
+	}
+	return x
+}
+
+// newRoot cuts a well-formed index of count blocks into partitions.
+func newRoot(data []byte, count int) *Index {
+	partitions := make([]partition, (count+partitionBlocks-1)/partitionBlocks+1)
+	separators := make([][]byte, len(partitions)-1)
+	d := base.NewDecoder(data)
+	for i := range separators {
+		p, next := &partitions[i], &partitions[i+1]
+		next.offset = p.offset
+		for range min(partitionBlocks, count-i*partitionBlocks) {
+			next.offset += d.Uint()
+			separators[i] = d.Bytes()
+		}
+		next.start = uint32(len(data) - d.Len())
+		p.checksum = base.Checksum(data[p.start:next.start])
+	}
+	return &Index{separators: keys.NewIndex(separators[:len(separators)-1]), count: count, partitions: partitions}
+}
+
+// IndexOfKey returns the Index that has the block where key belongs. The table must have keys.
+func (r *Sections) IndexOfKey(key []byte) (*Index, error) {
+	x, err := r.root()
+	for err == nil && x.partitions != nil {
+		x, err = r.descend(x, x.separators.Rank(key))
+	}
+	return x, err
+}
+
+// IndexOfBlock returns the Index that has block number.
+func (r *Sections) IndexOfBlock(number int) (*Index, error) {
+	x, err := r.root()
+	for err == nil && x.partitions != nil {
+		x, err = r.descend(x, number/partitionBlocks)
+	}
+	if err == nil && !x.Has(number) { // the index has since been rebuilt, up to a damaged block
+		return nil, r.Corrupt(0, "the index and a data block are damaged")
+	}
+	return x, err
+}
+
+// LastIndex returns the Index that has the last block. The table must have keys.
+func (r *Sections) LastIndex() (*Index, error) {
+	x, err := r.root()
+	if err != nil {
+		return nil, err
+	}
+	return r.IndexOfBlock(x.count - 1)
+}
 
 // Locate returns the number of the only block that may hold key. The table must have keys.
 func (r *Sections) Locate(key []byte) (int, error) {
-	x, err := r.Index()
+	x, err := r.IndexOfKey(key)
 	if err != nil {
 		return 0, err
 	}
@@ -72,132 +141,74 @@ func (r *Sections) Locate(key []byte) (int, error) {
 
 // PrefetchBlock starts to load the memory that a lookup in block number will need.
 func (r *Sections) PrefetchBlock(number int) {
-	r.Cache.Prefetch(&r.index.Load().blocks[number].slot)
+	if x, err := r.IndexOfBlock(number); err == nil { // the lookup reports an error
+		r.Cache.Prefetch(x.Slot(number))
+	}
 }
 
 // ReadaheadBlock starts to read block number from the disk, unless the cache has it.
 func (r *Sections) ReadaheadBlock(number int) {
-	if x := r.index.Load(); !r.Cache.Has(&x.blocks[number].slot) {
+	if x, err := r.IndexOfBlock(number); err == nil && !r.Cache.Has(x.Slot(number)) {
 		r.Readahead(x.Extent(number, number+1))
 	}
 }
 
-// separators holds those of the index whole. An Index keeps only as much of each as a search needs.
-type separators [][]byte
-
-// span returns the range of the keys that belong in block number, in a table with these bounds.
-func (s separators) span(bounds keys.Range, number int) keys.Range {
-	if number > 0 {
-		bounds.Start = s[number-1]
+func (r *Sections) root() (*Index, error) {
+	if x := r.index.Load(); x != nil {
+		return x, nil
 	}
-	if number < len(s) {
-		bounds.End = s[number]
-	}
-	return bounds
-}
-
-func (s separators) bytes() (total uint64) {
-	const sliceBytes = 24
-	for _, separator := range s {
-		total += uint64(sliceBytes + len(separator))
-	}
-	return total
-}
-
-// loadSeparators reads the index again. The Index must be loaded.
-func (r *Sections) loadSeparators() (*separators, error) {
-	return load(r, &r.separators, func() (*separators, error) {
-		return decodeSection(r, indexSection, func(data []byte) *separators {
-			if blocks, s := parseIndex(data, r.extentOf(indexSection).Offset); blocks != nil {
-				return &s
-			}
-			return nil
-		})
+	return load(r, &r.index, func() (*Index, error) {
+		x, err := decodeSection(r, indexSection, r.decodeIndex)
+		if r.canDoWithout(err) {
+			return r.rebuildIndex()
+		}
+		return x, err
 	})
 }
 
-// decodeIndex returns nil unless data is a well-formed index of blocks that take exactly dataBytes.
-func decodeIndex(data []byte, dataBytes uint64) *Index {
-	if blocks, separators := parseIndex(data, dataBytes); blocks != nil {
-		return newIndex(blocks, separators)
+// decodeIndex returns nil unless data is well formed.
+func (r *Sections) decodeIndex(data []byte) *Index {
+	count, longest := checkIndex(data, r.extentOf(indexSection).Offset)
+	if count == 0 {
+		return nil
 	}
-	return nil
+	r.blockBytes.Store(r.extentOf(indexSection).Offset)
+	r.longestBlock.Store(longest)
+	if count > partitionBlocks && r.Owner.Account.Limited() {
+		return newRoot(data, count)
+	}
+	return newIndex(decodeBlockList(data, count, 0), 0, count)
 }
 
-func parseIndex(data []byte, dataBytes uint64) ([]blockLocation, separators) {
-	count, end := 0, uint64(0)
-	d := base.NewDecoder(data)
-	for last := []byte(nil); d.More(); count++ {
-		e, separator := page.Extent{Offset: end, Length: d.Uint()}, d.Bytes()
-		d.Require(e.Length > page.TrailerBytes && e.Within(dataBytes) && (!d.More() || bytes.Compare(last, separator) < 0))
-		end, last = end+e.Length, separator
+// descend returns partition i of root. If that has been damaged since the root was read, it returns a new root.
+func (r *Sections) descend(root *Index, i int) (*Index, error) {
+	x, err := load(r, &root.partitions[i].loaded, func() (*Index, error) { return r.readPartition(root, i) })
+	if r.canDoWithout(err) {
+		r.index.Forget(root)
+		return load(r, &r.index, r.rebuildIndex)
 	}
-	if !d.Done() || count == 0 || end != dataBytes {
-		return nil, nil
-	}
-	blocks, separators := make([]blockLocation, count+1), make([][]byte, count)
-	d = base.NewDecoder(data)
-	for i := range count {
-		blocks[i+1].offset, separators[i] = blocks[i].offset+d.Uint(), d.Bytes()
-	}
-	return blocks, separators[:count-1]
+	return x, err
 }
 
-func newIndex(blocks []blockLocation, separators [][]byte) *Index {
-	x := &Index{separators: keys.NewIndex(separators), blocks: blocks}
-	for i := range x.Len() {
-		x.longest = max(x.longest, x.Extent(i, i+1).Length)
+func (r *Sections) readPartition(root *Index, i int) (*Index, error) {
+	buffers := page.NewBuffers()
+	defer buffers.Recycle()
+	p, end, e := &root.partitions[i], root.partitions[i+1].start, r.extentOf(indexSection)
+	isCompressed := e.Length != uint64(root.partitions[len(root.partitions)-1].start)+page.TrailerBytes
+	if !isCompressed {
+		e = page.Extent{Offset: e.Offset + uint64(p.start), Length: uint64(end - p.start)}
 	}
-	return x
-}
-
-// BytesIn returns about how many of the table's bytes on disk lie in span, with those that it refers to.
-func (r *Sections) BytesIn(span keys.Range) (uint64, error) {
-	if span.Covers(r.Properties.Bounds) {
-		return r.Size + r.Properties.ValueBytes, nil
+	data := page.Sized(&buffers.Stored, int(e.Length))
+	if err := r.ReadAt(data, e.Offset); err != nil {
+		return nil, err
 	}
-	if r.Properties.Keys == 0 {
-		return 0, nil
+	if isCompressed {
+		whole := page.Decode(data, &buffers.Decoded)
+		data = whole[min(int(p.start), len(whole)):min(int(end), len(whole))]
 	}
-	x, err := r.Index()
-	if err != nil {
-		return 0, err
+	if base.Checksum(data) != p.checksum {
+		return nil, r.badSection(indexSection, "the index fails its checksum")
 	}
-	from, to := x.separators.Rank(span.Start), x.Len()
-	if len(span.End) > 0 {
-		to = max(x.separators.Rank(span.End), from)
-	}
-	s, err := r.loadReferences()
-	return x.Extent(from, to).Length + s.bytes(from, to), err
-}
-
-// EntryBytes returns about how many bytes on disk the entry of key takes, if the
-// table has it, and whether it is large: separated, or too long to share a block. It reads no data block.
-func (r *Sections) EntryBytes(key []byte) (size uint64, large bool, err error) {
-	if r.Properties.Keys == 0 {
-		return 0, false, nil
-	}
-	x, err := r.Index()
-	if err != nil {
-		return 0, false, err
-	}
-	number := x.Locate(key)
-	s, err := r.loadReferences()
-	length, referred := x.Extent(number, number+1).Length, s.bytes(number, number+1)
-	if err != nil || referred > 0 || length > uint64(block.MaxSharedBytes(len(key))) {
-		return length + referred, true, err
-	}
-	return max(length*uint64(x.Len())/r.Properties.Keys, 1), false, nil
-}
-
-// MayHaveLargeEntries reports whether the table has an entry that EntryBytes may call large.
-// It reads nothing, so while the index is not loaded, it reports that the answer is not known.
-func (r *Sections) MayHaveLargeEntries() (may, known bool) {
-	if r.Properties.ValueBytes > 0 {
-		return true, true
-	}
-	if x := r.index.Load(); x != nil {
-		return x.longest > uint64(block.MaxSharedBytes(0)), true
-	}
-	return r.Properties.Keys > 0, r.Properties.Keys == 0
+	first := i * partitionBlocks
+	return newIndex(decodeBlockList(data, min(partitionBlocks, root.count-first), p.offset), first, root.count), nil
 }

@@ -22,6 +22,8 @@ type liveness struct {
 	expiries  []int64 // ascending; each stands for an equal share of those values
 }
 
+func (l *liveness) footprint() int { return 8 * cap(l.expiries) }
+
 // dead returns about how many values are hidden or have expired at the time now.
 func (l *liveness) dead(now int64) float64 {
 	passed, _ := slices.BinarySearch(l.expiries, now+1)

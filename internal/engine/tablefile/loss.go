@@ -68,14 +68,35 @@ func (r *Sections) BlockLoss(number int, err error) error {
 	if flaw == nil || r.Strict {
 		return err
 	}
-	separators, spanErr := r.loadSeparators()
-	filter, filterErr := r.keyFilter()
+	blocks, spanErr := r.loadBlockList()
+	filter, filterErr := load(r, &r.lossFilter, r.readLossFilter)
 	if failure := errors.Join(spanErr, filterErr); failure != nil {
 		return failure
 	}
-	l := r.rangeLoss(separators.span(r.Properties.Bounds, number), flaw)
-	l.Filter = filter
+	l := r.rangeLoss(blocks.span(r.Properties.Bounds, number), flaw)
+	l.Filter = filter.TableFilter
 	return l
+}
+
+// A lossFilter is a copy of the key filter, or nil, on the heap, since losses outlive their table.
+type lossFilter struct{ *bloom.TableFilter }
+
+func (f *lossFilter) footprint() int {
+	if f.TableFilter == nil {
+		return 0
+	}
+	return len(f.Bits)
+}
+
+func (r *Sections) readLossFilter() (*lossFilter, error) {
+	if r.Properties.Filter.Lines == 0 {
+		return new(lossFilter), nil
+	}
+	f, err := r.readFilter(KeyFilter, nil)
+	if err != nil {
+		return new(lossFilter), r.unlessDispensable(err)
+	}
+	return &lossFilter{&f.hashes}, nil
 }
 
 // How a stored loss gives its keys.

@@ -19,10 +19,17 @@ func (r *Sections) canDoWithout(err error) bool {
 	return err != nil && !r.Strict && AsDamage(err) != nil
 }
 
+// unlessDispensable returns err, unless it is such damage.
+func (r *Sections) unlessDispensable(err error) error {
+	if r.canDoWithout(err) {
+		return nil
+	}
+	return err
+}
+
 // rebuilt is what the data blocks say of the sections that describe them.
 type rebuilt struct {
-	blocks     []blockLocation
-	separators separators
+	blockList
 	blockChecker
 }
 
@@ -36,10 +43,10 @@ func (r *Sections) rebuild() (*rebuilt, error) {
 	}
 	found, complete := r.findBlocks(data[:n])
 	p := r.Properties
-	s := &rebuilt{blocks: found.blocks, blockChecker: blockChecker{bounds: p.Bounds, minSeq: p.MinSeq - p.SeqBase, maxSeq: p.MaxSeq - p.SeqBase}}
+	s := &rebuilt{blockList: *found, blockChecker: blockChecker{bounds: p.Bounds, minSeq: p.MinSeq - p.SeqBase, maxSeq: p.MaxSeq - p.SeqBase}}
 	var buffer []byte
-	for number := range found.Len() {
-		e := found.Extent(number, number+1)
+	for number := range found.count() {
+		e := found.extent(number)
 		decoded, err := block.Decode(&r.Reader, data[e.Offset:][:e.Length], e.Offset, &buffer)
 		if err != nil {
 			return nil, err
@@ -61,15 +68,24 @@ func (r *Sections) rebuild() (*rebuilt, error) {
 	case s.keys > 0:
 		s.separators = append(s.separators, keys.After(s.lastKey))
 	}
-	s.blocks = append(s.blocks, blockLocation{offset: s.blocks[len(s.blocks)-1].offset})
+	s.offsets = append(s.offsets, s.offsets[len(s.offsets)-1])
 	return s, nil
 }
 
-func (r *Sections) rebuildIndex() (*Index, error) {
+func (r *Sections) rebuildBlockList() (*blockList, error) {
 	s, err := r.rebuild()
 	if err != nil {
 		return nil, err
 	}
-	r.separators.Store(&s.separators)
-	return newIndex(s.blocks, s.separators), nil
+	return new(s.blockList), nil
+}
+
+// rebuildIndex returns an Index without partitions, since those could not be read again.
+func (r *Sections) rebuildIndex() (*Index, error) {
+	l, err := r.rebuildBlockList()
+	if err != nil {
+		return nil, err
+	}
+	r.blockBytes.Store(l.offsets[l.count()])
+	return newIndex(l, 0, l.count()), nil
 }

@@ -3,11 +3,11 @@ package tablefile
 import (
 	"maps"
 	"slices"
-	"sync/atomic"
 
 	"github.com/siftdb/siftdb/internal/base"
 	"github.com/siftdb/siftdb/internal/base/cache"
 	"github.com/siftdb/siftdb/internal/base/entry"
+	"github.com/siftdb/siftdb/internal/base/memory"
 )
 
 // A Reference says how many bytes of one value file a table's handles stand for.
@@ -34,6 +34,16 @@ func (s *references) bytes(from, to int) uint64 {
 		return 0
 	}
 	return s.blocks[to].bytesBefore - s.blocks[from].bytesBefore
+}
+
+func (s *references) footprint() int { return 16 * (len(s.files) + len(s.blocks)) }
+
+func (s *references) slots(yield func(*cache.Slot) bool) {
+	for i := range s.blocks {
+		if !yield(&s.blocks[i].slot) {
+			return
+		}
+	}
 }
 
 // A referenceCollector builds the section while a table is written or checked.
@@ -111,7 +121,7 @@ func decodeReferences(data []byte, blocks int, valueBytes uint64) *references {
 }
 
 // loadReferenceSection loads the section into slot, as decode makes it.
-func (r *Sections) loadReferenceSection(slot *atomic.Pointer[references], decode func(data []byte) *references) (*references, error) {
+func (r *Sections) loadReferenceSection(slot *memory.Evictable[references], decode func(data []byte) *references) (*references, error) {
 	return load(r, slot, func() (*references, error) {
 		s, err := decodeSection(r, referenceSection, decode)
 		if !r.canDoWithout(err) {
@@ -130,10 +140,13 @@ func (r *Sections) loadReferenceSection(slot *atomic.Pointer[references], decode
 
 // loadReferences returns the whole section, or nil if the table has no handle.
 func (r *Sections) loadReferences() (*references, error) {
-	if s := r.references.Load(); s != nil || r.Properties.ValueBytes == 0 {
+	if r.Properties.ValueBytes == 0 {
+		return nil, nil
+	}
+	if s := r.references.Load(); s != nil {
 		return s, nil
 	}
-	x, err := r.Index()
+	x, err := r.root()
 	if err != nil {
 		return nil, err
 	}

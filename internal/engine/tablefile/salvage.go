@@ -59,19 +59,19 @@ func (s *FileScan) entries(yield func(key, versions []byte) bool) error {
 // findBlocks searches a table's bytes, for lack of its index. It finds
 // the blocks up to the first damaged one, and reports whether those are all of
 // them. The result has no separators.
-func (r *Sections) findBlocks(data []byte) (x *Index, complete bool) {
-	x = &Index{blocks: []blockLocation{{}}}
+func (r *Sections) findBlocks(data []byte) (l *blockList, complete bool) {
+	l = &blockList{offsets: []uint64{0}}
 	var buffer []byte
 	for offset := 0; ; {
 		if dir := r.directory.Load(); dir != nil && dir.sections[indexSection].Offset == uint64(offset) {
-			return x, true
+			return l, true
 		}
 		length := page.Length(data[offset:])
 		decoded := page.Decode(data[offset:][:length], &buffer)
-		if isIndex := offset > 0 && decodeIndex(decoded, uint64(offset)) != nil; isIndex || !block.Prepare(bytes.Clone(decoded)) {
-			return x, isIndex
+		if indexed, _ := checkIndex(decoded, uint64(offset)); indexed > 0 || !block.Prepare(bytes.Clone(decoded)) {
+			return l, indexed > 0
 		}
 		offset += length
-		x.blocks = append(x.blocks, blockLocation{offset: uint64(offset)})
+		l.offsets = append(l.offsets, uint64(offset))
 	}
 }

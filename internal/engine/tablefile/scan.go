@@ -46,6 +46,7 @@ type scanner struct {
 	reader *Sections
 
 	filters bool // the filters loaded, and have held every key so far
+	index   bool // the index loaded, and has led to every key so far
 	gap     bool // something unreadable follows the last key
 }
 
@@ -57,7 +58,9 @@ func ScanFile(ctx context.Context, file page.Reader, expected *Properties) (*Fil
 	if x == nil && !complete {
 		data := make([]byte, min(s.reader.Size, page.MaxBytes))
 		n, _ := file.File.ReadAt(data, 0) // Whatever could be read will do.
-		x, complete = s.reader.findBlocks(data[:n])
+		var found *blockList
+		found, complete = s.reader.findBlocks(data[:n])
+		x = newIndex(found, 0, found.count())
 	}
 	s.bounds, s.maxSeq = s.Bounds, s.MaxSeq-s.SeqBase
 	var b page.Buffers
@@ -116,16 +119,17 @@ func (s *scanner) loadSections() (x *Index, complete bool) {
 	_, err = r.MayContain(0)
 	s.filters = s.check(err)
 	if p.PrefixFilter.Lines > 0 {
-		_, err = r.loadFilter(&r.prefixFilter, prefixFilterSection, p.PrefixFilter)
+		_, err = r.filter(PrefixFilter)
 		s.filters = s.check(err) && s.filters
 	}
-	_, err = r.loadRangeFilter()
+	_, err = r.filter(RangeFilter)
 	s.filters = s.check(err) && s.filters
 	if p.Keys == 0 {
 		return nil, true
 	}
-	x, err = r.Index()
-	return x, s.check(err)
+	x, err = r.root() // which has no partitions, since r has no account
+	s.index = s.check(err)
+	return x, s.index
 }
 
 // checkReferences compares the section that sums up the handles with the handles themselves.
@@ -183,9 +187,8 @@ func (s *scanner) checkReachable(key []byte, x *Index, number int) {
 			s.filters = s.check(r.badSection(section, fmt.Sprintf("the %s lacks the key %.40q", sectionNames[section], key)))
 		}
 	}
-	if r.index.Load() == x && x.separators.Rank(key) != number {
-		r.index.Store(nil)
-		s.check(r.badSection(indexSection, fmt.Sprintf("the index misplaces the key %.40q", key)))
+	if s.index && x.separators.Rank(key) != number {
+		s.index = s.check(r.badSection(indexSection, fmt.Sprintf("the index misplaces the key %.40q", key)))
 	}
 }
 

@@ -5,24 +5,22 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/siftdb/siftdb/bloom"
 	"github.com/siftdb/siftdb/internal/base"
 	"github.com/siftdb/siftdb/internal/base/block"
 	"github.com/siftdb/siftdb/internal/base/cache"
 	"github.com/siftdb/siftdb/internal/base/keys"
+	"github.com/siftdb/siftdb/internal/base/memory"
 	"github.com/siftdb/siftdb/internal/base/page"
 	"github.com/siftdb/siftdb/internal/base/rangedel"
-	"github.com/siftdb/siftdb/internal/cpu/probe"
-	"github.com/siftdb/siftdb/internal/engine"
-	"github.com/siftdb/siftdb/internal/engine/rangefilter"
 )
 
-// Sections gives access to the sections of one table, and is safe for concurrent use.
-// It loads each when it is first needed, and keeps it. The exported fields must not change after that.
+// Sections gives access to the sections of one table, and is safe for concurrent use. It loads each when it
+// is first needed, and keeps it while its account has room. The exported fields must not change after that.
 type Sections struct {
-	filter atomic.Pointer[bloom.TableFilter]
-	index  atomic.Pointer[Index]
-	Cache  *cache.Cache // may be nil
+	Owner   memory.Owner // of all that is loaded but the filters
+	Cache   *cache.Cache // may be nil
+	index   memory.Evictable[Index]
+	filters [FilterKinds]filterSlot
 
 	page.Reader
 	// Properties is what the table's directory must say. If it is nil, LoadDirectory must come first, and sets it.
@@ -33,15 +31,15 @@ type Sections struct {
 
 	loadMu         sync.Mutex // held while loading any section, so that each is read once
 	directory      atomic.Pointer[directory]
-	prefixFilter   atomic.Pointer[bloom.TableFilter]
-	rangeFilter    atomic.Pointer[rangefilter.Filter]
-	tombstones     atomic.Pointer[rangedel.Set]
-	references     atomic.Pointer[references]
-	fileReferences atomic.Pointer[references] // without the blocks
-	liveness       atomic.Pointer[liveness]
-	blockLists     atomic.Pointer[blockLists] // once an estimate has needed a part of the table
-	separators     atomic.Pointer[separators] // once an estimate or a loss has needed the range of a block
-	damagedFilters [sectionKinds]atomic.Bool
+	tombstones     memory.Evictable[tombstones]
+	references     memory.Evictable[references]
+	fileReferences memory.Evictable[references] // without the blocks
+	liveness       memory.Evictable[liveness]
+	blockCounts    memory.Evictable[blockCounts]
+	blockList      memory.Evictable[blockList]
+	lossFilter     memory.Evictable[lossFilter]
+
+	blockBytes, longestBlock atomic.Uint64 // of the data blocks, once the index has been loaded
 }
 
 // LoadDirectory reads the directory, unless it is loaded. It fails if that differs from the Properties.
@@ -65,22 +63,53 @@ func (r *Sections) LoadDirectory() error {
 	return nil
 }
 
-// load stores what read returns in slot, unless another goroutine has filled that already.
+// A section is the decoded form of one, on the heap.
+type section[T any] interface {
+	*T
+	footprint() int // about how many bytes it takes
+}
+
+// A slotHolder is a section that has slots in the cache.
+type slotHolder interface {
+	slots(yield func(*cache.Slot) bool)
+}
+
+// load returns what place holds, and first fills it with what read returns if it is empty.
 // It does not remember a failure, since the next read of the disk may succeed.
-func load[T any](r *Sections, slot *atomic.Pointer[T], read func() (*T, error)) (*T, error) {
-	if loaded := slot.Load(); loaded != nil {
+func load[T any, S section[T]](r *Sections, place *memory.Evictable[T], read func() (*T, error)) (*T, error) {
+	if loaded := place.Load(); loaded != nil {
 		return loaded, nil
 	}
 	r.loadMu.Lock()
 	defer r.loadMu.Unlock()
-	if loaded := slot.Load(); loaded != nil {
+	if loaded := place.Load(); loaded != nil {
 		return loaded, nil
 	}
 	loaded, err := read()
-	if err == nil {
-		slot.Store(loaded)
+	if err != nil {
+		return nil, err
 	}
-	return loaded, err
+	place.Store(&r.Owner, loaded, S(loaded).footprint(), func() {
+		if holder, ok := any(loaded).(slotHolder); ok {
+			r.Cache.Forget(holder.slots)
+		}
+	})
+	return loaded, nil
+}
+
+// DropIndexes drops all that is loaded but the filters, and takes the table's blocks out of the cache.
+// Reads of the file must fail by then, so that nothing is loaded again.
+func (r *Sections) DropIndexes() {
+	r.Owner.DropAll()
+	r.Cache.Forget(r.Parts.Slots)
+}
+
+// Release frees all the memory of a table that nothing reads any more.
+func (r *Sections) Release() {
+	r.DropIndexes()
+	for kind := range r.filters {
+		r.filters[kind].leaveOut()
+	}
 }
 
 // readSection reads a section without keeping it. It returns nil if the table lacks it.
@@ -114,87 +143,29 @@ func (r *Sections) badSection(kind sectionKind, reason string) error {
 	return r.Corrupt(r.extentOf(kind).Offset, reason)
 }
 
-// loadFilter returns nil, and no error, if the table has no such filter or must do without it.
-func (r *Sections) loadFilter(slot *atomic.Pointer[bloom.TableFilter], kind sectionKind, size bloom.TableShape) (*bloom.TableFilter, error) {
-	if f := slot.Load(); f != nil || size.Lines == 0 || r.damagedFilters[kind].Load() {
-		return f, nil
-	}
-	f, err := load(r, slot, func() (*bloom.TableFilter, error) {
-		if err := r.LoadDirectory(); err != nil {
-			return nil, err
-		}
-		e := r.extentOf(kind)
-		if e.Length != size.Bytes()+page.TrailerBytes {
-			return nil, r.Corrupt(e.Offset, "the filter has the wrong size")
-		}
-		// The bits are stored uncompressed, so they can be read straight into
-		// the aligned memory in which the filter uses them.
-		stored := probe.Alloc(int(size.Lines) + 1)[:e.Length]
-		if _, err := r.ReadPage(stored, e.Offset, sectionNames[kind]); err != nil {
-			return nil, err
-		}
-		return bloom.FromTable(engine.Only, size, stored[:size.Bytes()]), nil
-	})
-	if r.canDoWithout(err) {
-		r.damagedFilters[kind].Store(true)
-		return nil, nil
-	}
-	return f, err
+// tombstones is the section of range tombstones.
+type tombstones struct {
+	set   *rangedel.Set
+	bytes int
 }
 
-func (r *Sections) keyFilter() (*bloom.TableFilter, error) {
-	return r.loadFilter(&r.filter, filterSection, r.Properties.Filter)
-}
-
-// MayContain asks the filter, if there is one, about the key that has hash.
-func (r *Sections) MayContain(hash uint64) (bool, error) {
-	f := r.filter.Load()
-	if f == nil {
-		var err error
-		if f, err = r.keyFilter(); f == nil {
-			return err == nil && r.Properties.Keys > 0, err
-		}
-	}
-	return f.ContainsHash(hash), nil
-}
-
-// PrefetchFilter starts to load the memory that MayContain will need for hash.
-func (r *Sections) PrefetchFilter(hash uint64) {
-	if f := r.filter.Load(); f != nil {
-		f.Prefetch(hash)
-	}
-}
-
-// MayOverlap reports false if the table certainly has no key in span. The prefix
-// filter can tell that only for a span that lies within one prefix, by the rule
-// that the table was written with.
-func (r *Sections) MayOverlap(span keys.Range) (bool, error) {
-	prefix := r.Properties.PrefixRule.OfRange(span)
-	if prefix == nil {
-		return true, nil
-	}
-	if r.Properties.PrefixFilter.Lines == 0 { // no key has a prefix
-		return false, nil
-	}
-	f, err := r.loadFilter(&r.prefixFilter, prefixFilterSection, r.Properties.PrefixFilter)
-	if f == nil {
-		return err == nil, err
-	}
-	return f.ContainsHash(keys.Hash(prefix)), nil
-}
+func (t *tombstones) footprint() int { return t.bytes }
 
 // RangeTombstones returns the table's range tombstones.
 func (r *Sections) RangeTombstones() (*rangedel.Set, error) {
-	if set := r.tombstones.Load(); set != nil || r.Properties.RangeTombstones == 0 {
-		return set, nil
+	if r.Properties.RangeTombstones == 0 {
+		return nil, nil
 	}
-	set, err := load(r, &r.tombstones, func() (*rangedel.Set, error) {
+	t, err := load(r, &r.tombstones, func() (*tombstones, error) {
 		return decodeSection(r, rangeTombstoneSection, r.decodeTombstones)
 	})
+	if err == nil {
+		return t.set, nil
+	}
 	if flaw := AsDamage(err); flaw != nil && !r.Strict {
 		return nil, r.rangeLoss(r.Properties.Bounds, flaw)
 	}
-	return set, err
+	return nil, err
 }
 
 func appendTombstones(dst []byte, tombstones []rangedel.Tombstone) []byte {
@@ -204,41 +175,16 @@ func appendTombstones(dst []byte, tombstones []rangedel.Tombstone) []byte {
 	return dst
 }
 
-func (r *Sections) decodeTombstones(data []byte) *rangedel.Set {
-	var tombstones []rangedel.Tombstone
+func (r *Sections) decodeTombstones(data []byte) *tombstones {
+	var list []rangedel.Tombstone
 	d := base.NewDecoder(data)
 	for d.More() {
-		tombstones = append(tombstones, rangedel.Tombstone{Range: keys.Range{Start: d.Bytes(), End: d.Bytes()}, Seq: r.Properties.SeqBase + d.Uint()})
+		list = append(list, rangedel.Tombstone{Range: keys.Range{Start: d.Bytes(), End: d.Bytes()}, Seq: r.Properties.SeqBase + d.Uint()})
 	}
-	if !d.Done() || len(tombstones) == 0 {
+	if !d.Done() || len(list) == 0 {
 		return nil
 	}
-	return rangedel.New(tombstones)
-}
-
-// Memory returns the bytes that the loaded filters and the index take.
-func (r *Sections) Memory() (filters, index uint64) {
-	for _, f := range [...]*bloom.TableFilter{r.filter.Load(), r.prefixFilter.Load()} {
-		if f != nil {
-			filters += f.Shape.Bytes()
-		}
-	}
-	if r.rangeFilter.Load() != nil {
-		filters += r.Properties.RangeFilterBytes
-	}
-	if x := r.index.Load(); x != nil {
-		index = x.bytes() + r.Parts.Bytes()
-	}
-	if s := r.references.Load(); s != nil {
-		index += 16 * uint64(len(s.files)+len(s.blocks))
-	}
-	if l := r.blockLists.Load(); l != nil {
-		index += uint64(len(l.counts) + len(l.liveness))
-	}
-	if s := r.separators.Load(); s != nil {
-		index += s.bytes()
-	}
-	return filters, index
+	return &tombstones{rangedel.New(list), len(data) + rangedel.BytesEach*len(list)}
 }
 
 // BlockStats counts the blocks that were read from files and from the cache.

@@ -102,6 +102,7 @@ func (t *Tree) install(e *Edit) (old *Version, err error) {
 	t.unsynced.Store(err != nil)
 	t.ManifestBytes.Store(size)
 	t.TreeBytesWritten.Add(size)
+	t.chooseFilters(next)
 	t.swapMu.Lock()
 	defer t.swapMu.Unlock()
 	old = t.Current() // a rotation may have come meanwhile, which the saved manifest allows for

@@ -8,7 +8,7 @@ import (
 
 func (t *Tree) removeTable(dead *Table) {
 	dead.file.MarkObsolete()
-	dead.Sections.ForgetBlocks()
+	dead.Sections.Release()
 	t.Remove(layout.Table, dead.Number)
 }
 

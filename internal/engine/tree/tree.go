@@ -21,6 +21,7 @@ import (
 	"github.com/siftdb/siftdb/internal/base/cache"
 	"github.com/siftdb/siftdb/internal/base/grace"
 	"github.com/siftdb/siftdb/internal/base/layout"
+	"github.com/siftdb/siftdb/internal/base/memory"
 	"github.com/siftdb/siftdb/internal/base/page"
 	"github.com/siftdb/siftdb/internal/cpu"
 	"github.com/siftdb/siftdb/internal/engine"
@@ -39,8 +40,9 @@ import (
 type Config struct {
 	Folder       layout.Folder
 	Settings     manifest.Settings
-	NoFilters    bool         // neither ask nor write tables' filters
-	Cache        *cache.Cache // may be nil, or shared with other trees
+	NoFilters    bool            // neither ask nor write tables' filters
+	Cache        *cache.Cache    // may be nil, or shared with other trees
+	Memory       *memory.Account // may be nil
 	MaxOpenFiles int
 	Logger       *slog.Logger
 	History      *history.History // as of Open, or nil; see Version.History
@@ -139,6 +141,7 @@ func (t *Tree) newVersion(state *manifest.State, memtables []*memtable.Table, ol
 		}
 	}
 	v.init()
+	t.chooseFilters(v)
 	return v
 }
 
@@ -148,6 +151,7 @@ func (t *Tree) openTable(table *Table) *Table {
 	table.file = t.file(layout.Table.Name(table.Number))
 	file := page.Reader{File: table.file, Path: path, Size: table.Size}
 	table.Reader, table.Sections = sstable.NewReader(engine.Only, file, &table.Properties, t.Cache)
+	table.Sections.Owner.Account = t.Memory
 	return table
 }
 
@@ -221,11 +225,11 @@ func (t *Tree) Close() error {
 		t.Lookups.Wait()
 		last.Unpin()
 		for _, table := range t.tableRefs.held() { // an iterator may never be closed
-			table.Sections.ForgetBlocks()
+			table.Sections.DropIndexes()
 		}
 	}
 	return nil
 }
 
 // Filtered reports whether lookups ask a filter before they read t.
-func (t *Tree) Filtered(table *Table) bool { return !t.NoFilters && table.Filter.Lines > 0 }
+func (t *Tree) Filtered(table *Table) bool { return !t.NoFilters && table.Sections.Filtered() }

@@ -4,7 +4,6 @@ import (
 	"strings"
 
 	"github.com/siftdb/siftdb/internal/base/layout"
-	"github.com/siftdb/siftdb/internal/engine"
 )
 
 // DiskBytes returns the size of the files in the store's folder, and the part of it that flushed logs take.
@@ -38,17 +37,4 @@ func (v *Version) DiskBytes() (total, flushedLogs uint64) {
 		}
 	}
 	return total, flushedLogs
-}
-
-// Memory returns the bytes that memtables, filters and indexes take, with those that only an iterator still holds.
-func (t *Tree) Memory() (memtables, filters, indexes uint64) {
-	for _, m := range t.memtableRefs.held() {
-		memtables += m.Memory(engine.Only)
-	}
-	for _, table := range t.tableRefs.held() {
-		filter, index := table.Sections.Memory()
-		filters += filter
-		indexes += index
-	}
-	return memtables, filters, indexes
 }

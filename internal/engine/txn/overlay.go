@@ -18,7 +18,7 @@ func (o *Overlay) Update(state *read.State, writes entry.Batch) {
 		return
 	}
 	if o.table == nil {
-		o.table = memtable.NewAfter(engine.Only, read.TxBaseSeq, 0)
+		o.table = memtable.NewAfter(engine.Only, nil, read.TxBaseSeq, 0)
 	}
 	o.table.Apply(engine.Only, entry.Batch{Data: writes.Data[o.table.Size():], Count: writes.Count - o.table.Writes()})
 	state.TxWrites, state.TxSeq = o.table, o.table.LastSeq(engine.Only)

@@ -1,4 +1,6 @@
-package cache
+//go:build !race
+
+package memory
 
 import (
 	"bytes"
@@ -10,13 +12,13 @@ import (
 
 func TestFreedMemoryLosesItsPagesButStaysMappedForTheNextUse(t *testing.T) {
 	for _, size := range []int{100, 70_000, 3 << 20} {
-		data := allocate(size)
+		data := Map(size)
 		require.Len(t, data, size)
 		copy(data, bytes.Repeat([]byte{7}, size))
-		free(data)
+		Unmap(data)
 		assert.Equal(t, size, bytes.Count(data, []byte{0}), "the system gives new pages")
-		again := allocate(size - 1)
+		again := Map(size - 1)
 		assert.Same(t, &data[0], &again[0])
-		free(again)
+		Unmap(again)
 	}
 }

@@ -1,6 +1,6 @@
-//go:build unix && !aix
+//go:build unix && !aix && !race
 
-package cache
+package memory
 
 import (
 	"math/bits"
@@ -12,6 +12,9 @@ import (
 	"github.com/siftdb/siftdb/internal/cpu"
 )
 
+// OffHeap says that Map takes its memory from the system.
+const OffHeap = true
+
 // unused holds the mappings whose pages have gone back to the system, by the logarithm of their size.
 // Nothing is ever unmapped, so that code which keeps a slice for too long reads wrong bytes, and does not crash.
 var unused struct {
@@ -21,9 +24,8 @@ var unused struct {
 
 func sizeClass(size int) int { return bits.Len(uint(size - 1)) }
 
-// allocate returns size bytes outside the Go heap. On the heap, they would raise the garbage
-// collector's target, and so let as much garbage again build up. If the system refuses, it returns nil.
-func allocate(size int) []byte {
+// Map returns size zeroed bytes outside the Go heap, which no account counts. If the system refuses, it returns nil.
+func Map(size int) []byte {
 	mapping := takeUnused(sizeClass(size))
 	if mapping == nil {
 		mapping = newMapping(1 << sizeClass(size))
@@ -31,6 +33,7 @@ func allocate(size int) []byte {
 	if mapping == nil {
 		return nil
 	}
+	cpu.AvoidHugePages(mapping) // one would also back the part that is not used
 	cpu.PreferHugePages(mapping[:size])
 	return mapping[:size]
 }
@@ -58,13 +61,13 @@ func newMapping(size int) []byte {
 	return mapping[min(cpu.BytesBeforeHugePage(mapping), slack):][:size:size]
 }
 
-// free gives the pages of a result of allocate back. Linux takes them at once, and other systems when they need them.
-func free(data []byte) {
-	mapping, advice := data[:cap(data)], unix.MADV_FREE
-	if runtime.GOOS == "linux" {
-		advice = unix.MADV_DONTNEED
+// Unmap gives back the pages of a result of Map. Linux takes them at once, and other systems when they need them.
+func Unmap(data []byte) {
+	mapping := data[:cap(data)]
+	if runtime.GOOS != "linux" || unix.Madvise(mapping, unix.MADV_DONTNEED) != nil {
+		clear(data)
+		_ = unix.Madvise(mapping, unix.MADV_FREE) // after a failure the pages stay, for the mapping's next use
 	}
-	_ = unix.Madvise(mapping, advice) // after a failure the pages stay, for the mapping's next use
 	unused.Lock()
 	defer unused.Unlock()
 	class := sizeClass(len(mapping))

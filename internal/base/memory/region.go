@@ -1,0 +1,130 @@
+package memory
+
+import (
+	"os"
+	"runtime"
+	"sync"
+	"unsafe"
+)
+
+// leastMappedBytes is the size under which an array stays on the heap, where it need not be whole pages.
+var leastMappedBytes = 2 * os.Getpagesize()
+
+// A Region is memory of one part that is freed all at once. It is safe for concurrent use.
+// A nil Region takes its arrays from the heap, counts nothing, and leaves them valid for good.
+type Region struct {
+	account *Account
+	held    *holding
+	cleanup runtime.Cleanup
+}
+
+// A holding is what a Region has to give back.
+type holding struct {
+	totals *totals
+	part   Part
+
+	mu             sync.Mutex // guards the fields below
+	mapped, onHeap [][]byte
+	bytes, cost    int64
+}
+
+// NewRegion returns an empty region. Its user must keep the Region itself and not only its arrays,
+// since the garbage collector frees one that is dropped, as after an error or with an iterator that is never closed.
+func (a *Account) NewRegion(part Part) *Region {
+	if a == nil {
+		return nil
+	}
+	r := &Region{account: a, held: &holding{totals: a.totals, part: part}}
+	r.cleanup = runtime.AddCleanup(r, (*holding).free, r.held)
+	return r
+}
+
+// Cost returns how much of a limit an array of size bytes takes.
+func Cost(size uint64) uint64 {
+	if !OffHeap || size < uint64(leastMappedBytes) {
+		return heapCost * size
+	}
+	page := uint64(os.Getpagesize())
+	return (size + page - 1) / page * page
+}
+
+// Alloc returns size zeroed bytes, which are valid until Free. Whole cache lines of them are aligned as such.
+func (r *Region) Alloc(size int) []byte { return r.AllocPadded(size, 0) }
+
+// AllocPadded is Alloc with more bytes at the end, which take room but are not reported as in use.
+func (r *Region) AllocPadded(used, padding int) []byte {
+	size := used + padding
+	if r == nil {
+		return make([]byte, size)
+	}
+	r.count(int64(used), int64(Cost(uint64(size))))
+	var data []byte
+	if size >= leastMappedBytes {
+		data = Map(size)
+	}
+	h := r.held
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if data != nil {
+		h.mapped = append(h.mapped, data)
+	} else {
+		data = make([]byte, size)
+		h.onHeap = append(h.onHeap, data)
+	}
+	return data[:size:size]
+}
+
+// Make is Alloc for count elements of a type that holds no pointer.
+func Make[T any](r *Region, count int) []T {
+	if r == nil || count == 0 {
+		return make([]T, count)
+	}
+	const wordBytes = 8 // Go aligns a whole number of words for any type
+	size := (count*int(unsafe.Sizeof(*new(T))) + wordBytes - 1) / wordBytes * wordBytes
+	return unsafe.Slice((*T)(unsafe.Pointer(unsafe.SliceData(r.Alloc(size)))), count)
+}
+
+// AddHeap counts bytes that the region's user holds on the heap, until Free. A negative number takes some back.
+func (r *Region) AddHeap(bytes int) {
+	if r != nil {
+		r.count(int64(bytes), heapCost*int64(bytes))
+	}
+}
+
+func (r *Region) count(bytes, cost int64) {
+	h := r.held
+	h.mu.Lock()
+	h.bytes += bytes
+	h.cost += cost
+	h.totals.add(h.part, bytes, cost)
+	h.mu.Unlock()
+	r.account.makeRoom()
+}
+
+// Free gives all of the region back, and ends its use. A slice that is kept after that reads wrong bytes, but never crashes.
+func (r *Region) Free() {
+	if r != nil {
+		r.cleanup.Stop()
+		r.held.free()
+	}
+}
+
+// FreeLater frees the region once those who have entered its account have left. New readers must be unable to find it.
+func (r *Region) FreeLater() {
+	if r != nil {
+		r.account.readers.Defer(r.Free)
+	}
+}
+
+func (h *holding) free() {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	for _, data := range h.mapped {
+		Unmap(data)
+	}
+	for _, data := range h.onHeap {
+		clear(data) // so that a late reader shows in small stores too
+	}
+	h.totals.add(h.part, -h.bytes, -h.cost)
+	h.mapped, h.onHeap, h.bytes, h.cost = nil, nil, 0, 0
+}
