@@ -10,11 +10,10 @@ import (
 
 var badgerEngine = engine{
 	name:     "badger",
-	module:   "github.com/dgraph-io/badger/v4",
+	version:  moduleVersion("github.com/dgraph-io/badger/v4"),
 	open:     openBadger,
 	unsynced: []durability{written},
 	mapped:   true,
-	features: []feature{expiry},
 }
 
 type badgerStore struct {
@@ -26,19 +25,19 @@ func openBadger(s setup) (store, error) {
 	opts := badger.DefaultOptions(s.dir).
 		WithMemTableSize(s.memtable).
 		WithValueThreshold(min(s.scaled(1<<20), 1<<20)). // Badger refuses one near the memtable's size
-		WithBlockCacheSize(cacheSize / s.stores).
+		WithBlockCacheSize(s.cache() / s.stores).
 		WithCompression(options.Snappy).
 		WithBloomFalsePositive(0.001). // Badger's formula turns this into 10 bits per key
 		WithSyncWrites(s.durability == synced).
 		WithDetectConflicts(false).
 		WithMetricsEnabled(false).
 		WithLoggingLevel(badger.ERROR)
-	if s.largeValues > 0 { // the default file of 1 GiB would hold the whole store, and could not be collected
+	if s.separates { // the default file of 1 GiB would hold the whole store, and could not be collected
 		opts = opts.WithValueThreshold(largeValueSize).WithValueLogFileSize(4 * s.memtable)
 	}
 	db, err := badger.Open(opts)
 	b := badgerStore{db, func() {}}
-	if err == nil && s.largeValues > 0 {
+	if err == nil && s.separates {
 		b.stopCollecting = collectValueLog(db)
 	}
 	return b, err
@@ -55,7 +54,8 @@ func collectValueLog(db *badger.DB) (stop func()) {
 				return
 			case <-time.After(pause):
 			}
-			if pause = 0; db.RunValueLogGC(0.5) != nil { // no file is half garbage
+			pause = 0
+			if db.RunValueLogGC(0.5) != nil { // no file is half garbage
 				pause = 100 * time.Millisecond
 			}
 		}
@@ -108,23 +108,20 @@ func badgerGet(txn *badger.Txn, key []byte, visit func([]byte)) (bool, error) {
 	})
 }
 
-func (b badgerStore) scan(from []byte, visit func(key, value []byte) bool) error {
-	return b.scanWithin(nil, from, visit)
-}
-
-func (b badgerStore) scanPrefix(prefix []byte, visit func(key, value []byte) bool) error {
-	return b.scanWithin(prefix, prefix, visit)
-}
-
-func (b badgerStore) scanWithin(prefix, from []byte, visit func(key, value []byte) bool) error {
+// scan gives Badger the prefix that the bounds share, since it takes no others.
+func (b badgerStore) scan(start, end []byte, visit func(key, value []byte) bool) error {
+	shared := 0
+	for shared < min(len(start), len(end)) && start[shared] == end[shared] {
+		shared++
+	}
 	txn := b.NewTransaction(false)
 	defer txn.Discard()
 	// Prefetching is off. Values under 1 MiB are stored beside their keys, and prefetching starts a
 	// goroutine for each.
-	it := txn.NewIterator(badger.IteratorOptions{Prefix: prefix})
+	it := txn.NewIterator(badger.IteratorOptions{Prefix: start[:shared]})
 	defer it.Close()
 	more := true
-	for it.Seek(from); it.Valid(); it.Next() {
+	for it.Seek(start); it.Valid() && isBefore(it.Item().Key(), end); it.Next() {
 		item := it.Item()
 		err := item.Value(func(value []byte) error {
 			more = visit(item.Key(), value)
@@ -174,7 +171,7 @@ func (b badgerStore) settle() error {
 	})
 }
 
-func (b badgerStore) runs() ([]int, error) {
+func (b badgerStore) runs() (int, error) {
 	var tables []int
 	for _, level := range b.Levels() {
 		tables = append(tables, level.NumTables)

@@ -18,6 +18,7 @@ type client struct {
 	store      store
 	get        getFunc
 	key, value []byte
+	bound      []byte // the end of a range
 	draws      uint64
 
 	// These fields describe the expected answer, and whether the store gave it.
@@ -34,7 +35,7 @@ type client struct {
 // engine.
 func newClient(data *dataset, s store, stream uint64) *client {
 	c := &client{data: data, store: s, get: s.getter(), draws: stream << 40}
-	c.key, c.value = padded(data.newKey()), padded(data.newValue())
+	c.key, c.bound, c.value = padded(data.newKey()), padded(data.newKey()), padded(data.newValue())
 	c.checkValue = func(value []byte) { c.correct = data.isValue(value, c.index, c.version) }
 	c.checkPair = func(key, value []byte) bool {
 		c.correct = c.index < data.Keys && data.isKey(key, c.key, c.index) && data.isValue(value, c.index, 0)
@@ -88,6 +89,12 @@ func (c *client) seekAny() error {
 	return c.seek(first, first, seekLength)
 }
 
+func (c *client) scanAnyEmpty() error {
+	c.data.setEmptyRange(c.key, c.bound, c.draw(c.data.Keys-1))
+	c.index, c.correct = c.data.Keys, true // so that any pair is a wrong one
+	return c.checkScan(c.store.scan(c.key, c.bound, c.checkPair), c.data.Keys)
+}
+
 // seek scans from one key, and expects count consecutive keys that begin with first.
 func (c *client) seek(from, first, count uint64) error {
 	c.data.setKey(c.key, from)
@@ -96,7 +103,7 @@ func (c *client) seek(from, first, count uint64) error {
 
 func (c *client) expectScan(from []byte, first, count uint64) error {
 	c.index, c.end = first, first+count
-	return c.checkScan(c.store.scan(from, c.checkPair), c.end)
+	return c.checkScan(c.store.scan(from, nil, c.checkPair), c.end)
 }
 
 // expectOnly scans the whole store. It expects the keys for which version reports true, and no others.
@@ -113,7 +120,7 @@ func (c *client) expectOnly(version func(i uint64) (uint8, bool)) error {
 		return false
 	}
 	correct := true
-	err := c.store.scan(nil, func(key, value []byte) bool {
+	err := c.store.scan(nil, nil, func(key, value []byte) bool {
 		correct = advance() && c.data.isKey(key, c.key, i) && c.data.isValue(value, i, want)
 		i++
 		return correct
@@ -126,7 +133,7 @@ func (c *client) expectOnly(version func(i uint64) (uint8, bool)) error {
 
 func (c *client) scanAll() error {
 	c.index, c.end = 0, c.data.Keys+1 // asks for one key more than exists, to check that the scan ends
-	return c.checkScan(c.store.scan(nil, c.checkPair), c.data.Keys)
+	return c.checkScan(c.store.scan(nil, nil, c.checkPair), c.data.Keys)
 }
 
 func (c *client) checkScan(err error, end uint64) error {

@@ -5,7 +5,6 @@ package main
 import (
 	"bytes"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/require"
 )
@@ -26,9 +25,12 @@ func (f faultyStore) getter() getFunc {
 	return func(key []byte, visit func([]byte)) (bool, error) { return f.lookup(get, key, visit) }
 }
 
-func (f faultyStore) scan(from []byte, visit func(key, value []byte) bool) error {
+func (f faultyStore) scan(start, end []byte, visit func(key, value []byte) bool) error {
+	if f.pair == nil { // it ignores the end
+		return f.store.scan(start, nil, visit)
+	}
 	n := 0
-	return f.store.scan(from, func(key, value []byte) bool {
+	return f.store.scan(start, end, func(key, value []byte) bool {
 		n++
 		return f.pair(n, key, value, visit)
 	})
@@ -47,40 +49,41 @@ func TestWrongAnswersAreCaught(t *testing.T) {
 	type checkPair = func(key, value []byte) bool
 	dropWrite := func(store, []byte, []byte) error { return nil }
 	cases := map[string]struct {
-		stage stage
+		stage string
 		row   rowName
 		fault faultyStore
 	}{
-		"a changed value": {stageGets, rowPresent, faultyStore{lookup: func(get getFunc, key []byte, visit func([]byte)) (bool, error) {
+		"a changed value": {"reads", "present", faultyStore{lookup: func(get getFunc, key []byte, visit func([]byte)) (bool, error) {
 			return get(key, func(value []byte) { visit(flipLast(value)) })
 		}}},
-		"a missing key": {stageGets, rowPresent, faultyStore{lookup: func(getFunc, []byte, func([]byte)) (bool, error) {
+		"a missing key": {"reads", "present", faultyStore{lookup: func(getFunc, []byte, func([]byte)) (bool, error) {
 			return false, nil
 		}}},
-		"an invented key": {stageGets, rowAbsent, faultyStore{lookup: func(get getFunc, key []byte, visit func([]byte)) (bool, error) {
+		"an invented key": {"reads", "absent", faultyStore{lookup: func(get getFunc, key []byte, visit func([]byte)) (bool, error) {
 			_, err := get(key, visit)
 			return true, err
 		}}},
-		"a skipped pair": {stageScans, rowSeek, faultyStore{pair: func(n int, key, value []byte, visit checkPair) bool {
+		"a skipped pair": {"reads", "seek", faultyStore{pair: func(n int, key, value []byte, visit checkPair) bool {
 			return n == 20 || visit(key, value)
 		}}},
-		"a changed key": {stageScans, rowScan, faultyStore{pair: func(_ int, key, value []byte, visit checkPair) bool {
+		"a changed key": {"reads", "scan", faultyStore{pair: func(_ int, key, value []byte, visit checkPair) bool {
 			return visit(flipLast(key), value)
 		}}},
-		"a short scan": {stageScans, rowScan, faultyStore{pair: func(n int, key, value []byte, visit checkPair) bool {
+		"a short scan": {"reads", "scan", faultyStore{pair: func(n int, key, value []byte, visit checkPair) bool {
 			return n < keys && visit(key, value)
 		}}},
-		"a pair too many": {stageScans, rowScan, faultyStore{pair: func(n int, key, value []byte, visit checkPair) bool {
+		"a pair too many": {"reads", "scan", faultyStore{pair: func(n int, key, value []byte, visit checkPair) bool {
 			return visit(key, value) && (n < keys || visit(flipLast(key), value))
 		}}},
-		"a stale value": {stageMixed, rowMixed, faultyStore{write: dropWrite}},
-		"a bad write": {stageLoad, rowBuffered, faultyStore{write: func(s store, key, value []byte) error {
+		"a pair past the end": {"reads", "empty", faultyStore{}},
+		"a stale value":       {"mixed", "zipf", faultyStore{write: dropWrite}},
+		"a bad write": {"load", "put", faultyStore{write: func(s store, key, value []byte) error {
 			return s.put(key, flipLast(value))
 		}}},
 	}
 	for name, c := range cases {
 		t.Run(name, func(t *testing.T) {
-			j := job{Stage: stageLoad, Dir: t.TempDir(), Workload: workload{Keys: keys, ValueSize: 100, Duration: time.Millisecond}}
+			j := job{Stage: "load", Dir: t.TempDir(), settings: tinySettings(keys)}
 			_, err := j.run(goleveldbEngine)
 			require.NoError(t, err)
 

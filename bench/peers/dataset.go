@@ -19,22 +19,36 @@ const (
 	sharedText  = `","status":"active","region":"north","kind":"user"`
 )
 
+const (
+	shapeShort    = "short"
+	shapePrefixed = "prefixed"
+	orderRandom   = "random"
+	orderSorted   = "sorted"
+)
+
+type dataSpec struct {
+	Keys         uint64
+	ValueSize    int
+	Shape, Order string
+	Random       bool // values do not compress
+}
+
 // A dataset derives keys and values from an index, so that the harness stores none of them.
 // Indexes run in key order. Key i sits in slot 2i of the key space, and the absent key after it in
 // slot 2i+1.
 type dataset struct {
-	workload
+	dataSpec
 	slotWidth uint64
 	bodies    []byte // the values, before their stamps are written
 	bodyMask  uint64
 }
 
-func newDataset(w workload) *dataset {
+func newDataset(w dataSpec) *dataset {
 	// Adjacent keys use consecutive bodies. Together the bodies are larger than Snappy's 64 KiB
 	// window, so a repeated body never improves a block's compression.
 	count := 1 << bits.Len(uint(max(64<<10/w.ValueSize, 4)))
 	d := &dataset{
-		workload:  w,
+		dataSpec:  w,
 		slotWidth: math.MaxUint64 / (2 * w.Keys),
 		bodies:    make([]byte, count*w.ValueSize),
 		bodyMask:  uint64(count - 1),
@@ -80,6 +94,18 @@ func (d *dataset) setAbsentKey(key []byte, i uint64) { d.setSlot(key, 2*i+1) }
 
 func (d *dataset) setSlot(key []byte, slot uint64) {
 	position, noise := d.tail(slot)
+	setTail(key, position, noise)
+}
+
+// setEmptyRange sets the bounds of the keys that differ from the absent key after key i only in their
+// last 8 bytes.
+func (d *dataset) setEmptyRange(start, end []byte, i uint64) {
+	position, _ := d.tail(2*i + 1)
+	setTail(start, position, 0)
+	setTail(end, position+1, 0)
+}
+
+func setTail(key []byte, position, noise uint64) {
 	tail := key[len(key)-tailSize:]
 	binary.BigEndian.PutUint64(tail, position)
 	binary.BigEndian.PutUint64(tail[8:], noise)
@@ -152,8 +178,10 @@ func (d *dataset) loaded(n uint64) uint64 {
 // scattered maps successive numbers to indexes that are uniform over all keys.
 func (d *dataset) scattered(n uint64) uint64 { return scale(mix(n), d.Keys) }
 
+func (d *dataset) entryBytes() int64 { return int64(len(d.newKey()) + d.ValueSize) }
+
 // rawBytes is the size of all keys and values before compression.
-func (d *dataset) rawBytes() int64 { return int64(d.Keys) * int64(len(d.newKey())+d.ValueSize) }
+func (d *dataset) rawBytes() int64 { return int64(d.Keys) * d.entryBytes() }
 
 // metadataBytes estimates the filters and indexes. An index takes about 32 bytes for each 4 KiB block.
 func (d *dataset) metadataBytes() int64 {

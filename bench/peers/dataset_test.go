@@ -11,8 +11,9 @@ import (
 
 func TestAbsentKeysLieBetweenPresentOnes(t *testing.T) {
 	for shape, size := range map[string]int{shapeShort: 16, shapePrefixed: 64} {
-		d := newDataset(workload{Keys: 5000, ValueSize: 100, Shape: shape})
+		d := newDataset(dataSpec{Keys: 5000, ValueSize: 100, Shape: shape})
 		var previous []byte
+		start, end := d.newKey(), d.newKey()
 		for i := range d.Keys {
 			present, absent := d.newKey(), d.newKey()
 			d.setKey(present, i)
@@ -22,14 +23,17 @@ func TestAbsentKeysLieBetweenPresentOnes(t *testing.T) {
 			require.Negative(t, bytes.Compare(present, absent))
 			require.True(t, d.isKey(present, d.newKey(), i))
 			require.False(t, d.isKey(absent, d.newKey(), i))
-			previous = absent
+			d.setEmptyRange(start, end, i)
+			require.True(t, slices.IsSortedFunc([][]byte{present, start, absent, end}, bytes.Compare))
+			require.NotEqual(t, present, start)
+			previous = end
 		}
 	}
 }
 
 func TestRandomLoadVisitsEachKeyOnceInNoOrder(t *testing.T) {
 	for _, keys := range []uint64{1000, 4096, 4097} {
-		d := newDataset(workload{Keys: keys, ValueSize: 100, Order: orderRandom})
+		d := newDataset(dataSpec{Keys: keys, ValueSize: 100, Order: orderRandom})
 		var order []uint64
 		rises := 0
 		for n := range keys {
@@ -48,7 +52,7 @@ func TestRandomLoadVisitsEachKeyOnceInNoOrder(t *testing.T) {
 
 func TestValuesCompressByHalfWithinABlock(t *testing.T) {
 	for _, size := range []int{100, 1 << 10, 64 << 10} {
-		d := newDataset(workload{Keys: 1000, ValueSize: size})
+		d := newDataset(dataSpec{Keys: 1000, ValueSize: size})
 		var values []byte
 		for i := range uint64(200) {
 			value := d.newValue()
@@ -64,7 +68,7 @@ func TestValuesCompressByHalfWithinABlock(t *testing.T) {
 
 // BenchmarkHarness times what the harness adds to each operation.
 func BenchmarkHarness(b *testing.B) {
-	d := newDataset(workload{Keys: 3_000_000, ValueSize: 100})
+	d := newDataset(dataSpec{Keys: 3_000_000, ValueSize: 100})
 	s := &idleStore{}
 	c := newClient(d, s, 0)
 	key, value := d.newKey(), d.newValue()

@@ -12,6 +12,7 @@ require (
 	github.com/siftdb/siftdb v0.0.0
 	github.com/stretchr/testify v1.12.1
 	github.com/syndtr/goleveldb v1.0.0
+	go.etcd.io/bbolt v1.5.1
 	golang.org/x/sys v0.51.0
 	gonum.org/v1/plot v0.17.0
 )

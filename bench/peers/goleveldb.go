@@ -3,7 +3,6 @@ package main
 import (
 	"errors"
 	"slices"
-	"strconv"
 
 	"github.com/syndtr/goleveldb/leveldb"
 	"github.com/syndtr/goleveldb/leveldb/filter"
@@ -13,7 +12,7 @@ import (
 
 var goleveldbEngine = engine{
 	name:     "goleveldb",
-	module:   "github.com/syndtr/goleveldb",
+	version:  moduleVersion("github.com/syndtr/goleveldb"),
 	open:     openGoleveldb,
 	unsynced: []durability{written},
 }
@@ -23,20 +22,19 @@ type goleveldbStore struct {
 	opts  *opt.Options
 	write *opt.WriteOptions
 	batch *leveldb.Batch
-	end   *[]byte // for scanPrefix
 }
 
 func openGoleveldb(s setup) (store, error) {
 	opts := &opt.Options{
 		WriteBuffer:            int(s.memtable),
 		CompactionTotalSize:    int(s.scaled(int64(opt.DefaultCompactionTotalSize))),
-		BlockCacheCapacity:     int((cacheSize + s.metadataBytes) / s.stores),
+		BlockCacheCapacity:     int((s.cache() + s.data.metadataBytes()) / s.stores),
 		Compression:            opt.SnappyCompression,
 		Filter:                 filter.NewBloomFilter(bitsPerKey),
 		OpenFilesCacheCapacity: maxOpenFiles,
 	}
 	db, err := leveldb.OpenFile(s.dir, opts)
-	return goleveldbStore{db, opts, &opt.WriteOptions{Sync: s.durability == synced}, new(leveldb.Batch), new([]byte)}, err
+	return goleveldbStore{db, opts, &opt.WriteOptions{Sync: s.durability == synced}, new(leveldb.Batch)}, err
 }
 
 func (g goleveldbStore) getter() getFunc { return goleveldbGetter(g.DB) }
@@ -60,19 +58,14 @@ func goleveldbGetter(r leveldb.Reader) getFunc {
 	}
 }
 
-func (g goleveldbStore) scan(from []byte, visit func(key, value []byte) bool) error {
-	return g.scanWithin(nil, from, visit)
-}
-
-func (g goleveldbStore) scanPrefix(prefix []byte, visit func(key, value []byte) bool) error {
-	*g.end = prefixEnd(*g.end, prefix)
-	return g.scanWithin(&util.Range{Start: prefix, Limit: *g.end}, prefix, visit)
-}
-
-func (g goleveldbStore) scanWithin(bounds *util.Range, from []byte, visit func(key, value []byte) bool) error {
-	it := g.NewIterator(bounds, &opt.ReadOptions{DontFillCache: from == nil})
+func (g goleveldbStore) scan(start, end []byte, visit func(key, value []byte) bool) error {
+	var bounds *util.Range
+	if end != nil {
+		bounds = &util.Range{Start: start, Limit: end}
+	}
+	it := g.NewIterator(bounds, &opt.ReadOptions{DontFillCache: start == nil})
 	defer it.Release()
-	for ok := it.Seek(from); ok && visit(it.Key(), it.Value()); {
+	for ok := it.Seek(start); ok && visit(it.Key(), it.Value()); {
 		ok = it.Next()
 	}
 	return it.Error()
@@ -93,7 +86,7 @@ func (g goleveldbStore) putBatch(keys, values [][]byte) error {
 // settle applies goleveldb's own rule for when a level needs compaction.
 func (g goleveldbStore) settle() error {
 	return waitUntilIdle(func() (bool, error) {
-		tables, err := g.tables()
+		tables, err := tablesByLevel("leveldb", g.GetProperty)
 		var stats leveldb.DBStats
 		if err := errors.Join(err, g.Stats(&stats)); err != nil {
 			return false, err
@@ -111,21 +104,10 @@ func (g goleveldbStore) settle() error {
 	})
 }
 
-func (g goleveldbStore) tables() ([]int, error) {
-	tables := make([]int, 7)
-	for level := range tables {
-		text, err := g.GetProperty("leveldb.num-files-at-level" + strconv.Itoa(level))
-		if err != nil {
-			return nil, err
-		}
-		if tables[level], err = strconv.Atoi(text); err != nil {
-			return nil, err
-		}
+func (g goleveldbStore) runs() (int, error) {
+	tables, err := tablesByLevel("leveldb", g.GetProperty)
+	if err != nil {
+		return 0, err
 	}
-	return tables, nil
-}
-
-func (g goleveldbStore) runs() ([]int, error) {
-	tables, err := g.tables()
-	return runsOfTables(tables), err
+	return runsOfTables(tables), nil
 }

@@ -19,30 +19,27 @@ type keyWalker interface{ countKeys() (uint64, error) }
 // largeValues loads a store, reads it, and overwrites it several times at random.
 func (t *trial) largeValues() error {
 	c, keys := t.client(0), t.data.Keys
-	err := t.measureWrites(rowLargeLoad, rowLargeLoadWritten, keys, func(n uint64) error { return c.put(t.data.loaded(n), 0) })
+	err := t.measureWrites("large-load", keys, func(n uint64) error { return c.put(t.data.loaded(n), 0) })
 	if err != nil {
 		return err
 	}
-	if err := repeat(min(keys, 50_000), c.getAnyPresent); err != nil {
-		return err
-	}
-	if err := t.measureFor(rowLargeGet, c.getAnyPresent); err != nil {
+	if err := t.measureWarm("large-get", 50_000, c.getAnyPresent); err != nil {
 		return err
 	}
 	if walker, ok := t.store.(keyWalker); ok {
-		if err := t.measure(rowLargeKeys, func() (uint64, error) { return walkKeys(walker, keys) }); err != nil {
+		if err := t.measure("large-keys", 1, func() (uint64, error) { return walkKeys(walker, keys) }); err != nil {
 			return err
 		}
 	}
 	versions, peakSize := make([]uint8, keys), watchFolderSize(t.Dir)
-	err = t.measureWrites(rowLargeOverwrite, rowLargeOverwriteWritten, overwriteFactor*keys, func(uint64) error {
+	err = t.measureWrites("large-overwrite", overwriteFactor*keys, func(uint64) error {
 		i := c.draw(keys)
 		versions[i]++
 		return c.put(i, versions[i])
 	})
 	size, sizeErr := folderSize(t.Dir)
-	t.Figures[rowLargePeakDisk] = float64(max(peakSize(), size)) / float64(t.data.rawBytes())
-	t.Figures[rowLargeDisk] = float64(size) / float64(t.data.rawBytes())
+	t.Figures["large-peak-disk"] = float64(max(peakSize(), size)) / float64(t.data.rawBytes())
+	t.Figures["large-disk"] = float64(size) / float64(t.data.rawBytes())
 	if err := errors.Join(err, sizeErr); err != nil {
 		return err
 	}
@@ -78,12 +75,12 @@ func walkKeys(walker keyWalker, keys uint64) (total uint64, err error) {
 }
 
 // measureWrites times count Puts. Once the store is quiet, it records the bytes written for each byte put.
-func (t *trial) measureWrites(speed, written rowName, count uint64, put func(n uint64) error) error {
-	before, err := procNumber("/proc/self/io", "write_bytes")
+func (t *trial) measureWrites(name rowName, count uint64, put func(n uint64) error) error {
+	before, err := bytesWritten()
 	if err != nil {
 		return err
 	}
-	err = t.measure(speed, func() (n uint64, err error) {
+	err = t.measure(name, 1, func() (n uint64, err error) {
 		for ; n < count && err == nil; n++ {
 			err = put(n)
 		}
@@ -92,10 +89,10 @@ func (t *trial) measureWrites(speed, written rowName, count uint64, put func(n u
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(t.store.settle(), waitUntilQuiet(t.Dir, min(2*t.Workload.Duration, 2*time.Second))); err != nil {
+	if err := errors.Join(t.store.settle(), t.waitUntilQuiet()); err != nil {
 		return err
 	}
-	after, err := procNumber("/proc/self/io", "write_bytes")
-	t.Figures[written] = (after - before) / float64(t.data.rawBytes()) * float64(t.data.Keys) / float64(count)
+	after, err := bytesWritten()
+	t.Figures[name+"-written"] = (after - before) / float64(t.data.entryBytes()) / float64(count)
 	return err
 }

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 )
@@ -22,72 +23,101 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
-func runTiny(t *testing.T, args ...string) (string, error) {
+func tinySettings(keys uint64) settings {
+	return settings{dataSpec: dataSpec{Keys: keys, ValueSize: 100}, Memtable: 1 << 20, Duration: time.Millisecond, Limit: 9 * time.Second}
+}
+
+// runTiny runs a command line at a small size. It returns what was printed, and the results.
+func runTiny(t *testing.T, line string) (string, *results, error) {
 	t.Setenv("GORACE", "atexit_sleep_ms=0") // or under -race each child lingers for a second
+	line, isSuite := strings.CutPrefix(line, "suite")
+	args := append([]string{"-keys=500", "-time=2ms", "-quiet=0", "-passes=1", "-dir", t.TempDir()}, strings.Fields(line)...)
+	if isSuite {
+		args = append([]string{"suite", "-memtable=65536"}, args...)
+	}
+	c, err := parseFlags(args)
+	if err != nil {
+		return "", nil, err
+	}
+	r, err := newResults(c)
+	require.NoError(t, err)
 	var out strings.Builder
-	args = append([]string{"-keys=2000", "-time=5ms", "-rounds=1", "-dir", t.TempDir()}, args...)
-	err := compare(t.Context(), args, &out, io.Discard)
-	return out.String(), err
+	err = runner{c, r, io.Discard}.run(t.Context(), &out)
+	return out.String(), r, err
 }
 
 func TestEveryEngineGivesEveryFigureThatItCan(t *testing.T) {
-	dir := t.TempDir()
-	saved := filepath.Join(dir, "results.json")
 	var all []string
-	for _, name := range rowNames() {
-		all = append(all, string(name))
+	for _, s := range comparisonStages {
+		all = append(all, s.name)
 	}
-	table, err := runTiny(t, "-json", saved, "-rows", strings.Join(all, ","))
+	_, r, err := runTiny(t, "-rows "+strings.Join(all, ","))
 	require.NoError(t, err)
 
-	var r results
-	require.NoError(t, r.reuse(saved))
-	lacks := map[string][]rowName{
-		"pebble":         {rowStatsMemory, rowMultiAbsent, rowMultiDevice, rowFilterBits, rowWritten},
-		"badger":         {rowStatsMemory, rowMultiAbsent, rowMultiDevice, rowFilterBits, rowWasted, rowDeviceAbsent, rowDevicePresent},
-		"goleveldb":      {rowLargeKeys, rowStatsMemory, rowMultiAbsent, rowMultiDevice, rowFilterBits},
-		"rocksdb":        {rowLargeKeys, rowStatsMemory, rowMultiAbsent, rowMultiDevice},
-		"rocksdb-ribbon": {rowLargeKeys, rowStatsMemory, rowMultiAbsent, rowMultiDevice},
+	const ofSiftdb, ofDevice = " stats-memory multi-absent multi-device", " wasted device-absent device-present"
+	lacks := map[string]string{
+		"pebble":         ofSiftdb + " filter-bits put-written",
+		"pebble-seek":    ofSiftdb + " filter-bits",
+		"badger":         ofSiftdb + ofDevice + " filter-bits",
+		"goleveldb":      ofSiftdb + " filter-bits large-keys",
+		"bbolt":          ofSiftdb + ofDevice + " filter-bits large-keys put put-written slowest",
+		"lmdb":           ofSiftdb + ofDevice + " filter-bits large-keys",
+		"rocksdb":        ofSiftdb,
+		"rocksdb-ribbon": ofSiftdb + " put-written",
+		"siftdb-ribbon":  "put-written",
 	}
 	for _, e := range engines {
-		for _, name := range rowNames() {
-			_, ok := r.column(e.name).median(name)
-			if name != rowBytesWritten { // which a temporary folder in memory does not count
-				require.Equal(t, !slices.Contains(lacks[e.name], name), ok, "%s, %s", e.name, name)
+		for _, s := range comparisonStages {
+			for _, name := range s.rowNames() {
+				if !e.runs(s) || name == "bytes-written" { // which a temporary folder in memory does not count
+					continue
+				}
+				_, ok := r.table(s.table, r.tables[0].settings).median(e.name, name)
+				require.Equal(t, !slices.Contains(strings.Fields(lacks[e.name]), string(name)), ok, "%s, %s", e.name, name)
 			}
 		}
 	}
-	require.Positive(t, r.column("pebble-seek").Rounds[0].Figures[rowAbsent])
-
-	again, err := runTiny(t, "-engines=", "-reuse", saved, "-rows", strings.Join(all, ","))
-	require.NoError(t, err)
-	require.Equal(t, table, again)
-
-	_, err = runTiny(t, "-engines=badger", "-reuse", saved, "-value=200")
-	require.ErrorContains(t, err, "another workload")
 }
 
-func TestOtherWorkloadsRunAndAreProfiled(t *testing.T) {
+func TestOtherDataRunsAndIsProfiled(t *testing.T) {
 	dir := t.TempDir()
-	table, err := runTiny(t, "-engines", engines[0].name, "-rows=scan,hot", "-shape=prefixed", "-order=sorted", "-value=1024",
-		"-cpuprofile", dir, "-mutexprofile", dir)
+	table, _, err := runTiny(t, "-engines="+engines[len(engines)-1].name+",siftdb -rows=reads/scan,reads/empty,hot -shape=prefixed -order=sorted -value=1024 -profile "+dir)
 	require.NoError(t, err)
-	require.Contains(t, table, "2,000 keys of 64 bytes, loaded in sorted order; values of 1024 bytes")
+	require.Contains(t, table, "Keys of 64 bytes, loaded in sorted order; values of 1024 bytes")
 	require.NotContains(t, table, "absent")
-	require.FileExists(t, filepath.Join(dir, engines[0].name+"-hot.cpu.pprof"))
-	require.FileExists(t, filepath.Join(dir, engines[0].name+"-scan.mutex.pprof"))
+	require.NotContains(t, table, "Equal memory")
+	require.FileExists(t, filepath.Join(dir, "siftdb-reads-hot.cpu.pprof"))
+	require.FileExists(t, filepath.Join(dir, "siftdb-reads-scan.mutex.pprof"))
+}
+
+func TestKeptStoresAreLoadedOnceUntilAStageWritesToThem(t *testing.T) {
+	dir := t.TempDir()
+	loads := func(rows string) int {
+		var progress strings.Builder
+		args := []string{"-engines=siftdb", "-keys=500", "-time=2ms", "-keep", "-dir", dir, "-rows", rows}
+		require.NoError(t, compare(t.Context(), args, io.Discard, &progress))
+		return strings.Count(progress.String(), "siftdb, load")
+	}
+	require.Equal(t, []int{1, 0, 1, 0, 1}, []int{loads("seek"), loads("seek"), loads("put"), loads("zipf"), loads("seek")})
 }
 
 func TestBadFlagsAreNamed(t *testing.T) {
-	for flag, want := range map[string]string{
-		"-engines=bolt": `no engine is named "bolt"`,
-		"-rows=fast":    `no row is named "fast"`,
-		"-keys=3":       "-keys",
-		"-value=1":      "-value",
-		"-shape=round":  "-shape",
-		"-rounds=0":     "-rounds",
+	for line, want := range map[string]string{
+		"-engines=bolt":     `no engine is named "bolt"`,
+		"-engines=":         "names none",
+		"-rows=seek,fast":   `no stage or row is named "fast"`,
+		"-rows=equal/hot":   `no stage or row is named "equal/hot"`,
+		"suite -rows=seek":  `no stage or row is named "seek"`,
+		"-keys=3":           "-keys",
+		"-keys=1000,many":   "-keys",
+		"-value=1":          "-value",
+		"-shape=round":      "-shape",
+		"-rounds=0":         "-rounds",
+		"-keep -dir=":       "-keep",
+		"suite -memtable=1": "-memtable",
+		"suite -limit=-1s":  "-limit",
 	} {
-		_, err := runTiny(t, flag)
+		_, _, err := runTiny(t, line)
 		require.ErrorContains(t, err, want)
 	}
 }
@@ -97,13 +127,13 @@ func TestReadCallsAreCountedOnce(t *testing.T) {
 	require.NoError(t, err)
 	defer file.Close()
 	tr := &trial{
-		job:     job{Rows: []rowName{rowWasted}, Workload: workload{Keys: 100, ValueSize: 100, Duration: 1e6}},
+		job:     job{Rows: []rowName{"wasted"}, settings: tinySettings(100)},
 		outcome: outcome{Figures: figures{}},
 		store:   twoReadStore{file: file},
 	}
-	tr.data = newDataset(tr.Workload)
+	tr.data = newDataset(tr.dataSpec)
 	require.NoError(t, tr.countWastedReads())
-	require.InDelta(t, 2, tr.Figures[rowWasted], 1e-9)
+	require.InDelta(t, 2, tr.Figures["wasted"], 1e-9)
 }
 
 // A twoReadStore wastes two reads on every lookup.
@@ -111,8 +141,6 @@ type twoReadStore struct {
 	store
 	file *os.File
 }
-
-func (twoReadStore) runs() ([]int, error) { return nil, nil }
 
 func (s twoReadStore) getter() getFunc {
 	return func([]byte, func([]byte)) (bool, error) {

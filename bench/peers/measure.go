@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"os"
@@ -14,15 +15,25 @@ import (
 // An operation performs one step of a row's work and checks the answer.
 type operation func() error
 
+// startClock starts to time the work of some goroutines. The time leaves out what they spend in
+// crossing from Go to an engine in C, which a program in C would not.
+func (t *trial) startClock(goroutines int) (stop func() time.Duration) {
+	calls, start := runtime.NumCgoCall(), time.Now()
+	return func() time.Duration {
+		crossings := float64(runtime.NumCgoCall()-calls) / float64(min(goroutines, runtime.GOMAXPROCS(0)))
+		return time.Since(start) - time.Duration(crossings*t.crossing)
+	}
+}
+
 // measure runs work, and records its nanoseconds per operation as the row's figure.
-func (t *trial) measure(name rowName, work func() (operations uint64, err error)) error {
-	finish, err := t.Profiles.start(t.Engine + "-" + string(name))
+func (t *trial) measure(name rowName, goroutines int, work func() (operations uint64, err error)) error {
+	finish, err := t.startProfiles(string(name))
 	if err != nil {
 		return err
 	}
-	start := time.Now()
+	stop := t.startClock(goroutines)
 	operations, err := work()
-	t.Figures[name] = float64(time.Since(start)) / float64(operations)
+	t.Figures[name] = float64(stop()) / float64(operations)
 	if err := errors.Join(err, finish()); err != nil {
 		return fmt.Errorf("%s: %w", name, err)
 	}
@@ -35,11 +46,11 @@ func (t *trial) measureFor(name rowName, ops ...operation) error {
 	if !t.wants(name) {
 		return nil
 	}
-	return t.measure(name, func() (uint64, error) {
+	return t.measure(name, len(ops), func() (uint64, error) {
 		counts, errs := make([]uint64, len(ops)), make([]error, len(ops))
 		var group sync.WaitGroup
 		for i, op := range ops {
-			group.Go(func() { counts[i], errs[i] = repeatFor(t.Workload.Duration, op) })
+			group.Go(func() { counts[i], errs[i] = repeatFor(t.Duration, op) })
 		}
 		group.Wait()
 		var total uint64
@@ -48,6 +59,17 @@ func (t *trial) measureFor(name rowName, ops ...operation) error {
 		}
 		return total, errors.Join(errs...)
 	})
+}
+
+// measureWarm is measureFor after count operations that are not timed, but no more than there are keys.
+func (t *trial) measureWarm(name rowName, count uint64, op operation) error {
+	if !t.wants(name) {
+		return nil
+	}
+	if err := repeat(min(count, t.Keys), op); err != nil {
+		return err
+	}
+	return t.measureFor(name, op)
 }
 
 // repeatFor repeats op for the given time. It reads the clock less often as the count grows, and
@@ -70,42 +92,19 @@ func repeat(count uint64, op operation) error {
 	return nil
 }
 
-// profileDirs says where each kind of profile goes. An empty name turns that profile off.
-type profileDirs struct{ CPU, Mutex string }
-
-// start begins the profiles of one row, and returns the call that writes them.
-func (p profileDirs) start(name string) (finish func() error, err error) {
-	var cpu, mutex *os.File
-	if p.CPU != "" {
-		if cpu, err = createIn(p.CPU, name+".cpu.pprof"); err != nil {
-			return nil, err
-		}
-		if err := pprof.StartCPUProfile(cpu); err != nil {
-			return nil, err
-		}
+// startProfiles begins the profiles of one row, if they are wanted, and returns the call that writes them.
+func (t *trial) startProfiles(name string) (finish func() error, err error) {
+	if t.ProfileDir == "" {
+		return func() error { return nil }, nil
 	}
-	if p.Mutex != "" {
-		if mutex, err = createIn(p.Mutex, name+".mutex.pprof"); err != nil {
-			return nil, err
-		}
-		runtime.SetMutexProfileFraction(1)
-	}
-	return func() (err error) {
-		if cpu != nil {
-			pprof.StopCPUProfile()
-			err = cpu.Close()
-		}
-		if mutex != nil {
-			err = errors.Join(err, pprof.Lookup("mutex").WriteTo(mutex, 0), mutex.Close())
-			runtime.SetMutexProfileFraction(0)
-		}
-		return err
-	}, nil
-}
-
-func createIn(dir, name string) (*os.File, error) {
-	if err := os.MkdirAll(dir, 0o755); err != nil {
-		return nil, err
-	}
-	return os.Create(filepath.Join(dir, name))
+	path := filepath.Join(t.ProfileDir, t.Engine+"-"+t.Stage+"-"+name)
+	var cpu, mutex bytes.Buffer
+	runtime.SetMutexProfileFraction(1)
+	return func() error {
+		pprof.StopCPUProfile()
+		return errors.Join(
+			pprof.Lookup("mutex").WriteTo(&mutex, 0),
+			os.WriteFile(path+".cpu.pprof", cpu.Bytes(), 0o644),
+			os.WriteFile(path+".mutex.pprof", mutex.Bytes(), 0o644))
+	}, errors.Join(os.MkdirAll(t.ProfileDir, 0o755), pprof.StartCPUProfile(&cpu))
 }

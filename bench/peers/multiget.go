@@ -9,41 +9,25 @@ type multiGetter interface {
 	MultiGet(keys [][]byte) ([][]byte, error)
 }
 
-func (c *client) newKeys() [][]byte {
-	keys := make([][]byte, multiGetKeys)
+// multiGet returns a lookup of many keys, which are either all present or all absent.
+func (c *client) multiGet(m multiGetter, present bool) operation {
+	keys, indexes := make([][]byte, multiGetKeys), make([]uint64, multiGetKeys)
 	for i := range keys {
 		keys[i] = c.data.newKey()
 	}
-	return keys
-}
-
-func (c *client) multiGetAbsent(m multiGetter) operation {
-	keys := c.newKeys()
-	return func() error {
-		for _, key := range keys {
-			c.data.setAbsentKey(key, c.draw(c.data.Keys-1))
-		}
-		values, err := m.MultiGet(keys)
-		for i, value := range values {
-			if value != nil {
-				return fmt.Errorf("%w: key %x was found but never stored", errWrongAnswer, keys[i])
-			}
-		}
-		return err
+	set := c.data.setAbsentKey
+	if present {
+		set = c.data.setKey
 	}
-}
-
-func (c *client) multiGetPresent(m multiGetter) operation {
-	keys, indexes := c.newKeys(), make([]uint64, multiGetKeys)
 	return func() error {
 		for i, key := range keys {
-			indexes[i] = c.draw(c.data.Keys)
-			c.data.setKey(key, indexes[i])
+			indexes[i] = c.draw(c.data.Keys - 1)
+			set(key, indexes[i])
 		}
 		values, err := m.MultiGet(keys)
 		for i, value := range values {
-			if !c.data.isValue(value, indexes[i], 0) {
-				return fmt.Errorf("%w: key %x has another value", errWrongAnswer, keys[i])
+			if present && !c.data.isValue(value, indexes[i], 0) || !present && value != nil {
+				return fmt.Errorf("%w: MultiGet of key %x", errWrongAnswer, keys[i])
 			}
 		}
 		return err

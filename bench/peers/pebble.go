@@ -9,29 +9,28 @@ import (
 	"github.com/cockroachdb/pebble/v2/bloom"
 )
 
-const pebbleModule = "github.com/cockroachdb/pebble/v2"
+var pebbleVersion = moduleVersion("github.com/cockroachdb/pebble/v2")
 
-var pebbleEngine = engine{
+var pebbleEngines = []engine{{
 	name:     "pebble",
-	module:   pebbleModule,
+	version:  pebbleVersion,
 	open:     func(s setup) (store, error) { return openPebble(s) },
 	unsynced: []durability{buffered},
-	features: []feature{rangeDeletion},
-	variant: &engine{
-		name:   "pebble-seek",
-		module: pebbleModule,
-		open: func(s setup) (store, error) {
-			p, err := openPebble(s)
-			return pebbleSeeker{p}, err
-		},
+}, {
+	name:    "pebble-seek",
+	version: pebbleVersion,
+	open: func(s setup) (store, error) {
+		p, err := openPebble(s)
+		return pebbleSeeker{p}, err
 	},
-}
+	only:    []string{"reads", "equal", "device"},
+	storeOf: "pebble",
+}}
 
 type pebbleStore struct {
 	*pebble.DB
 	opts  *pebble.Options
 	write *pebble.WriteOptions
-	end   *[]byte // for scanPrefix
 }
 
 func openPebble(s setup) (pebbleStore, error) {
@@ -50,7 +49,7 @@ func openPebble(s setup) (pebbleStore, error) {
 		Logger:                pebbleErrorsOnly{pebble.DefaultLogger},
 	}
 	opts.Levels[0].FilterPolicy = bloom.FilterPolicy(bitsPerKey) // deeper levels inherit it, and Snappy
-	if s.largeValues > 0 {
+	if s.separates {
 		opts.Experimental.ValueSeparationPolicy = func() pebble.ValueSeparationPolicy {
 			return pebble.ValueSeparationPolicy{Enabled: true, MinimumSize: largeValueSize, MaxBlobReferenceDepth: 10, TargetGarbageRatio: 0.25}
 		}
@@ -59,13 +58,13 @@ func openPebble(s setup) (pebbleStore, error) {
 		opts.Cache, opts.FileCache = sibling.opts.Cache, sibling.opts.FileCache
 	} else {
 		// Each store that is opened takes references of its own.
-		opts.Cache = pebble.NewCache(cacheSize + memtables + s.metadataBytes)
+		opts.Cache = pebble.NewCache(s.cache() + memtables + s.data.metadataBytes())
 		defer opts.Cache.Unref()
 		opts.FileCache = pebble.NewFileCache(runtime.GOMAXPROCS(0), pebble.FileCacheSize(maxOpenFiles))
 		defer opts.FileCache.Unref()
 	}
 	db, err := pebble.Open(s.dir, opts)
-	return pebbleStore{db, opts, &pebble.WriteOptions{Sync: s.durability == synced}, new([]byte)}, err
+	return pebbleStore{db, opts, &pebble.WriteOptions{Sync: s.durability == synced}}, err
 }
 
 type pebbleErrorsOnly struct{ pebble.Logger }
@@ -93,25 +92,16 @@ func pebbleGetter(r pebble.Reader) getFunc {
 	}
 }
 
-func (p pebbleStore) scan(from []byte, visit func(key, value []byte) bool) error {
-	return p.scanWithin(nil, from, visit)
-}
-
-func (p pebbleStore) scanPrefix(prefix []byte, visit func(key, value []byte) bool) error {
-	*p.end = prefixEnd(*p.end, prefix)
-	return p.scanWithin(&pebble.IterOptions{LowerBound: prefix, UpperBound: *p.end}, prefix, visit)
-}
-
-func (p pebbleStore) scanWithin(bounds *pebble.IterOptions, from []byte, visit func(key, value []byte) bool) error {
-	it, err := p.NewIter(bounds)
+func (p pebbleStore) scan(start, end []byte, visit func(key, value []byte) bool) error {
+	it, err := p.NewIter(&pebble.IterOptions{UpperBound: end})
 	if err != nil {
 		return err
 	}
 	var ok bool
-	if len(from) == 0 {
+	if len(start) == 0 {
 		ok = it.First()
 	} else {
-		ok = it.SeekGE(from)
+		ok = it.SeekGE(start)
 	}
 	for ok && visit(it.Key(), it.Value()) {
 		ok = it.Next()
@@ -157,13 +147,7 @@ func (p pebbleStore) settle() error {
 	})
 }
 
-func (p pebbleStore) runs() ([]int, error) {
-	var runs []int
-	for _, level := range p.Metrics().Levels {
-		runs = append(runs, int(level.Sublevels))
-	}
-	return runs, nil
-}
+func (p pebbleStore) runs() (int, error) { return p.Metrics().ReadAmp(), nil }
 
 // A pebbleSeeker looks keys up with SeekPrefixGE, which unlike Get can ask the last level's filters.
 type pebbleSeeker struct{ pebbleStore }

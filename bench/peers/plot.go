@@ -17,10 +17,10 @@ var (
 	worseColour  = color.RGBA{R: 0xe0, G: 0x7b, B: 0x1a, A: 0xff}
 )
 
-// plot draws a bar from 1 to each row's ratio, on a logarithmic scale.
-func (r *results) plot(chosen []rowName, path string) error {
+// plot draws a bar from 1 to the ratio of each row of the first table, on a logarithmic scale.
+func (r *results) plot(path string) error {
 	p := plot.New()
-	p.Title.Text = subject + " against the best peer on each row"
+	p.Title.Text = subject + " against the best LSM peer on each row"
 	p.Title.Padding, p.Y.Label.Text = vg.Points(8), " " // the blank label is a margin
 	p.X.Label.Text = "times better (blue: siftdb is better; orange: the peer is)"
 	p.X.Tick.Marker = plot.TickerFunc(powersOfTwo)
@@ -29,10 +29,10 @@ func (r *results) plot(chosen []rowName, path string) error {
 	p.Add(grid)
 
 	var titles []string
-	for _, row := range slices.Backward(rows) {
-		c := r.Columns.compareWithBest(subject, row)
-		logRatio := math.Log2(c.ratio)
-		if !slices.Contains(chosen, row.name) || c.best == "" || math.IsInf(logRatio, 0) {
+	for _, row := range slices.Backward(r.tables[0].rows) {
+		c := r.ratio(r.tables[0], row, contests[0])
+		logRatio := math.Log2(c.value)
+		if c.best == "" || math.IsInf(logRatio, 0) {
 			continue
 		}
 		bar, err := plotter.NewBarChart(plotter.Values{logRatio}, vg.Points(13))
@@ -40,7 +40,7 @@ func (r *results) plot(chosen []rowName, path string) error {
 			return err
 		}
 		bar.Horizontal, bar.XMin, bar.LineStyle.Width, bar.Color = true, float64(len(titles)), 0, worseColour
-		if c.ratio >= 1 {
+		if c.value >= 1 {
 			bar.Color = betterColour
 		}
 		p.Add(bar)

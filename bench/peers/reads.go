@@ -7,95 +7,96 @@ import (
 	"sync/atomic"
 )
 
-// warmUp fills the cache. It also loads the filters and indexes of an engine that loads them on
-// first use.
+// warmUp fills the cache, and loads the filters and indexes of an engine that loads them on first use.
+// If the whole store fits in the cache, or is mapped, it reads every entry.
 func (t *trial) warmUp() error {
 	c := t.client(0)
-	blocks := uint64(cacheSize / max(4096, t.data.ValueSize))
-	count := min(2*blocks, t.data.Keys)
+	if t.setup.cachesAll || t.engine.mapped {
+		for first := uint64(0); first < t.Keys; first += seekLength {
+			if err := c.seek(first, first, min(seekLength, t.Keys-first)); err != nil {
+				return err
+			}
+		}
+	}
+	blocks := uint64(cacheSize / max(4096, t.ValueSize))
+	count := min(2*blocks, t.Keys)
 	return errors.Join(repeat(count, c.getAnyPresent), repeat(count/4, c.getAnyAbsent))
 }
 
-func (t *trial) gets() error {
-	if err := t.warmUp(); err != nil {
-		return err
-	}
-	if f, ok := t.store.(filterReporter); ok {
-		size, err := f.filterBytes()
-		if err != nil {
+func (t *trial) reads() error {
+	for _, step := range []func() error{t.warmUp, t.describeTree, t.countWastedReads, t.gets, t.scans} {
+		if err := step(); err != nil {
 			return err
 		}
-		t.Figures[rowFilterBits] = 8 * float64(size) / float64(t.data.Keys)
 	}
-	if err := t.countWastedReads(); err != nil {
-		return err
+	return t.recordMemory("memory")
+}
+
+func (t *trial) describeTree() error {
+	runs, err := t.store.runs()
+	t.Figures["runs"] = float64(runs)
+	if f, ok := t.store.(filterReporter); ok && err == nil {
+		var size uint64
+		size, err = f.filterBytes()
+		t.Figures["filter-bits"] = 8 * float64(size) / float64(t.Keys)
 	}
-	if err := t.measureFor(rowAbsent, t.client(2).getAnyAbsent); err != nil {
-		return err
-	}
-	if m, ok := t.store.(multiGetter); ok && t.wants(rowMultiAbsent) {
-		if err := t.measureFor(rowMultiAbsent, t.client(15).multiGetAbsent(m)); err != nil {
-			return err
-		}
-		t.Figures[rowMultiAbsent] = multiGetKeys * t.Figures[rowAbsent] / t.Figures[rowMultiAbsent]
-	}
-	if err := t.measureFor(rowPresent, t.client(3).getAnyPresent); err != nil {
-		return err
-	}
-	if t.wants(rowReaders) {
-		if err := t.measureFor(rowReaders, t.client(4).getAnyPresent, t.client(5).getAnyPresent); err != nil {
-			return err
-		}
-		t.Figures[rowReaders] = t.Figures[rowPresent] / t.Figures[rowReaders]
-	}
-	if !t.wants(rowHot) {
-		return nil
-	}
-	c := t.client(6)
-	if err := repeat(min(8*hotKeys, t.data.Keys), c.getAnyHot); err != nil {
-		return err
-	}
-	return t.measureFor(rowHot, c.getAnyHot)
+	return err
 }
 
 // countWastedReads counts the read calls of one thread, which excludes those of compactions. It is
 // a separate pass, because locking the goroutine to a thread would slow an engine that uses
 // channels.
-func (t *trial) countWastedReads() (err error) {
-	if t.Runs, err = t.store.runs(); err != nil || !t.wants(rowWasted) || t.engine.mapped {
-		return err
+func (t *trial) countWastedReads() error {
+	if !t.wants("wasted") || t.engine.mapped {
+		return nil
 	}
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
 	first, firstErr := threadReadCalls()
 	before, beforeErr := threadReadCalls()
-	gets, err := repeatFor(t.Workload.Duration/2, t.client(1).getAnyAbsent)
+	gets, err := repeatFor(t.Duration/2, t.client(1).getAnyAbsent)
 	after, afterErr := threadReadCalls()
 	counterOverhead := before - first
-	t.Figures[rowWasted] = (after - before - counterOverhead) / float64(gets)
+	t.Figures["wasted"] = (after - before - counterOverhead) / float64(gets)
 	return errors.Join(firstErr, beforeErr, err, afterErr)
+}
+
+func (t *trial) gets() error {
+	if t.wants("readers") || t.wants("multi-absent") { // they are relative to these
+		t.Rows = append(t.Rows, "absent", "present")
+	}
+	err := errors.Join(
+		t.measureFor("absent", t.client(2).getAnyAbsent),
+		t.measureFor("present", t.client(3).getAnyPresent),
+		t.measureFor("readers", t.client(4).getAnyPresent, t.client(5).getAnyPresent))
+	t.Figures["readers"] = t.Figures["present"] / t.Figures["readers"]
+	if m, ok := t.store.(multiGetter); ok {
+		err = errors.Join(err, t.measureFor("multi-absent", t.client(15).multiGet(m, false)))
+		t.Figures["multi-absent"] = multiGetKeys * t.Figures["absent"] / t.Figures["multi-absent"]
+	}
+	return errors.Join(err, t.measureWarm("hot", 8*hotKeys, t.client(6).getAnyHot))
 }
 
 func (t *trial) scans() error {
 	c := t.client(7)
-	if t.wants(rowSeek) {
-		// A seek reads two blocks or more from each run, so this many fill the cache.
-		if err := repeat(min(uint64(cacheSize/(seekLength*t.data.ValueSize)/3), t.data.Keys), c.seekAny); err != nil {
-			return err
-		}
-	}
-	if err := t.measureFor(rowSeek, c.seekAny); err != nil || !t.wants(rowScan) {
+	// A seek reads two blocks or more from each run, so this many fill the cache.
+	seeks := uint64(cacheSize / (seekLength * t.ValueSize) / 3)
+	err := errors.Join(t.measureWarm("seek", seeks, c.seekAny), t.measureFor("empty", c.scanAnyEmpty))
+	if err != nil || !t.wants("scan") {
 		return err
 	}
-	return t.measure(rowScan, func() (uint64, error) { return t.data.Keys, c.scanAll() })
+	return t.measure("scan", 1, func() (uint64, error) { return t.Keys, c.scanAll() })
 }
 
 // mixed runs the rows that change the loaded store.
 func (t *trial) mixed() error {
-	versions := make([]uint8, t.data.Keys) // so that a stale value is a wrong answer
+	if err := t.warmUp(); err != nil {
+		return err
+	}
+	versions := make([]uint8, t.Keys) // so that a stale value is a wrong answer
 	c := t.client(8)
-	logRanks := math.Log(float64(t.data.Keys + 1))
-	step := func() error {
+	logRanks := math.Log(float64(t.Keys + 1))
+	err := t.measureWarm("zipf", 50_000, func() error {
 		draw := c.draw(1 << 53)
 		i := t.data.scattered(zipfRank(draw, logRanks))
 		if draw&1 == 0 {
@@ -103,38 +104,37 @@ func (t *trial) mixed() error {
 		}
 		versions[i]++
 		return c.put(i, versions[i])
+	})
+	if err == nil && t.wants("beside-writer") {
+		err = t.readBesideWriter(versions)
 	}
-	if t.wants(rowMixed) {
-		if err := repeat(min(50_000, t.data.Keys), step); err != nil {
-			return err
-		}
+	if m, ok := t.store.(memoryReporter); ok {
+		t.Figures["stats-memory"] = float64(m.memoryBytes())
 	}
-	if err := t.measureFor(rowMixed, step); err != nil || !t.wants(rowBesideWriter) {
-		return err
-	}
-	return t.readBesideWriter(versions)
+	return errors.Join(err, t.recordMemory("mixed-memory"))
 }
 
 // readBesideWriter measures two readers while a writer runs. The writer rewrites the existing
 // values, so each lookup has only one right answer.
 func (t *trial) readBesideWriter(versions []uint8) error {
+	onAnyKey := func(stream uint64, do func(c *client, i uint64, version uint8) error) operation {
+		c := t.client(stream)
+		return func() error {
+			i := c.draw(t.Keys)
+			return do(c, i, versions[i])
+		}
+	}
+	write, read, readToo := onAnyKey(9, (*client).put), onAnyKey(10, (*client).getPresent), onAnyKey(11, (*client).getPresent)
 	var stop atomic.Bool
 	writerErr := make(chan error)
 	go func() {
 		var err error
-		for c := t.client(9); err == nil && !stop.Load(); {
-			i := c.draw(t.data.Keys)
-			err = c.put(i, versions[i])
+		for err == nil && !stop.Load() {
+			err = write()
 		}
 		writerErr <- err
 	}()
-	reader := func(c *client) operation {
-		return func() error {
-			i := c.draw(t.data.Keys)
-			return c.getPresent(i, versions[i])
-		}
-	}
-	err := t.measureFor(rowBesideWriter, reader(t.client(10)), reader(t.client(11)))
+	err := t.measureFor("beside-writer", read, readToo)
 	stop.Store(true)
 	return errors.Join(err, <-writerErr)
 }

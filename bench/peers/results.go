@@ -1,29 +1,20 @@
 package main
 
-import (
-	"encoding/json"
-	"fmt"
-	"os"
-	"os/exec"
-	"runtime/debug"
-	"slices"
-	"strings"
-)
+import "slices"
 
 type results struct {
-	Machine  string   `json:"machine"`
-	Workload workload `json:"workload"`
-	Columns  columns  `json:"engines"`
+	machine string
+	engines []engine
+	tables  []*table
 }
 
-type columns []*column
-
-// A column holds one engine's results, with an outcome for each round.
-type column struct {
-	Name    string    `json:"name"`
-	Version string    `json:"version"`
-	Reused  bool      `json:"reused,omitempty"` // it comes from an earlier run than the others
-	Rounds  []outcome `json:"turns"`            // -reuse reads files that were saved with this key
+// A table holds the figures of the stages that share its title, under one set of settings.
+type table struct {
+	title    string
+	settings settings
+	workload bool // it is one of the suite's
+	rows     []row
+	outcomes map[string][]outcome // by engine
 }
 
 func newResults(c *config) (*results, error) {
@@ -31,117 +22,48 @@ func newResults(c *config) (*results, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := &results{Machine: machine, Workload: c.workload}
-	for _, first := range c.engines {
-		for e := &first; e != nil; e = e.variant {
-			r.Columns = append(r.Columns, &column{Name: e.name, Version: versionOf(e)})
+	r := &results{machine: machine, engines: c.engines}
+	for _, st := range c.stages {
+		for _, s := range c.sizes {
+			r.addRows(st, s)
 		}
 	}
-	if c.reuseFile != "" {
-		err = r.reuse(c.reuseFile)
-	}
-	return r, err
+	return r, nil
 }
 
-// reuse adds the saved columns that r lacks. If r has none, it becomes the saved run.
-func (r *results) reuse(path string) error {
-	saved, err := readJSON[results](path)
-	if err != nil {
-		return err
+func (r *results) addRows(st stage, s settings) {
+	t := r.table(st.table, s)
+	if t == nil {
+		t = &table{title: st.table, settings: s, workload: st.prepare != nil, outcomes: map[string][]outcome{}}
+		r.tables = append(r.tables, t)
 	}
-	if len(r.Columns) == 0 {
-		*r = saved
-		return nil
-	}
-	if saved.Workload != r.Workload || saved.Machine != r.Machine {
-		return fmt.Errorf("%s has another workload or machine: %+v on %s", path, saved.Workload, saved.Machine)
-	}
-	r.Columns.adopt(saved.Columns)
-	return nil
-}
-
-// adopt adds the saved columns that cs lacks.
-func (cs *columns) adopt(saved columns) {
-	for _, c := range saved {
-		if cs.named(c.Name) == nil {
-			c.Reused = true
-			*cs = append(*cs, c)
+	for _, row := range st.rows {
+		if !slices.Contains(t.rows, row) {
+			t.rows = append(t.rows, row)
 		}
 	}
 }
 
-func versionOf(e *engine) string {
-	if e.version != nil {
-		return e.version()
-	}
-	if info, ok := debug.ReadBuildInfo(); ok {
-		for _, module := range info.Deps {
-			if module.Path == e.module {
-				return module.Version
-			}
-		}
-	}
-	return unknownVersion
-}
-
-const unknownVersion = "of unknown version"
-
-// printedVersion returns what a command prints.
-func printedVersion(name string, args ...string) string {
-	out, err := exec.Command(name, args...).Output()
-	if err != nil {
-		return unknownVersion
-	}
-	return strings.TrimSpace(string(out))
-}
-
-func (r *results) column(name string) *column { return r.Columns.named(name) }
-
-func (cs columns) named(name string) *column {
-	for _, c := range cs {
-		if c.Name == name {
-			return c
+// table returns nil if there is no such table.
+func (r *results) table(title string, s settings) *table {
+	for _, t := range r.tables {
+		if t.title == title && t.settings == s {
+			return t
 		}
 	}
 	return nil
 }
 
-func (r *results) add(outcomes map[string]*outcome) {
-	for name, out := range outcomes {
-		c := r.column(name)
-		c.Rounds = append(c.Rounds, *out)
+func (t *table) add(engine string, out outcome) {
+	if len(out.Figures) > 0 {
+		t.outcomes[engine] = append(t.outcomes[engine], out)
 	}
 }
 
-func (r *results) save(path string) error { return writeJSON(path, r) }
-
-func readJSON[T results | suiteResults](path string) (saved T, err error) {
-	text, err := os.ReadFile(path)
-	if err != nil {
-		return saved, err
-	}
-	if err := json.Unmarshal(text, &saved); err != nil {
-		return saved, fmt.Errorf("%s: %w", path, err)
-	}
-	return saved, nil
-}
-
-// writeJSON does nothing if path is empty.
-func writeJSON[T results | suiteResults](path string, r *T) error {
-	if path == "" {
-		return nil
-	}
-	text, err := json.MarshalIndent(r, "", "\t")
-	if err != nil {
-		return err
-	}
-	return os.WriteFile(path, append(text, '\n'), 0o644)
-}
-
-func (c *column) median(name rowName) (figure float64, ok bool) {
+func (t *table) median(engine string, name rowName) (figure float64, ok bool) {
 	var samples []float64
-	for _, round := range c.Rounds {
-		if sample, ok := round.Figures[name]; ok {
+	for _, out := range t.outcomes[engine] {
+		if sample, ok := out.Figures[name]; ok {
 			samples = append(samples, sample)
 		}
 	}
@@ -153,41 +75,7 @@ func (c *column) median(name rowName) (figure float64, ok bool) {
 	return (samples[(n-1)/2] + samples[n/2]) / 2, true
 }
 
-// A comparison is siftdb's result on one row, relative to the best peer's.
-type comparison struct {
-	best  string  // the best peer's name, or empty if there is nothing to compare
-	ratio float64 // above 1 if siftdb is better
-}
-
-// isPeer reports whether the engine called ours is compared with the one called name.
-// With Bloom filters, siftdb is compared only with engines that have Bloom filters too.
-func isPeer(name, ours string) bool {
-	return !strings.HasPrefix(name, subject) && (ours == ribbonSubject || !strings.HasSuffix(name, "-ribbon"))
-}
-
-func (cs columns) compareWithBest(name string, row row) (c comparison) {
-	ours := cs.named(name)
-	if ours == nil || row.detail {
-		return c
-	}
-	own, ok := ours.median(row.name)
-	if !ok {
-		return c
-	}
-	for _, peer := range cs {
-		theirs, ok := peer.median(row.name)
-		if !ok || !isPeer(peer.Name, name) {
-			continue
-		}
-		ratio := theirs / own
-		if theirs == own { // this includes 0/0, when neither wastes a read
-			ratio = 1
-		} else if row.unit == speedup || row.unit == perSecond {
-			ratio = own / theirs
-		}
-		if c.best == "" || ratio < c.ratio {
-			c.best, c.ratio = peer.Name, ratio
-		}
-	}
-	return c
+// unfinished reports whether any of the engine's runs reached its time limit.
+func (t *table) unfinished(engine string) bool {
+	return slices.ContainsFunc(t.outcomes[engine], func(o outcome) bool { return o.Unfinished })
 }

@@ -8,56 +8,84 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-func exampleResults() *results {
-	rounds := func(all ...figures) (rounds []outcome) {
-		for _, f := range all {
-			rounds = append(rounds, outcome{Figures: f, Runs: []int{2, 0, 1}})
-		}
-		return rounds
+func enginesNamed(names ...string) (named []engine) {
+	for _, name := range names {
+		named = append(named, engine{name: name, version: moduleVersion(name), btree: name == "tree"})
 	}
+	return named
+}
+
+func exampleResults() *results {
 	return &results{
-		Workload: workload{Keys: 3_000_000, ValueSize: 100, Duration: 1e9},
-		Columns: []*column{
-			{Name: subject, Rounds: rounds(
-				figures{rowAbsent: 9000, rowHot: 400, rowMemory: 100 << 20, rowDisk: 111 << 20, rowReaders: 1.9, rowWasted: 0},
-				figures{rowAbsent: 100},
-				figures{rowAbsent: 200})},
-			{Name: "go", Rounds: rounds(figures{rowAbsent: 4000, rowHot: 1199, rowMemory: 150 << 20, rowDisk: 100 << 20, rowWasted: 0})},
-			{Name: "c", Rounds: rounds(figures{rowAbsent: 2000, rowHot: 5000, rowMemory: 50 << 20})},
-		},
+		engines: enginesNamed(subject, "go", "c", "siftdb-ribbon", "c-ribbon", "tree"),
+		tables: []*table{{
+			settings: settings{dataSpec: dataSpec{Keys: 1000, ValueSize: 100}},
+			rows:     comparisonStages[1].rows,
+			outcomes: map[string][]outcome{
+				subject: {
+					{Figures: figures{"absent": 9000, "hot": 400, "memory": 100 << 20, "readers": 1.9, "wasted": 0, "runs": 1}},
+					{Figures: figures{"absent": 100}},
+					{Figures: figures{"absent": 200}},
+				},
+				"go": {{Figures: figures{"absent": 4000, "hot": 1199, "memory": 150 << 20, "wasted": 0, "runs": 3}}},
+				"c":  {{Figures: figures{"absent": 2000, "hot": 5000, "memory": 50 << 20, "readers": 1}}},
+			},
+		}},
 	}
 }
 
 func TestTableComparesMediansWithTheBestPeer(t *testing.T) {
-	table := exampleResults().markdown(rowNames())
+	table := exampleResults().markdown()
 	for _, want := range []string{
-		"| c | Against the best peer |\n|---|---|--:|--:|--:|---|\n",
-		"| Get, absent key | 1s on 3M keys | 200 ns | 4 µs | 2 µs | 10.00× c |\n",
+		"| Work | siftdb | go | c | Against the best LSM |\n|---|--:|--:|--:|--:|\n",
+		"| Get, absent key | 200 ns | 4 µs | 2 µs | 10.00× c |\n",
 		"| 400 ns | 1.2 µs | 5 µs | 2.99× go |\n",
-		"| 100 MiB | 150 MiB | 50 MiB | 0.50× c |\n",
-		"| 111 MiB | 100 MiB | – | 0.90× go |\n",
+		"| 100 MiB | 150 MiB | 50.0 MiB | 0.50× c |\n",
 		"| 0.0000 | 0.0000 | – | 1.00× go |\n",
-		"| 1.90× | – | – |  |\n",
-		"| Full scan, per key | 3M keys | – | – | – |  |\n",
-		"| 3 (L0×2 L2×1) |",
+		"| 1.90× | – | 1.00× | 1.90× c |\n",
+		"| Full scan, per key | – | – | – | – |\n",
+		"| Sorted runs | 1 | 3 | – | – |\n",
 	} {
 		require.Contains(t, table, want)
 	}
 }
 
-func TestSiftdbWithRibbonGetsRatiosAndIsNoPeer(t *testing.T) {
+func TestRibbonFiltersAndBTreesHaveRatiosOfTheirOwn(t *testing.T) {
 	r := exampleResults()
-	r.Columns = append(r.Columns, &column{Name: ribbonSubject, Rounds: []outcome{{Figures: figures{rowAbsent: 100}}}},
-		&column{Name: "c-ribbon", Rounds: []outcome{{Figures: figures{rowAbsent: 1500}}}})
-	require.Contains(t, r.markdown(rowNames()), "| 200 ns | 4 µs | 2 µs | 100 ns | 1.5 µs | 10.00× c | 15.00× c-ribbon |\n")
+	for name, absent := range map[string]float64{"siftdb-ribbon": 100, "c-ribbon": 1500, "tree": 800} {
+		r.tables[0].add(name, outcome{Figures: figures{"absent": absent}})
+	}
+	require.Contains(t, r.markdown(), "| 2 µs | 100 ns | 1.5 µs | 800 ns | 10.00× c | 15.00× c-ribbon | 4.00× tree |\n")
+}
+
+func TestSuiteComparesOnlyEqualWork(t *testing.T) {
+	run := func(throughput, written float64, unfinished bool) []outcome {
+		return []outcome{{figures{"throughput": throughput, "bytes-written": written * (1 << 20)}, unfinished}}
+	}
+	r := results{engines: enginesNamed(subject, "a", "b")}
+	add := func(title string, keys uint64, ours, a, b []outcome) {
+		outcomes := map[string][]outcome{subject: ours, "a": a, "b": b}
+		r.tables = append(r.tables, &table{title, settings{dataSpec: dataSpec{Keys: keys}}, true, suiteStages[0].rows, outcomes})
+	}
+	add("Queue", 1000, run(300e3, 4, false), run(100e3, 6, false), run(50e3, 2, false))
+	add("Queue", 10000, run(90e3, 40, false), run(20e3, 80, false), run(1e3, 1, true))
+	add("Index", 1000, run(1e3, 1, true), run(2e3, 5, false), nil)
+	for _, want := range []string{
+		"| 1,000 operations/s | 90.0 | 20.0 | 1.00† | 4.50× a |\n",
+		"| Queue | 1,000 | 300 (3.00× a) | – (–) | 4.00 MiB (0.50× b) | – (–) | – (–) | – |\n",
+		"| Queue | 10,000 | 90.0 (4.50× a) | – (–) | 40.0 MiB (2.00× a‡) | – (–) | – (–) | 3.34× |\n",
+		"| Index | 1,000 | 1.00† (0.50× a†) | – (–) | 1.00 MiB† (–) |",
+	} {
+		require.Contains(t, r.markdown(), want)
+	}
 }
 
 func TestPlotNamesEachRatio(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "ratios.svg")
-	require.NoError(t, exampleResults().plot(rowNames(), path))
+	require.NoError(t, exampleResults().plot(path))
 	svg, err := os.ReadFile(path)
 	require.NoError(t, err)
 	require.Contains(t, string(svg), "Get, absent key: 10.00×")
-	require.Contains(t, string(svg), "Peak memory: 0.50×")
+	require.Contains(t, string(svg), "Peak memory of reading: 0.50×")
 	require.NotContains(t, string(svg), "Full scan")
 }

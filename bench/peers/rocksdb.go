@@ -2,14 +2,14 @@
 
 package main
 
-// #cgo LDFLAGS: -lrocksdb
+// #cgo pkg-config: rocksdb
 // #include "rocksdb.h"
 import "C"
 
 import (
 	"errors"
 	"fmt"
-	"strconv"
+	"os"
 	"strings"
 	"time"
 	"unsafe"
@@ -20,23 +20,25 @@ import (
 const ribbonAsBloomBits = 15
 
 func init() {
-	for _, name := range []string{"rocksdb", "rocksdb-ribbon"} {
-		ribbon := name != "rocksdb"
-		engines = append(engines, engine{
-			name:         name,
-			version:      rocksdbVersion,
-			open:         func(s setup) (store, error) { return openRocksdb(s, ribbon) },
-			unsynced:     []durability{written},
-			features:     []feature{rangeDeletion, expiry},
-			showsExpired: true,
-			ribbon:       ribbon,
-		})
+	for _, e := range []engine{{name: "rocksdb"}, {name: "rocksdb-ribbon", only: filterStages}} {
+		e.open = func(s setup) (store, error) { return openRocksdb(s, e.name == "rocksdb-ribbon") }
+		e.version = rocksdbVersion
+		e.unsynced = []durability{buffered, written}
+		e.crossing = timeCrossing
+		e.showsExpired = true
+		engines = append(engines, e)
 	}
 }
 
-// rocksdbVersion asks Debian's package manager, since the C interface does not report the version.
+// rocksdbVersion takes the version from the name of the library that is loaded, since the C interface
+// does not report it.
 func rocksdbVersion() string {
-	return printedVersion("dpkg-query", "--show", "--showformat=${Version}", "librocksdb-dev")
+	mappings, err := os.ReadFile("/proc/self/maps")
+	_, rest, found := strings.Cut(string(mappings), "librocksdb.so.")
+	if err != nil || !found {
+		return unknownVersion
+	}
+	return strings.Fields(rest)[0]
 }
 
 type rocksdbStore struct {
@@ -46,15 +48,17 @@ type rocksdbStore struct {
 	read, bulk, bounded *C.rocksdb_readoptions_t
 	write               *C.rocksdb_writeoptions_t
 	batch               *C.rocksdb_writebatch_t
-	end                 *C.prefix_end
+	end                 *C.bound
 }
+
+var _ lsmStore = new(rocksdbStore)
 
 func openRocksdb(s setup, ribbon bool) (store, error) {
 	var cache *C.rocksdb_cache_t
 	if sibling, ok := s.sibling.(*rocksdbStore); ok {
 		cache = sibling.cache
 	} else {
-		cache = C.rocksdb_cache_create_lru(cacheSize) // filters and indexes are kept outside it
+		cache = C.rocksdb_cache_create_hyper_clock(C.size_t(s.cache()), 0) // filters and indexes are kept outside it
 	}
 	table := C.rocksdb_block_based_options_create()
 	defer C.rocksdb_block_based_options_destroy(table)
@@ -74,15 +78,20 @@ func openRocksdb(s setup, ribbon bool) (store, error) {
 	C.rocksdb_options_set_target_file_size_base(opts, C.uint64_t(s.scaled(64<<20)))
 	C.rocksdb_options_set_max_bytes_for_level_base(opts, C.uint64_t(s.scaled(256<<20)))
 	C.rocksdb_options_set_compression(opts, C.rocksdb_snappy_compression)
-	C.rocksdb_options_set_level_compaction_dynamic_level_bytes(opts, 1)
-	if s.largeValues > 0 {
+	switch s.durability {
+	case buffered: // the log is written out whenever its buffer is full
+		C.rocksdb_options_set_manual_wal_flush(opts, 1)
+	case synced:
+		C.rocksdb_options_set_recycle_log_file_num(opts, 2)
+	}
+	if s.separates {
 		C.rocksdb_options_set_enable_blob_files(opts, 1)
 		C.rocksdb_options_set_min_blob_size(opts, largeValueSize)
 		C.rocksdb_options_set_blob_compression_type(opts, C.rocksdb_snappy_compression)
 		C.rocksdb_options_set_blob_cache(opts, cache)
 		C.rocksdb_options_set_enable_blob_gc(opts, 1)
 		// RocksDB's sizes count only the tables, so they shrink by what the values no longer add.
-		flushed := max(s.memtable/int64(s.largeValues)*32, 4096)
+		flushed := max(s.memtable/int64(s.data.ValueSize)*32, 4096)
 		C.rocksdb_options_set_target_file_size_base(opts, C.uint64_t(4*flushed))
 		C.rocksdb_options_set_max_bytes_for_level_base(opts, C.uint64_t(16*flushed))
 	}
@@ -112,7 +121,7 @@ func openRocksdb(s setup, ribbon bool) (store, error) {
 		bulk:      C.rocksdb_readoptions_create(),
 		write:     C.rocksdb_writeoptions_create(),
 		batch:     C.rocksdb_writebatch_create(),
-		end:       (*C.prefix_end)(C.calloc(1, C.sizeof_prefix_end)),
+		end:       (*C.bound)(C.calloc(1, C.sizeof_bound)),
 	}
 	C.rocksdb_readoptions_set_fill_cache(r.bulk, 0)
 	if s.durability == synced {
@@ -150,24 +159,29 @@ func (r *rocksdbStore) getterWith(opts *C.rocksdb_readoptions_t) getFunc {
 	}
 }
 
-func (r *rocksdbStore) scan(from []byte, visit func(key, value []byte) bool) error {
+func (r *rocksdbStore) scan(start, end []byte, visit func(key, value []byte) bool) error {
 	opts := r.read
-	if from == nil {
+	switch {
+	case end != nil:
+		opts = r.bounded
+		C.set_bound(opts, r.end, chars(end), size(end))
+	case start == nil:
 		opts = r.bulk
 	}
-	return rocksdbScan(C.rocksdb_create_iterator(r.db, opts), from, visit)
-}
-
-func (r *rocksdbStore) scanPrefix(prefix []byte, visit func(key, value []byte) bool) error {
-	return rocksdbScan(C.prefix_iterator(r.db, r.bounded, r.end, chars(prefix), size(prefix)), prefix, visit)
-}
-
-func rocksdbScan(it *C.rocksdb_iterator_t, from []byte, visit func(key, value []byte) bool) error {
-	p := C.seek(it, chars(from), size(from))
+	it := C.rocksdb_create_iterator(r.db, opts)
+	p := C.seek(it, chars(start), size(start))
 	for p.key != nil && visit(borrow(p.key, p.key_size), borrow(p.value, p.value_size)) {
 		p = C.next(it)
 	}
 	return rocksdbError(C.finish(it))
+}
+
+func (r *rocksdbStore) countKeys() (uint64, error) {
+	opts := C.rocksdb_readoptions_create()
+	defer C.rocksdb_readoptions_destroy(opts)
+	C.rocksdb_readoptions_set_allow_unprepared_value(opts, 1)
+	it := C.rocksdb_create_iterator(r.db, opts)
+	return uint64(C.count_keys(it)), rocksdbError(C.finish(it))
 }
 
 func (r *rocksdbStore) put(key, value []byte) error {
@@ -195,34 +209,18 @@ func (r *rocksdbStore) putBatch(keys, values [][]byte) error {
 	return rocksdbError(failure)
 }
 
-func (r *rocksdbStore) settle() error {
-	opts := C.rocksdb_flushoptions_create() // waits by default
-	defer C.rocksdb_flushoptions_destroy(opts)
-	var failure *C.char
-	C.rocksdb_flush(r.db, opts, &failure) //nolint:gocritic // the finding is in the pointer check that cgo generates
-	if failure != nil {
-		return rocksdbError(failure)
-	}
-	return waitUntilIdle(func() (bool, error) {
-		pending, pendingErr := r.property("rocksdb.compaction-pending")
-		running, runningErr := r.property("rocksdb.num-running-compactions")
-		return pending+running > 0, errors.Join(pendingErr, runningErr)
-	})
-}
+func (r *rocksdbStore) settle() error { return rocksdbError(C.settle(r.db)) }
 
-func (r *rocksdbStore) runs() ([]int, error) {
-	tables := make([]int, 7)
-	for level := range tables {
-		var err error
-		if tables[level], err = r.property("rocksdb.num-files-at-level" + strconv.Itoa(level)); err != nil {
-			return nil, err
-		}
+func (r *rocksdbStore) runs() (int, error) {
+	tables, err := tablesByLevel("rocksdb", r.property)
+	if err != nil {
+		return 0, err
 	}
 	return runsOfTables(tables), nil
 }
 
 func (r *rocksdbStore) filterBytes() (size uint64, err error) {
-	text, err := r.textProperty("rocksdb.aggregated-table-properties")
+	text, err := r.property("rocksdb.aggregated-table-properties")
 	if err != nil {
 		return 0, err
 	}
@@ -231,15 +229,7 @@ func (r *rocksdbStore) filterBytes() (size uint64, err error) {
 	return size, err
 }
 
-func (r *rocksdbStore) property(name string) (int, error) {
-	text, err := r.textProperty(name)
-	if err != nil {
-		return 0, err
-	}
-	return strconv.Atoi(text)
-}
-
-func (r *rocksdbStore) textProperty(name string) (string, error) {
+func (r *rocksdbStore) property(name string) (string, error) {
 	cName := C.CString(name)
 	defer C.free(unsafe.Pointer(cName))
 	text := C.rocksdb_property_value(r.db, cName)
@@ -273,9 +263,3 @@ func rocksdbError(message *C.char) error {
 	defer C.rocksdb_free(unsafe.Pointer(message))
 	return errors.New(C.GoString(message))
 }
-
-func chars(b []byte) *C.char { return (*C.char)(unsafe.Pointer(unsafe.SliceData(b))) }
-
-func size(b []byte) C.size_t { return C.size_t(len(b)) }
-
-func borrow(p *C.char, n C.size_t) []byte { return unsafe.Slice((*byte)(unsafe.Pointer(p)), n) }

@@ -1,4 +1,5 @@
-// Each function here combines the calls of one operation, so that the operation costs one cgo call.
+// These functions return their results by value, since a pointer to a Go variable would cost an
+// allocation and a check.
 
 #include <stdlib.h>
 #include <string.h>
@@ -6,21 +7,15 @@
 
 typedef struct {
 	size_t size;
-	int found;
+	unsigned char found;
 	char *err;
 } lookup;
 
-// get copies the value to buf if it fits: that costs less than a second cgo call to unpin it.
+// get copies the value to buf if it fits.
 static inline lookup get(rocksdb_t *db, rocksdb_readoptions_t *opts, const char *key, size_t key_size,
 		char *buf, size_t buf_size) {
 	lookup l = {0};
-	rocksdb_pinnableslice_t *pin = rocksdb_get_pinned(db, opts, key, key_size, &l.err);
-	if (pin) {
-		const char *value = rocksdb_pinnableslice_value(pin, &l.size);
-		if (l.size <= buf_size) memcpy(buf, value, l.size);
-		l.found = 1;
-		rocksdb_pinnableslice_destroy(pin);
-	}
+	rocksdb_get_into_buffer(db, opts, key, key_size, buf, buf_size, &l.size, &l.found, &l.err);
 	return l;
 }
 
@@ -46,19 +41,23 @@ static inline char *delete_range(rocksdb_t *db, rocksdb_writeoptions_t *opts, ro
 	return err;
 }
 
-// A prefix_end holds an iterator's upper bound. RocksDB does not copy it, so it cannot be Go's memory.
+static inline char *settle(rocksdb_t *db) {
+	char *err = NULL;
+	rocksdb_wait_for_compact_options_t *opts = rocksdb_wait_for_compact_options_create();
+	rocksdb_wait_for_compact_options_set_flush(opts, 1);
+	rocksdb_wait_for_compact(db, opts, &err);
+	rocksdb_wait_for_compact_options_destroy(opts);
+	return err;
+}
+
+// A bound holds the end of an iterator. RocksDB does not copy it, so it cannot be Go's memory.
 typedef struct {
 	char *key;
-} prefix_end;
+} bound;
 
-// prefix_iterator needs a prefix whose last byte is not 0xff.
-static inline rocksdb_iterator_t *prefix_iterator(rocksdb_t *db, rocksdb_readoptions_t *opts, prefix_end *end,
-		const char *prefix, size_t size) {
-	end->key = realloc(end->key, size);
-	memcpy(end->key, prefix, size);
-	end->key[size - 1]++;
+static inline void set_bound(rocksdb_readoptions_t *opts, bound *end, const char *key, size_t size) {
+	end->key = memcpy(realloc(end->key, size), key, size);
 	rocksdb_readoptions_set_iterate_upper_bound(opts, end->key, size);
-	return rocksdb_create_iterator(db, opts);
 }
 
 // A pair's key is NULL past the end.
@@ -85,6 +84,12 @@ static inline pair seek(rocksdb_iterator_t *it, const char *key, size_t key_size
 static inline pair next(rocksdb_iterator_t *it) {
 	rocksdb_iter_next(it);
 	return current(it);
+}
+
+static inline size_t count_keys(rocksdb_iterator_t *it) {
+	size_t count = 0;
+	for (rocksdb_iter_seek_to_first(it); rocksdb_iter_valid(it); rocksdb_iter_next(it)) count++;
+	return count;
 }
 
 static inline char *finish(rocksdb_iterator_t *it) {

@@ -3,28 +3,28 @@ package main
 import (
 	"context"
 	"errors"
+	"os/exec"
+	"strings"
 	"time"
 
 	"github.com/siftdb/siftdb"
 )
 
-func siftdbEngine(name string, kind siftdb.FilterKind) engine {
-	e := engine{
-		name:    name,
-		version: func() string { return printedVersion("git", "describe", "--always", "--dirty") },
-		open: func(s setup) (store, error) {
-			return openSiftdb(s, &siftdb.FilterOptions{BitsPerKey: bitsPerKey, Kind: kind})
-		},
-		unsynced: []durability{buffered, written},
-		features: []feature{rangeDeletion, expiry},
-		ribbon:   kind == siftdb.Ribbon,
-	}
-	if !e.ribbon {
-		e.variant = &engine{
-			name:    name + "-no-filter",
-			version: e.version,
-			open:    func(s setup) (store, error) { return openSiftdb(s, &siftdb.FilterOptions{Disabled: true}) },
+var siftdbEngines = []engine{
+	siftdbEngine(engine{name: subject}, siftdb.FilterOptions{BitsPerKey: bitsPerKey}),
+	siftdbEngine(engine{name: subject + "-ribbon", only: filterStages}, siftdb.FilterOptions{BitsPerKey: bitsPerKey, Kind: siftdb.Ribbon}),
+	siftdbEngine(engine{name: subject + "-no-filter", only: []string{"reads", "device"}, storeOf: subject}, siftdb.FilterOptions{Disabled: true}),
+}
+
+func siftdbEngine(e engine, filter siftdb.FilterOptions) engine {
+	e.unsynced = []durability{buffered, written}
+	e.open = func(s setup) (store, error) { return openSiftdb(s, filter) }
+	e.version = func() string {
+		out, err := exec.Command("git", "describe", "--always", "--dirty").Output()
+		if err != nil {
+			return unknownVersion
 		}
+		return strings.TrimSpace(string(out))
 	}
 	return e
 }
@@ -33,27 +33,27 @@ type siftdbStore struct {
 	*siftdb.DB
 	cache *siftdb.Cache // nil if the process has only one store
 	batch *siftdb.Batch
-	end   *[]byte // for scanPrefix
 }
 
-func openSiftdb(s setup, filter *siftdb.FilterOptions) (store, error) {
+func openSiftdb(s setup, filter siftdb.FilterOptions) (store, error) {
 	modes := map[durability]siftdb.Durability{buffered: siftdb.Buffered, written: siftdb.Written, synced: siftdb.Synced}
 	var cache *siftdb.Cache
 	if sibling, ok := s.sibling.(siftdbStore); ok {
 		cache = sibling.cache
 	} else if s.stores > 1 {
-		cache = siftdb.NewCache(cacheSize)
+		cache = siftdb.NewCache(s.cache())
 	}
 	db, err := siftdb.Open(s.dir, &siftdb.Options{
 		Durability:   modes[s.durability],
 		MemtableSize: s.memtable,
-		CacheSize:    cacheSize,
+		CacheSize:    s.cache(),
 		Cache:        cache,
 		Compression:  siftdb.Snappy,
-		Filter:       filter,
+		Filter:       &filter,
+		ReadOnly:     filter.Disabled, // so that the tables keep their filters
 		MaxOpenFiles: maxOpenFiles,
 	})
-	return siftdbStore{db, cache, new(siftdb.Batch), new([]byte)}, err
+	return siftdbStore{db, cache, new(siftdb.Batch)}, err
 }
 
 func (s siftdbStore) getter() getFunc { return siftdbGetter(s.AppendValue) }
@@ -81,24 +81,9 @@ func siftdbGetter(appendValue func(dst, key []byte) ([]byte, error)) getFunc {
 	}
 }
 
-func (s siftdbStore) scan(from []byte, visit func(key, value []byte) bool) error {
-	return s.scanWithin(siftdb.Range{}, from, visit)
-}
-
-func (s siftdbStore) scanPrefix(prefix []byte, visit func(key, value []byte) bool) error {
-	*s.end = prefixEnd(*s.end, prefix)
-	return s.scanWithin(siftdb.Range{Start: prefix, End: *s.end}, prefix, visit)
-}
-
-func (s siftdbStore) scanWithin(bounds siftdb.Range, from []byte, visit func(key, value []byte) bool) error {
-	it := s.NewIterator(bounds)
-	var ok bool
-	if len(from) == 0 {
-		ok = it.First()
-	} else {
-		ok = it.SeekGE(from)
-	}
-	for ok && visit(it.Key(), it.Value()) {
+func (s siftdbStore) scan(start, end []byte, visit func(key, value []byte) bool) error {
+	it := s.NewIterator(siftdb.Range{Start: start, End: end})
+	for ok := it.First(); ok && visit(it.Key(), it.Value()); {
 		ok = it.Next()
 	}
 	return it.Close()
@@ -141,11 +126,9 @@ func (s siftdbStore) settle() error {
 	return s.Settle(context.Background())
 }
 
-func (s siftdbStore) runs() ([]int, error) {
-	var runs []int
-	for _, level := range s.Stats().Levels { // top first, without the empty ones
-		runs = append(runs, make([]int, level.Level-len(runs))...)
-		runs = append(runs, level.Runs)
+func (s siftdbStore) runs() (runs int, err error) {
+	for _, level := range s.Stats().Levels {
+		runs += level.Runs
 	}
 	return runs, nil
 }

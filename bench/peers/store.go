@@ -1,10 +1,10 @@
 package main
 
 import (
+	"bytes"
 	"errors"
+	"strconv"
 	"time"
-
-	"github.com/siftdb/siftdb"
 )
 
 // Every engine gets these settings. The suite has a smaller memtable.
@@ -26,20 +26,32 @@ const (
 // A setup is what an engine needs to know to open a store.
 type setup struct {
 	dir        string
-	durability durability
-	readsOnly  bool // no memtable will fill
-	// metadataBytes estimates the filters and indexes. An engine that keeps them in its block cache
-	// gets this much more of it.
-	metadataBytes int64
-	memtable      int64
+	data       *dataset
+	durability durability // an engine that lacks the mode takes the nearest
+	memtable   int64
 
 	stores  int64 // how many stores the process opens; together they get one store's cache
 	sibling store // an open store of the same engine, whose cache this one shares if it can
 
-	largeValues int           // unless 0, the values' size, and the engine separates them from their keys if it can
+	loads       bool          // it gets each key once, in the order of the load
+	readsOnly   bool          // no memtable will fill
+	cachesAll   bool          // its cache is as large as a B-tree of the data
+	separates   bool          // it keeps values apart from their keys, if it can
 	deletesMost bool          // nearly every key is deleted soon after it is written
 	ttl         time.Duration // for an engine that has one TTL for the whole store; zero is none
 }
+
+// cache returns the bytes of cache for data blocks. Keys that come in random order leave the pages of a
+// B-tree two thirds full.
+func (s setup) cache() int64 {
+	if s.cachesAll {
+		return max(cacheSize, s.data.rawBytes()*3/2)
+	}
+	return cacheSize
+}
+
+// appends reports whether each key that is written comes after all others.
+func (s setup) appends() bool { return s.loads && s.data.Order == orderSorted }
 
 // scaled shrinks one of an engine's default sizes in proportion to the memtable, so that the tree
 // keeps its shape.
@@ -53,22 +65,36 @@ type getFunc func(key []byte, visit func(value []byte)) (found bool, err error)
 type store interface {
 	// getter returns a lookup for the use of one goroutine.
 	getter() getFunc
-	// scan passes pairs to visit in key order, until visit returns false. A pair is valid only during
-	// that call. If from is nil the whole store is scanned, and the engine may bypass its cache.
-	scan(from []byte, visit func(key, value []byte) bool) error
-	// scanPrefix is scan for the keys that start with prefix, which it tells the engine.
-	scanPrefix(prefix []byte, visit func(key, value []byte) bool) error
-	// snapshot returns a lookup that sees the store as it is now, until release is called.
-	snapshot() (get getFunc, release func() error, err error)
+	// scan passes the pairs from start up to end to visit, in key order, until visit returns false. A
+	// pair is valid only during that call. A nil end is open. If start is nil the whole store is scanned,
+	// and the engine may bypass its cache. One goroutine scans at a time.
+	scan(start, end []byte, visit func(key, value []byte) bool) error
 	put(key, value []byte) error
-	delete(key []byte) error
 	// putBatch is called by one goroutine at a time.
 	putBatch(keys, values [][]byte) error
 	// settle flushes the memtable, if the engine has a call for that, and waits for compaction to finish.
 	settle() error
-	// runs counts the sorted runs of each level.
-	runs() ([]int, error)
+	// runs counts the sorted runs.
+	runs() (int, error)
 	Close() error
+}
+
+// unlevelled has the methods of a store that never compacts.
+type unlevelled struct{}
+
+func (unlevelled) settle() error { return nil }
+
+func (unlevelled) runs() (int, error) { return 1, nil }
+
+// errUnsupported ends a stage that needs something that the engine lacks. It then has no figures.
+var errUnsupported = errors.New("the engine cannot run the stage")
+
+// An lsmStore has the calls that only the suite uses.
+type lsmStore interface {
+	store
+	// snapshot returns a lookup that sees the store as it is now, until release is called.
+	snapshot() (get getFunc, release func() error, err error)
+	delete(key []byte) error
 }
 
 // A rangeDeleter is a store that deletes the keys from start up to end with one write.
@@ -79,45 +105,14 @@ type expirer interface {
 	putUntil(key, value []byte, deadline time.Time) error
 }
 
-// A feature is something that only some engines have.
-type feature string
-
-const (
-	rangeDeletion feature = "range deletion"
-	expiry        feature = "expiry"
-)
+// A writeGrouper is a store that shares a commit among writers only if it is told to.
+type writeGrouper interface{ groupWrites(writers int) }
 
 // A memoryReporter is a store that knows how much memory it holds.
 type memoryReporter interface{ memoryBytes() uint64 }
 
 // A filterReporter is a store that knows the size of its tables' filters.
 type filterReporter interface{ filterBytes() (uint64, error) }
-
-type engine struct {
-	name    string
-	module  string        // the Go module whose version is reported
-	version func() string // for an engine that is not a module
-	open    func(setup) (store, error)
-	// unsynced lists the engine's modes that are weaker than synced, weakest first.
-	unsynced []durability
-	mapped   bool // it maps its files, so its reads cannot be counted
-	// ribbon says that it is an engine set up with Ribbon filters. The suite leaves it out.
-	ribbon   bool
-	features []feature
-	// showsExpired says that a lookup may find an expired key, until compaction has dropped it.
-	showsExpired bool
-	// variant is a second way to look up keys. It gets a copy of the loaded store and its own column.
-	variant *engine
-}
-
-// subject is the engine that the others are compared with. Its other setups, whose names start
-// with its own, are not peers.
-const (
-	subject       = "siftdb"
-	ribbonSubject = subject + "-ribbon"
-)
-
-var engines = []engine{siftdbEngine(subject, siftdb.Bloom), siftdbEngine(ribbonSubject, siftdb.Ribbon), pebbleEngine, badgerEngine, goleveldbEngine}
 
 // waitUntilIdle polls an engine that has no call to wait for compaction. It needs three idle
 // answers in a row, because a single one may fall between two compactions.
@@ -139,22 +134,30 @@ func waitUntilIdle(busy func() (bool, error)) error {
 	return nil
 }
 
-// prefixEnd returns the first key after all that start with prefix, whose last byte is not 0xff.
-func prefixEnd(buf, prefix []byte) []byte {
-	buf = append(buf[:0], prefix...)
-	buf[len(buf)-1]++
-	return buf
-}
+// isBefore reports whether a key comes before the end of a scan.
+func isBefore(key, end []byte) bool { return end == nil || bytes.Compare(key, end) < 0 }
 
-// runsOfTables converts the number of tables in each level to the number of sorted runs. It assumes
-// that tables overlap only in level 0.
-func runsOfTables(tables []int) []int {
-	runs := make([]int, len(tables))
-	for level, count := range tables {
-		if level > 0 {
-			count = min(count, 1)
-		}
-		runs[level] = count
+// runsOfTables counts the sorted runs, given the number of tables in each level. It assumes that tables
+// overlap only in level 0.
+func runsOfTables(tables []int) int {
+	runs := tables[0]
+	for _, count := range tables[1:] {
+		runs += min(count, 1)
 	}
 	return runs
+}
+
+// tablesByLevel reads the number of tables in each level from the properties of LevelDB or RocksDB.
+func tablesByLevel(family string, property func(name string) (string, error)) ([]int, error) {
+	tables := make([]int, 7)
+	for level := range tables {
+		text, err := property(family + ".num-files-at-level" + strconv.Itoa(level))
+		if err != nil {
+			return nil, err
+		}
+		if tables[level], err = strconv.Atoi(text); err != nil {
+			return nil, err
+		}
+	}
+	return tables, nil
 }

@@ -1,158 +1,99 @@
 package main
 
 import (
-	"context"
+	"cmp"
 	"errors"
-	"flag"
 	"fmt"
-	"io"
-	"os"
-	"path/filepath"
-	"slices"
-	"strconv"
-	"strings"
 	"time"
+
+	"github.com/HdrHistogram/hdrhistogram-go"
 )
 
-// A suiteJob is one workload at one size. Two runs are comparable if their jobs are equal.
-type suiteJob struct {
-	Workload string        `json:"workload"`
-	Size     uint64        `json:"size"`
-	Memtable int64         `json:"memtable_bytes"`
-	Limit    time.Duration `json:"limit_ns"`
-	Quiet    time.Duration `json:"quiet_ns"`
+// quietLimit is how long a store may go on writing after the last operation.
+const quietLimit = time.Minute
+
+var errTimeLimit = errors.New("the time limit was reached")
+
+// A plan is a workload whose stores are ready.
+type plan struct {
+	// run does the work that is measured, by calling repeat.
+	run func() error
+	// check compares what the stores hold with what the operations so far should have left.
+	check func() error
 }
 
-type suiteResults struct {
-	Machine string       `json:"machine"`
-	Cases   []*suiteCase `json:"cases"`
-}
-
-// A suiteCase holds a job's results on each engine that can run it.
-type suiteCase struct {
-	suiteJob
-	Columns columns `json:"engines"`
-}
-
-func runSuite(ctx context.Context, args []string, out, progress io.Writer) error {
-	c, jobs, err := parseSuiteFlags(args)
+func (t *trial) runWorkload(prepare func(*trial) (plan, error)) error {
+	// The histogram has a fixed size, which leaves the peak memory to the engine. With two digits it
+	// errs by less than 1%.
+	t.latencies = hdrhistogram.New(1, int64(24*time.Hour), 2)
+	p, err := prepare(t)
 	if err != nil {
 		return err
 	}
-	r, err := newSuiteResults(c, jobs)
+	finish, err := t.startProfiles(fmt.Sprint(t.Keys))
 	if err != nil {
 		return err
 	}
-	if err := writeJSON(c.jsonFile, r); err != nil {
+	if err = p.run(); err == nil {
+		err = t.waitUntilQuiet()
+	}
+	if errors.Is(err, errTimeLimit) {
+		t.Unfinished, err = true, nil
+	}
+	t.Figures["operations"] = float64(t.latencies.TotalCount())
+	t.Figures["throughput"] = t.Figures["operations"] / t.elapsed.Seconds()
+	t.Figures["p99.9"] = float64(t.latencies.ValueAtPercentile(99.9))
+	if err := errors.Join(err, finish(), t.recordMemory("memory"), t.recordBytes()); err != nil {
 		return err
 	}
-	for round := range c.rounds {
-		for _, sc := range r.Cases {
-			for i := range c.engines {
-				col := sc.Columns.named(c.engines[(round+i)%len(c.engines)].name)
-				if col == nil {
-					continue
-				}
-				start := time.Now()
-				name := fmt.Sprintf("%s, %s at %d", col.Name, sc.Workload, sc.Size)
-				result, err := sc.spawn(ctx, c, col.Name)
-				if err != nil {
-					return fmt.Errorf("%s: %w", name, err)
-				}
-				fmt.Fprintf(progress, "round %d of %d: %s took %.1f s, and %.1f s of CPU time\n",
-					round+1, c.rounds, name, time.Since(start).Seconds(), result.CPUTime.Seconds())
-				col.Rounds = append(col.Rounds, result)
-				if err := writeJSON(c.jsonFile, r); err != nil {
-					return err
-				}
-			}
-		}
-	}
-	_, err = io.WriteString(out, r.markdown())
-	return err
+	return p.check() // last, since its scan would add to the peak memory
 }
 
-func (j suiteJob) spawn(ctx context.Context, c *commonFlags, engine string) (outcome, error) {
-	dir, err := os.MkdirTemp(c.dir, "peers-")
-	if err != nil {
-		return outcome{}, err
+// repeat times count operations, which it numbers from zero. It returns errTimeLimit if some are left
+// when the limit has passed.
+func (t *trial) repeat(count uint64, limit time.Duration, op func(n uint64) error) error {
+	stop := t.startClock(1)
+	defer func() { t.elapsed += stop() }()
+	var elapsed time.Duration
+	start := time.Now()
+	for n := range count {
+		if elapsed > limit {
+			return errTimeLimit
+		}
+		err := op(n)
+		now := time.Since(start)
+		err = cmp.Or(err, t.latencies.RecordValue(int64(now-elapsed)))
+		elapsed = now
+		if err != nil {
+			return err
+		}
 	}
-	defer os.RemoveAll(dir)
-	return spawn(ctx, job{Engine: engine, Dir: filepath.Join(dir, engine), Profiles: c.profiles, Suite: &j})
+	return nil
 }
 
-func newSuiteResults(c *commonFlags, jobs []suiteJob) (*suiteResults, error) {
-	machine, err := describeMachine()
-	if err != nil {
-		return nil, err
-	}
-	r := &suiteResults{Machine: machine}
-	for _, j := range jobs {
-		r.Cases = append(r.Cases, &suiteCase{suiteJob: j})
-	}
-	for _, e := range c.engines {
-		version := versionOf(&e)
-		for _, sc := range r.Cases {
-			if findWorkload(sc.Workload).runsOn(e) {
-				sc.Columns = append(sc.Columns, &column{Name: e.name, Version: version})
-			}
-		}
-	}
-	if c.reuseFile == "" {
-		return r, nil
-	}
-	saved, err := readJSON[suiteResults](c.reuseFile)
-	if err != nil || len(c.engines) == 0 {
-		return &saved, err
-	}
-	for _, sc := range r.Cases {
-		i := slices.IndexFunc(saved.Cases, func(other *suiteCase) bool { return other.suiteJob == sc.suiteJob })
-		if i < 0 || saved.Machine != machine {
-			return nil, fmt.Errorf("%s has no run of %+v on this machine", c.reuseFile, sc.suiteJob)
-		}
-		sc.Columns.adopt(saved.Cases[i].Columns)
-	}
-	return r, nil
+// repeating returns the run of a workload that has only one loop.
+func (t *trial) repeating(count uint64, op func(n uint64) error) func() error {
+	return func() error { return t.repeat(count, t.Limit, op) }
 }
 
-func parseSuiteFlags(args []string) (*commonFlags, []suiteJob, error) {
-	c := new(commonFlags)
-	var base suiteJob
-	flags := flag.NewFlagSet("peers suite", flag.ExitOnError)
-	names := flags.String("workloads", strings.Join(workloadNames(), ","), "workloads to run, with commas between")
-	sizes := flags.String("sizes", "25000,250000", "sizes to run each workload at, in keys, with commas between")
-	flags.DurationVar(&base.Limit, "limit", 0, "stop a run's operations after this long (default 100µs for each key, and at least 5s)")
-	flags.DurationVar(&base.Quiet, "quiet", 2*time.Second, "how long a store must write nothing before its space is measured")
-	flags.Int64Var(&base.Memtable, "memtable", 1<<20, "`bytes` in a memtable; the sizes of levels follow it")
-	if err := c.parse(flags, args, 1); err != nil {
-		return nil, nil, err
-	}
-	switch {
-	case base.Limit < 0 || base.Quiet < 0:
-		return nil, nil, errors.New("-limit and -quiet must not be negative")
-	case base.Memtable < 64<<10 || base.Memtable > 1<<30:
-		return nil, nil, errors.New("-memtable must be from 65536 to 1073741824")
-	}
-	var jobs []suiteJob
-	for _, name := range splitList(*names) {
-		if findWorkload(name) == nil {
-			return nil, nil, fmt.Errorf("no workload is named %q; there are %v", name, workloadNames())
+// waitUntilQuiet waits until the process has written and freed nothing for t.Quiet. It asks the engine
+// nothing, so one rule holds for all, and no engine is prompted to do work that it would not do alone.
+func (t *trial) waitUntilQuiet() error {
+	var lastWritten float64
+	var lastSize int64
+	start := time.Now()
+	for changed := start; time.Since(changed) < t.Quiet; time.Sleep(t.Quiet / 20) {
+		written, writtenErr := bytesWritten()
+		size, err := folderSize(t.Dir)
+		if err := errors.Join(writtenErr, err); err != nil {
+			return err
 		}
-		for _, text := range splitList(*sizes) {
-			size, err := strconv.ParseUint(text, 10, 64)
-			if err != nil || size < 500 || size > 1e8 {
-				return nil, nil, errors.New("each of -sizes must be from 500 to 100000000")
-			}
-			j := base
-			j.Workload, j.Size = name, size
-			if j.Limit == 0 {
-				j.Limit = max(time.Duration(size)*100*time.Microsecond, 5*time.Second)
-			}
-			jobs = append(jobs, j)
+		if written != lastWritten || size != lastSize {
+			lastWritten, lastSize, changed = written, size, time.Now()
+		}
+		if changed.Sub(start) > quietLimit {
+			return errTimeLimit
 		}
 	}
-	if len(jobs) == 0 {
-		return nil, nil, errors.New("-workloads or -sizes names none")
-	}
-	return c, jobs, nil
+	return nil
 }

@@ -7,84 +7,63 @@ import (
 	"io"
 	"path/filepath"
 	"slices"
-	"strings"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/siftdb/siftdb"
 )
 
-func runTinySuite(t *testing.T, args ...string) (string, error) {
-	var out strings.Builder
-	args = append([]string{"-sizes=1000", "-memtable=65536", "-quiet=0", "-dir", t.TempDir()}, args...)
-	err := runSuite(t.Context(), args, &out, io.Discard)
-	return out.String(), err
-}
-
 func TestEveryEngineRunsEveryWorkloadThatItCan(t *testing.T) {
-	t.Setenv("GORACE", "atexit_sleep_ms=0")
 	operations := map[string]float64{
 		"queue": 500, "queue-seek": 500, "series": 2480, "overwrite": 1500, "busy": 1500, "index": 500, "snapshot": 1000, "stores": 1000,
 	}
-	saved := filepath.Join(t.TempDir(), "suite.json")
-	args := []string{"-sizes=500", "-limit=1m", "-workloads=queue,queue-seek,series,overwrite,busy,index,snapshot,stores"}
-	table, err := runTinySuite(t, append(args, "-json", saved)...)
+	_, r, err := runTiny(t, "suite -limit=1m -rows=queue,queue-seek,series,overwrite,busy,index,snapshot,stores")
 	require.NoError(t, err)
 
-	r, err := readJSON[suiteResults](saved)
-	require.NoError(t, err)
-	require.Len(t, r.Cases, len(operations))
-	for _, sc := range r.Cases {
+	require.Len(t, r.tables, len(operations))
+	for _, s := range suiteStages {
+		if s.name == "sessions" {
+			continue
+		}
 		for _, e := range engines {
-			c := sc.Columns.named(e.name)
-			if e.ribbon || sc.Workload == "series" && (e.name == "badger" || e.name == "goleveldb") {
-				require.Nil(t, c)
+			outcomes := r.table(s.table, r.tables[0].settings).outcomes[e.name]
+			if e.btree || e.only != nil || s.name == "series" && (e.name == "badger" || e.name == "goleveldb") {
+				require.Empty(t, outcomes)
 				continue
 			}
-			f := c.Rounds[0].Figures
-			require.InDelta(t, operations[sc.Workload], f[rowOperations], 0, "%s, %s", e.name, sc.Workload)
-			for _, name := range []rowName{rowThroughput, rowTail, rowDisk, rowMemory} {
-				require.Positive(t, f[name], "%s, %s, %s", e.name, sc.Workload, name)
+			f := outcomes[0].Figures
+			require.InDelta(t, operations[s.name], f["operations"], 0, "%s, %s", e.name, s.name)
+			for _, name := range []rowName{"throughput", "p99.9", "disk", "memory"} {
+				require.Positive(t, f[name], "%s, %s, %s", e.name, s.name, name)
 			}
 		}
 	}
-
-	again, err := runTinySuite(t, "-engines=", "-reuse", saved)
-	require.NoError(t, err)
-	require.Equal(t, table, again)
-	_, err = runTinySuite(t, append(args, "-reuse", saved, "-sizes=2000")...)
-	require.ErrorContains(t, err, "has no run of")
 }
 
 // The waves take five seconds of the clock but little work, so the engines run at once.
 func TestSessionsExpireOnEveryEngineThatCan(t *testing.T) {
-	errs := make(chan error)
-	able := slices.DeleteFunc(slices.Clone(engines), func(e engine) bool { return !findWorkload("sessions").runsOn(e) })
-	require.GreaterOrEqual(t, len(able), 2)
-	outcomes := make([]outcome, len(able))
-	for i, e := range able {
-		j := suiteJob{Workload: "sessions", Size: 500, Memtable: 64 << 10, Limit: 5 * time.Second}
-		flags := &commonFlags{dir: t.TempDir()}
-		go func() {
-			var err error
-			outcomes[i], err = j.spawn(t.Context(), flags, e.name)
-			errs <- err
-		}()
-	}
-	for range able {
-		require.NoError(t, <-errs)
-	}
-	for _, out := range outcomes {
-		require.True(t, out.Unfinished || out.Figures[rowOperations] == 500, "%+v", out)
+	for _, name := range []string{"siftdb", "badger", "rocksdb"} {
+		if !slices.Contains(engineNames(), name) {
+			continue
+		}
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			j := job{Engine: name, Stage: "sessions", Dir: t.TempDir(), Rows: []rowName{"operations"}, settings: tinySettings(500)}
+			out, err := runner{progress: io.Discard}.spawn(t.Context(), j)
+			require.NoError(t, err)
+			require.True(t, out.Unfinished || out.Figures["operations"] == 500, "%+v", out)
+		})
 	}
 }
 
 func TestTimeLimitStopsARunAndMarksIt(t *testing.T) {
 	dir := t.TempDir()
-	table, err := runTinySuite(t, "-engines=siftdb,goleveldb", "-workloads=queue", "-limit=1ns", "-cpuprofile", dir)
+	table, _, err := runTiny(t, "suite -engines=siftdb,goleveldb -rows=queue -limit=1ns -profile "+dir)
 	require.NoError(t, err)
-	require.Regexp(t, `\| MiB on disk \| [0-9.]+† \| [0-9.]+† \| – \|`, table)
-	require.FileExists(t, filepath.Join(dir, "siftdb-queue-1000.cpu.pprof"))
+	require.Regexp(t, `\| On disk \| [0-9.]+ MiB† \| [0-9.]+ MiB† \| – \|`, table)
+	require.FileExists(t, filepath.Join(dir, "siftdb-queue-500.cpu.pprof"))
 }
 
 // A carelessStore is siftdb with one shortcut.
@@ -124,11 +103,14 @@ func (c carelessStore) snapshot() (getFunc, func() error, error) {
 	return c.getter(), func() error { return nil }, nil
 }
 
-func (c carelessStore) scanPrefix(prefix []byte, visit func(key, value []byte) bool) error {
-	if c.fault == "ignores the prefix" {
-		return c.scan(prefix, visit)
+func (c carelessStore) scan(start, end []byte, visit func(key, value []byte) bool) error {
+	switch c.fault {
+	case "ignores the prefix":
+		end = nil
+	case "stops a scan early":
+		return c.siftdbStore.scan(start, end, func(key, value []byte) bool { visit(key, value); return false })
 	}
-	return c.siftdbStore.scanPrefix(prefix, func(key, value []byte) bool { visit(key, value); return false })
+	return c.siftdbStore.scan(start, end, visit)
 }
 
 func TestSuiteCatchesWrongAnswers(t *testing.T) {
@@ -145,12 +127,12 @@ func TestSuiteCatchesWrongAnswers(t *testing.T) {
 		{"stores", "keeps one store for all"},
 	} {
 		t.Run(c.workload+" "+c.fault, func(t *testing.T) {
-			j := job{Dir: t.TempDir(), Suite: &suiteJob{Workload: c.workload, Size: 1000, Memtable: 1 << 20, Limit: 9 * time.Second}}
+			j := job{Dir: t.TempDir(), Stage: c.workload, settings: tinySettings(1000)}
 			_, err := j.run(engine{open: func(s setup) (store, error) {
 				if s.sibling != nil {
 					return unclosedStore{s.sibling}, nil
 				}
-				opened, err := openSiftdb(s, nil)
+				opened, err := openSiftdb(s, siftdb.FilterOptions{})
 				inner, _ := opened.(siftdbStore)
 				return carelessStore{inner, c.fault, new(int)}, err
 			}})
@@ -162,39 +144,3 @@ func TestSuiteCatchesWrongAnswers(t *testing.T) {
 type unclosedStore struct{ store }
 
 func (unclosedStore) Close() error { return nil }
-
-func TestSuiteTableComparesOnlyEqualWork(t *testing.T) {
-	run := func(name string, throughput, written float64, unfinished bool) *column {
-		f := figures{rowThroughput: throughput, rowBytesWritten: written * (1 << 20)}
-		return &column{Name: name, Rounds: []outcome{{Figures: f, Unfinished: unfinished}}}
-	}
-	r := suiteResults{Cases: []*suiteCase{
-		{suiteJob{Workload: "queue", Size: 1000}, columns{run(subject, 300e3, 4, false), run("a", 100e3, 6, false), run("b", 50e3, 2, false)}},
-		{suiteJob{Workload: "queue", Size: 10000}, columns{run(subject, 90e3, 40, false), run("a", 20e3, 80, false), run("b", 1e3, 1, true)}},
-		{suiteJob{Workload: "index", Size: 1000}, columns{run(subject, 1e3, 1, true), run("a", 2e3, 5, false)}},
-	}}
-	table := r.markdown()
-	for _, want := range []string{
-		"| Job queue | 1,000 operations/s | 300 / 90.0 | 100 / 20.0 | 50.0 / 1.00† | 3.00× a / 4.50× a |\n",
-		"|  | MiB written | 4.00 / 40.0 | 6.00 / 80.0 | 2.00 / 1.00† | 0.50× b / 2.00× a‡ |\n",
-		"|  | Growth of an operation's time | 3.34× | 5.00× | – |  |\n",
-		"| Index | 1,000 operations/s | 1.00† | 2.00 | – | 0.50× a† |\n",
-		"|  | MiB written | 1.00† | 5.00 | – | – |\n",
-	} {
-		require.Contains(t, table, want)
-	}
-}
-
-func TestBadSuiteFlagsAreNamed(t *testing.T) {
-	for flag, want := range map[string]string{
-		"-workloads=mail": `no workload is named "mail"`,
-		"-workloads=":     "names none",
-		"-sizes=3":        "-sizes",
-		"-sizes=many":     "-sizes",
-		"-memtable=1":     "-memtable",
-		"-limit=-1s":      "-limit",
-	} {
-		_, err := runTinySuite(t, flag)
-		require.ErrorContains(t, err, want)
-	}
-}

@@ -40,33 +40,35 @@ func procNumber(path, name string) (float64, error) {
 
 func threadReadCalls() (float64, error) { return procNumber("/proc/thread-self/io", "syscr") }
 
-// recordUsage notes what this process has used so far.
-func recordUsage(f figures) error {
-	var errs [3]error
-	// VmHWM is used because the peak that getrusage reports starts from the parent process's peak.
-	f[rowMemory], errs[0] = procNumber("/proc/self/status", "VmHWM")
-	// The kernel adds to this whenever a clean page of a file is dirtied, also through a mapping.
-	f[rowBytesWritten], errs[1] = procNumber("/proc/self/io", "write_bytes")
-	f[rowWriteCalls], errs[2] = procNumber("/proc/self/io", "wchar")
-	return errors.Join(errs[:]...)
-}
+// bytesWritten grows whenever the process dirties a clean page of a file, also through a mapping.
+func bytesWritten() (float64, error) { return procNumber("/proc/self/io", "write_bytes") }
 
-// folderSize adds up the files' lengths, without their holes. The store may be running, and deleting
-// files.
-func folderSize(dir string) (size int64, err error) {
-	err = filepath.WalkDir(dir, func(_ string, entry fs.DirEntry, err error) error {
-		if err != nil || entry.IsDir() {
-			return err
+// eachFile calls do for each file below dir. The store may be running, and deleting files.
+func eachFile(dir string, do func(path string) error) error {
+	return filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && !entry.IsDir() {
+			err = do(path)
 		}
-		info, err := entry.Info()
-		if err == nil {
-			size += min(info.Size(), allocatedBytes(info))
-		} else if errors.Is(err, fs.ErrNotExist) {
+		if errors.Is(err, fs.ErrNotExist) {
 			return nil
 		}
 		return err
 	})
-	return size, err
+}
+
+// readFile brings a file into the page cache.
+func readFile(path string) error {
+	_, err := os.ReadFile(path)
+	return err
+}
+
+func folderSize(dir string) (total int64, err error) {
+	err = eachFile(dir, func(path string) error {
+		size, err := fileSize(path)
+		total += size
+		return err
+	})
+	return total, err
 }
 
 func describeMachine() (string, error) {

@@ -1,7 +1,9 @@
-//go:build !unix
+//go:build !linux
 
 package main
 
-import "io/fs"
+import "errors"
 
-func allocatedBytes(info fs.FileInfo) int64 { return info.Size() }
+func evictFile(string) error { return errors.ErrUnsupported }
+
+func fileSize(string) (int64, error) { return 0, errors.ErrUnsupported }

@@ -9,103 +9,129 @@ import (
 	"github.com/dustin/go-humanize"
 )
 
-func (r *results) markdown(chosen []rowName) string {
-	columns := slices.DeleteFunc(slices.Clone(r.Columns), func(c *column) bool { return len(c.Rounds) == 0 })
+const noFigure = "–"
+
+type unit int
+
+const (
+	nanoseconds unit = iota
+	byteCount
+	reads
+	plainNumber
+	speedup   // in this unit and the next, a higher figure is better
+	perSecond // printed in thousands
+	note      // a row in this unit or a later one explains another, and has no ratio
+	noteOfTime
+	noteOfBytes
+)
+
+func (r *results) markdown() string {
 	var b strings.Builder
-	line := func(cells ...string) { writeLine(&b, cells...) }
-
-	header := []string{"Work", "Size"}
-	for _, c := range columns {
-		header = append(header, c.Name)
-	}
-	ratios := []string{"Against the best peer", "With Ribbon"}[:len(r.Columns.subjects())]
-	line(append(header, ratios...)...)
-	b.WriteString("|---|---|" + strings.Repeat("--:|", len(columns)) + strings.Repeat("---|", len(ratios)) + "\n")
-	for _, row := range rows {
-		if slices.Contains(chosen, row.name) {
-			line(r.cells(row, columns)...)
+	var summary [][]string
+	for _, t := range r.tables {
+		s := t.settings
+		fmt.Fprintf(&b, "### %s: %s keys\n\n", t.title, humanize.Comma(int64(s.Keys)))
+		writeTable(&b, r.grid(t))
+		if t.workload {
+			summary = r.summarize(summary, t)
+		} else {
+			fmt.Fprintf(&b, "Keys of %d bytes, loaded in %s order; values of %d bytes.\n\n", len(newDataset(s.dataSpec).newKey()), s.Order, s.ValueSize)
 		}
 	}
-
-	b.WriteString("\n")
-	line("Engine", "Version", "Rounds", "Runs in each round (level×runs)")
-	b.WriteString("|---|---|--:|---|\n")
-	for _, c := range columns {
-		rounds := fmt.Sprint(len(c.Rounds))
-		if c.Reused {
-			rounds += ", from an earlier run"
-		}
-		line(c.Name, c.Version, rounds, describeRuns(c.Rounds))
+	if summary != nil {
+		fmt.Fprintf(&b, "### %s in each workload, and against the best peer\n\n", subject)
+		writeTable(&b, summary)
+		fmt.Fprintf(&b, "%s The run reached its time limit, so the figure covers only part of the work.\n", unfinishedMark)
+		fmt.Fprintf(&b, "%s The ratio leaves out the peers that did not finish.\n\n", partialMark)
 	}
-
-	w := r.Workload
-	fmt.Fprintf(&b, "\nMedians of the rounds; a ratio above 1 favours %s. %s keys of %d bytes, loaded in %s order; values of %d bytes.\n%s.\n",
-		subject, humanize.Comma(int64(w.Keys)), len(newDataset(w).newKey()), w.Order, w.ValueSize, r.Machine)
+	fmt.Fprintf(&b, "Figures are medians; a ratio above 1 favours %s. %s.\n", subject, r.machine)
+	for _, e := range r.engines {
+		fmt.Fprintf(&b, "- %s %s\n", e.name, e.version())
+	}
 	return b.String()
 }
 
-func writeLine(b *strings.Builder, cells ...string) {
-	fmt.Fprintf(b, "| %s |\n", strings.Join(cells, " | "))
-}
-
-func (r *results) cells(row row, columns []*column) []string {
-	cells := []string{row.title, r.Workload.sizeOf(row)}
-	for _, c := range columns {
-		text := "–"
-		if figure, ok := c.median(row.name); ok {
-			text = row.unit.format(figure)
+// grid returns the cells of a table, with its header first.
+func (r *results) grid(t *table) [][]string {
+	lines := [][]string{{"Work"}}
+	for _, row := range t.rows {
+		lines = append(lines, []string{row.title})
+	}
+	addUnlessEmpty := func(title string, cell func(row) string) {
+		if slices.ContainsFunc(t.rows, func(row row) bool { return cell(row) != noFigure }) {
+			lines[0] = append(lines[0], title)
+			for i, row := range t.rows {
+				lines[i+1] = append(lines[i+1], cell(row))
+			}
 		}
-		cells = append(cells, text)
 	}
-	for _, name := range r.Columns.subjects() {
-		var ratio string
-		if c := r.Columns.compareWithBest(name, row); c.best != "" {
-			ratio = c.times() + " " + c.best
+	for _, e := range r.engines {
+		addUnlessEmpty(e.name, func(row row) string { return t.cell(e.name, row) })
+	}
+	for _, c := range contests {
+		addUnlessEmpty(c.title, func(row row) string { return r.ratio(t, row, c).String() })
+	}
+	return lines
+}
+
+// summarize adds a workload's line to the summary of the suite.
+func (r *results) summarize(summary [][]string, t *table) [][]string {
+	header, line := []string{"Workload", "Keys"}, []string{t.title, humanize.Comma(int64(t.settings.Keys))}
+	for _, row := range t.rows {
+		if row.unit < note {
+			header = append(header, row.title)
+			line = append(line, fmt.Sprintf("%s (%s)", t.cell(subject, row), r.ratio(t, row, contests[0])))
 		}
-		cells = append(cells, ratio)
 	}
-	return cells
+	if summary == nil {
+		summary = append(summary, append(header, "Growth"))
+	}
+	return append(summary, append(line, r.growth(t)))
 }
 
-// subjects returns the engines that get a column of ratios.
-func (cs columns) subjects() []string {
-	if cs.named(ribbonSubject) != nil {
-		return []string{subject, ribbonSubject}
+// growth is the mean time of siftdb's operation, over that at the workload's first size. It rounds up,
+// so that it never understates it.
+func (r *results) growth(t *table) string {
+	first := r.tables[slices.IndexFunc(r.tables, func(other *table) bool { return other.title == t.title })]
+	from, hasFrom := first.median(subject, "throughput")
+	to, hasTo := t.median(subject, "throughput")
+	if t == first || !hasFrom || !hasTo || first.unfinished(subject) || t.unfinished(subject) {
+		return noFigure
 	}
-	return []string{subject}
+	return speedup.format(math.Ceil(from/to*100) / 100)
 }
 
-// times formats the ratio. It rounds down, so that it never overstates siftdb's result.
-func (c comparison) times() string { return fmt.Sprintf("%.2f×", math.Floor(c.ratio*100)/100) }
-
-// sizeOf describes the amount of work that a row measures.
-func (w workload) sizeOf(r row) string {
-	keys := func(n uint64) string {
-		return strings.ReplaceAll(humanize.SIWithDigits(float64(n), 2, ""), " ", "") + " keys"
+func writeTable(b *strings.Builder, lines [][]string) {
+	for i, cells := range lines {
+		fmt.Fprintf(b, "| %s |\n", strings.Join(cells, " | "))
+		if i == 0 {
+			b.WriteString("|---|" + strings.Repeat("--:|", len(cells)-1) + "\n")
+		}
 	}
+	b.WriteString("\n")
+}
+
+func (t *table) cell(engine string, row row) string {
+	figure, ok := t.median(engine, row.name)
 	switch {
-	case r.stage == stageBatches:
-		return keys(w.Keys / batchShare)
-	case r.stage == stageSynced:
-		return w.Duration.String()
-	case r.stage == stageLoad || r.stage == stageWritten || r.stage == stageLarge || r.name == rowScan || r.name == rowOpen:
-		return keys(w.Keys)
-	case r.name == rowWasted:
-		return fmt.Sprint(w.Duration/2, " on ", keys(w.Keys))
+	case !ok:
+		return noFigure
+	case t.unfinished(engine):
+		return row.unit.format(figure) + unfinishedMark
 	}
-	return fmt.Sprint(w.Duration, " on ", keys(w.Keys))
+	return row.unit.format(figure)
 }
 
 func (u unit) format(figure float64) string {
 	switch {
-	case u == byteCount:
-		return fmt.Sprintf("%.0f MiB", figure/(1<<20))
-	case u == mebibytes:
-		return threeDigits(figure / (1 << 20))
+	case u == byteCount || u == noteOfBytes:
+		return threeDigits(figure/(1<<20)) + " MiB"
 	case u == perSecond:
 		return threeDigits(figure / 1e3)
 	case u == plainNumber:
-		return fmt.Sprintf("%.2f", figure)
+		return threeDigits(figure)
+	case u == note:
+		return humanize.FtoaWithDigits(figure, 2)
 	case u == reads:
 		return fmt.Sprintf("%.4f", figure)
 	case u == speedup:
@@ -129,22 +155,4 @@ func threeDigits(x float64) string {
 		return fmt.Sprintf("%.1f", x)
 	}
 	return fmt.Sprintf("%.0f", x)
-}
-
-func describeRuns(rounds []outcome) string {
-	var trees []string
-	for _, round := range rounds {
-		var levels []string
-		total := 0
-		for level, runs := range round.Runs {
-			if runs > 0 {
-				levels = append(levels, fmt.Sprintf("L%d×%d", level, runs))
-				total += runs
-			}
-		}
-		if total > 0 {
-			trees = append(trees, fmt.Sprintf("%d (%s)", total, strings.Join(levels, " ")))
-		}
-	}
-	return strings.Join(trees, "; ")
 }

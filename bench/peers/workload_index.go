@@ -19,19 +19,19 @@ type invertedIndex struct {
 	terms, documents *dataset
 	entries          []uint8 // for each term, how many it has
 	key, value       []byte
-	prefix           []byte
+	prefix, end      []byte // the bounds of a term
 }
 
 // index adds an entry for one term, and scans the entries of another.
-func (t *suiteTrial) index() (plan, error) {
+func (t *trial) index() (plan, error) {
 	x := &invertedIndex{
-		terms:     newDataset(workload{Keys: t.Size / entriesPerTerm, ValueSize: 16, Shape: shapePrefixed, Order: orderRandom}),
-		documents: newDataset(workload{Keys: maxEntries * documentStride, ValueSize: 16, Shape: shapePrefixed}),
+		terms:     newDataset(dataSpec{Keys: t.Keys / entriesPerTerm, ValueSize: 16, Shape: shapePrefixed, Order: orderRandom}),
+		documents: newDataset(dataSpec{Keys: maxEntries * documentStride, ValueSize: 16, Shape: shapePrefixed}),
 	}
 	x.entries = make([]uint8, x.terms.Keys)
 	x.prefix = append(x.terms.newKey(), '/')
 	x.key, x.value = slices.Concat(x.prefix, x.documents.newKey()), x.documents.newValue()
-	c, err := t.open(usualData(2*t.Size, orderRandom), setup{}) // this data only sizes the filters and indexes
+	c, err := t.open(usualData(2*t.Keys, orderRandom), setup{}) // this data only sizes the filters and indexes
 	if err != nil {
 		return plan{}, err
 	}
@@ -40,7 +40,7 @@ func (t *suiteTrial) index() (plan, error) {
 		return plan{}, err
 	}
 	return plan{
-		run: t.repeating(t.Size, func(uint64) error {
+		run: t.repeating(t.Keys, func(uint64) error {
 			x.add(c.draw(x.terms.Keys))
 			if err := x.store.put(x.key, x.value); err != nil {
 				return err
@@ -58,7 +58,7 @@ func (t *suiteTrial) index() (plan, error) {
 
 func (x *invertedIndex) load() error {
 	newKey := func() []byte { return slices.Clone(x.key) }
-	err := putInBatches(x.store, entriesPerTerm*x.terms.Keys, newKey, x.documents.newValue, func(n uint64, key, value []byte) {
+	err := putInBatches(x.store, entriesPerTerm*x.terms.Keys, batchSize, newKey, x.documents.newValue, func(n uint64, key, value []byte) {
 		x.add(x.terms.loaded(n % x.terms.Keys))
 		copy(key, x.key)
 		copy(value, x.value)
@@ -85,8 +85,10 @@ func (x *invertedIndex) setDocument(term uint64, entry uint8) {
 func (x *invertedIndex) scan(term uint64) error {
 	x.terms.setKey(x.prefix[:len(x.prefix)-1], term)
 	copy(x.key, x.prefix)
+	x.end = append(x.end[:0], x.prefix...)
+	x.end[len(x.end)-1]++
 	seen, correct := uint8(0), true
-	err := x.store.scanPrefix(x.prefix, func(key, value []byte) bool {
+	err := x.store.scan(x.prefix, x.end, func(key, value []byte) bool {
 		x.setDocument(term, seen)
 		seen++
 		correct = bytes.Equal(key, x.key) && bytes.Equal(value, x.value)

@@ -23,10 +23,10 @@ type sessionRun struct {
 	created      uint64
 }
 
-func (t *suiteTrial) sessions() (plan, error) {
+func (t *trial) sessions() (plan, error) {
 	r := &sessionRun{
 		showsExpired: t.engine.showsExpired,
-		perWave:      t.Size / waves &^ 1,
+		perWave:      t.Keys / waves &^ 1,
 		period:       max(t.Limit/waves, time.Second).Truncate(time.Second), // the peers count whole seconds
 	}
 	var err error
@@ -35,14 +35,14 @@ func (t *suiteTrial) sessions() (plan, error) {
 	}
 	var ok bool
 	if r.expirer, ok = r.store.(expirer); !ok {
-		return plan{}, errors.ErrUnsupported
+		return plan{}, errUnsupported
 	}
 	return plan{run: func() error { return r.run(t) }, check: r.check}, nil
 }
 
 func (r *sessionRun) tick(wave uint64) time.Time { return r.start.Add(time.Duration(wave) * r.period) }
 
-func (r *sessionRun) run(t *suiteTrial) error {
+func (r *sessionRun) run(t *trial) error {
 	r.start = time.Now().Truncate(time.Second).Add(time.Second)
 	for wave := range uint64(waves) {
 		if err := freezeUntil(r.tick(wave)); err != nil {

@@ -5,63 +5,22 @@ import (
 	"math"
 	"math/rand/v2"
 	"runtime"
-	"slices"
 	"sync"
 	"sync/atomic"
 )
 
-// A suiteWorkload imitates one kind of application. README.md describes each.
-type suiteWorkload struct {
-	name, title string
-	needs       feature // or none
-	prepare     func(*suiteTrial) (plan, error)
-}
-
-var suiteWorkloads = []suiteWorkload{
-	{name: "queue", title: "Job queue", prepare: func(t *suiteTrial) (plan, error) { return t.queue(false) }},
-	{name: "queue-seek", title: "Job queue, with a seek", prepare: func(t *suiteTrial) (plan, error) { return t.queue(true) }},
-	{name: "series", title: "Time series", needs: rangeDeletion, prepare: (*suiteTrial).series},
-	{name: "sessions", title: "Sessions", needs: expiry, prepare: (*suiteTrial).sessions},
-	{name: "overwrite", title: "Overwrites", prepare: (*suiteTrial).overwrite},
-	{name: "busy", title: "Overwrites in a busy process", prepare: (*suiteTrial).busy},
-	{name: "index", title: "Index", prepare: (*suiteTrial).index},
-	{name: "snapshot", title: "Long snapshot", prepare: (*suiteTrial).longSnapshot},
-	{name: "stores", title: "100 stores", prepare: (*suiteTrial).manyStores},
-}
-
-func findWorkload(name string) *suiteWorkload {
-	for i, w := range suiteWorkloads {
-		if w.name == name {
-			return &suiteWorkloads[i]
-		}
-	}
-	return nil
-}
-
-func workloadNames() []string {
-	var names []string
-	for _, w := range suiteWorkloads {
-		names = append(names, w.name)
-	}
-	return names
-}
-
-func (w *suiteWorkload) runsOn(e engine) bool {
-	return !e.ribbon && (w.needs == "" || slices.Contains(e.features, w.needs))
-}
-
 // usualData has the comparison's default keys and values.
 func usualData(keys uint64, order string) *dataset {
-	return newDataset(workload{Keys: keys, ValueSize: 100, Shape: shapeShort, Order: order})
+	return newDataset(dataSpec{Keys: keys, ValueSize: 100, Shape: shapeShort, Order: order})
 }
 
 // openLoaded opens a store, loads the first count keys, and waits for compaction.
-func (t *suiteTrial) openLoaded(data *dataset, s setup, count uint64) (*client, error) {
+func (t *trial) openLoaded(data *dataset, s setup, count uint64) (*client, error) {
 	c, err := t.open(data, s)
 	if err != nil {
 		return nil, err
 	}
-	if err := c.putInBatches(count); err != nil {
+	if err := c.putInBatches(count, batchSize); err != nil {
 		return nil, err
 	}
 	return c, c.store.settle()
@@ -69,12 +28,16 @@ func (t *suiteTrial) openLoaded(data *dataset, s setup, count uint64) (*client, 
 
 // queue adds a job, finds the oldest with a new iterator, and deletes it. Job i has key i. The
 // iterator starts at the first key or, with seeks, at the job that was deleted last.
-func (t *suiteTrial) queue(seeks bool) (plan, error) {
-	backlog := t.Size / 5
-	c, err := t.openLoaded(usualData(backlog+t.Size, orderSorted), setup{deletesMost: true}, backlog)
+func (t *trial) queue(seeks bool) (plan, error) {
+	backlog := t.Keys / 5
+	c, err := t.openLoaded(usualData(backlog+t.Keys, orderSorted), setup{deletesMost: true}, backlog)
+	if err != nil {
+		return plan{}, err
+	}
+	lsm := c.store.(lsmStore)
 	var oldest uint64
 	return plan{
-		run: t.repeating(t.Size, func(uint64) error {
+		run: t.repeating(t.Keys, func(uint64) error {
 			if err := c.put(oldest+backlog, 0); err != nil {
 				return err
 			}
@@ -88,24 +51,24 @@ func (t *suiteTrial) queue(seeks bool) (plan, error) {
 			}
 			c.data.setKey(c.key, oldest)
 			oldest++
-			return c.store.delete(c.key)
+			return lsm.delete(c.key)
 		}),
 		check: func() error {
 			return c.expectOnly(func(i uint64) (uint8, bool) { return 0, i >= oldest && i < oldest+backlog })
 		},
-	}, err
+	}, nil
 }
 
 // series appends to each series in turn, and trims each to a fixed length. Point p of series s has key
 // s*length+p, so keys sort by series and then by time.
-func (t *suiteTrial) series() (plan, error) {
+func (t *trial) series() (plan, error) {
 	const (
 		count     = 16
 		trimEvery = 256 // points of one series
 		readEvery = 101 // points of all; a prime, so that reads reach every series
 		readCount = 10
 	)
-	kept := t.Size / count
+	kept := t.Keys / count
 	length := 5 * kept
 	c, err := t.open(usualData(count*length, orderSorted), setup{})
 	if err != nil {
@@ -113,10 +76,9 @@ func (t *suiteTrial) series() (plan, error) {
 	}
 	deleter, ok := c.store.(rangeDeleter)
 	if !ok {
-		return plan{}, errors.ErrUnsupported
+		return plan{}, errUnsupported
 	}
 	var oldest, next [count]uint64
-	end := c.data.newKey()
 	return plan{
 		run: t.repeating(count*length, func(n uint64) error {
 			s := n % count
@@ -126,8 +88,8 @@ func (t *suiteTrial) series() (plan, error) {
 			if err == nil && next[s] > kept && (next[s]+s*trimEvery/count)%trimEvery == 0 {
 				oldest[s] = next[s] - kept
 				c.data.setKey(c.key, base)
-				c.data.setKey(end, base+oldest[s])
-				if err = deleter.deleteRange(c.key, end); err == nil {
+				c.data.setKey(c.bound, base+oldest[s])
+				if err = deleter.deleteRange(c.key, c.bound); err == nil {
 					err = c.seek(base, base+oldest[s], 1)
 				}
 			}
@@ -147,12 +109,12 @@ func (t *suiteTrial) series() (plan, error) {
 }
 
 // overwrite replaces uniformly chosen values in a full store.
-func (t *suiteTrial) overwrite() (plan, error) {
-	c, err := t.openLoaded(usualData(t.Size, orderRandom), setup{}, t.Size)
-	versions := make([]uint8, t.Size)
+func (t *trial) overwrite() (plan, error) {
+	c, err := t.openLoaded(usualData(t.Keys, orderRandom), setup{}, t.Keys)
+	versions := make([]uint8, t.Keys)
 	return plan{
-		run: t.repeating(3*t.Size, func(uint64) error {
-			i := c.draw(t.Size)
+		run: t.repeating(3*t.Keys, func(uint64) error {
+			i := c.draw(t.Keys)
 			versions[i]++
 			return c.put(i, versions[i])
 		}),
@@ -161,7 +123,7 @@ func (t *suiteTrial) overwrite() (plan, error) {
 }
 
 // busy is overwrite beside goroutines that compute, three for each processor.
-func (t *suiteTrial) busy() (plan, error) {
+func (t *trial) busy() (plan, error) {
 	p, err := t.overwrite()
 	overwrite := p.run
 	p.run = func() error {
@@ -183,22 +145,22 @@ func (t *suiteTrial) busy() (plan, error) {
 
 // longSnapshot overwrites one key and reads another from a snapshot that stays open. Both follow
 // Zipf's law, so the keys that are read most have the most versions.
-func (t *suiteTrial) longSnapshot() (plan, error) {
-	c, err := t.openLoaded(usualData(t.Size, orderRandom), setup{}, t.Size)
+func (t *trial) longSnapshot() (plan, error) {
+	c, err := t.openLoaded(usualData(t.Keys, orderRandom), setup{}, t.Keys)
 	if err != nil {
 		return plan{}, err
 	}
-	get, release, err := c.store.snapshot()
+	get, release, err := c.store.(lsmStore).snapshot()
 	if err != nil {
 		return plan{}, err
 	}
 	t.releases = append(t.releases, release)
 	c.get = get
-	versions := make([]uint8, t.Size)
-	logRanks := math.Log(float64(t.Size + 1))
+	versions := make([]uint8, t.Keys)
+	logRanks := math.Log(float64(t.Keys + 1))
 	draw := func() uint64 { return c.data.scattered(zipfRank(c.draw(1<<53), logRanks)) }
 	return plan{
-		run: t.repeating(2*t.Size, func(uint64) error {
+		run: t.repeating(2*t.Keys, func(uint64) error {
 			i := draw()
 			versions[i] = versions[i]%255 + 1 // never the snapshot's version, which is 0
 			if err := c.put(i, versions[i]); err != nil {
@@ -207,16 +169,16 @@ func (t *suiteTrial) longSnapshot() (plan, error) {
 			return c.getPresent(draw(), 0)
 		}),
 		check: func() error {
-			return errors.Join(c.readBack(t.Size), c.expectOnly(func(i uint64) (uint8, bool) { return versions[i], true }))
+			return errors.Join(c.readBack(t.Keys), c.expectOnly(func(i uint64) (uint8, bool) { return versions[i], true }))
 		},
 	}, nil
 }
 
 // manyStores adds a key to one of many stores and reads an earlier key of that store. The stores are
 // chosen by Zipf's law, so a few are busy and most are nearly empty.
-func (t *suiteTrial) manyStores() (plan, error) {
-	count := min(100, t.Size/100) // fewer in a trial of the harness, since opening them takes seconds
-	data := usualData(2*t.Size, orderRandom)
+func (t *trial) manyStores() (plan, error) {
+	count := min(100, t.Keys/100) // fewer in a trial of the harness, since opening them takes seconds
+	data := usualData(2*t.Keys, orderRandom)
 	clients := make([]*client, count)
 	for s := range clients {
 		var err error

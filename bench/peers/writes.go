@@ -1,38 +1,55 @@
 package main
 
 import (
+	"errors"
 	"sync/atomic"
 	"time"
 )
 
+// load stores every key. It then opens the store again and settles it, so that no key is left in a log.
 func (t *trial) load() error {
-	slowest, err := t.putAll(rowBuffered)
-	if err != nil {
+	if err := t.putAll("put"); err != nil {
 		return err
 	}
-	t.Figures[rowSlowest] = float64(slowest)
-	return t.measure(rowSettle, func() (uint64, error) { return 1, t.store.settle() })
+	if put, ok := t.Figures["put"]; ok && t.engine.unsynced[0] == written {
+		t.Figures["put-written"] = put
+	}
+	err := t.measure("settle", 1, func() (uint64, error) { return 1, t.store.settle() })
+	if err := errors.Join(err, t.recordMemory("load-memory"), t.close()); err != nil {
+		return err
+	}
+	if _, err := t.open(t.data, setup{}); err != nil {
+		return err
+	}
+	return errors.Join(t.store.settle(), t.close(), t.recordBytes())
 }
 
+// loadWritten is for the engines that have both unsynced modes.
 func (t *trial) loadWritten() error {
-	_, err := t.putAll(rowWritten)
-	return err
+	if len(t.engine.unsynced) < 2 {
+		return errUnsupported
+	}
+	return t.putAll("put-written")
 }
 
-// putAll stores every key with a Put of its own, and returns an upper bound on the slowest Put's time.
+// putAll stores every key with a Put of its own, and records an upper bound on the slowest Put's time.
 //
 // Reading the clock takes about 30 ns, which would distort the result while Puts average under 1.5
 // µs. Such Puts are timed in groups of eight, and the slowest group's time counts as the slowest
 // Put's.
-func (t *trial) putAll(name rowName) (slowest time.Duration, err error) {
+func (t *trial) putAll(name rowName) error {
 	c := t.client(0)
-	err = t.measure(name, func() (uint64, error) {
+	if t.engine.slowPuts {
+		return c.putInBatches(t.Keys, t.Keys/16)
+	}
+	var slowest time.Duration
+	err := t.measure(name, 1, func() (uint64, error) {
 		start := time.Now()
 		var elapsed time.Duration
-		for n := uint64(0); n < t.data.Keys; {
+		for n := uint64(0); n < t.Keys; {
 			end := n + 1
 			if elapsed < time.Duration(n)*1500 {
-				end = min(n+8, t.data.Keys)
+				end = min(n+8, t.Keys)
 			}
 			for ; n < end; n++ {
 				if err := c.put(t.data.loaded(n), 0); err != nil {
@@ -42,25 +59,26 @@ func (t *trial) putAll(name rowName) (slowest time.Duration, err error) {
 			now := time.Since(start)
 			slowest, elapsed = max(slowest, now-elapsed), now
 		}
-		return t.data.Keys, nil
+		return t.Keys, nil
 	})
 	if err != nil {
-		return 0, err
+		return err
 	}
-	return slowest, c.readBack(t.data.Keys)
+	t.Figures["slowest"] = float64(slowest)
+	return c.readBack(t.Keys)
 }
 
 func (t *trial) batches() error {
-	count := t.data.Keys / batchShare
-	if err := t.measure(rowBatches, func() (uint64, error) { return count, t.client(0).putInBatches(count) }); err != nil {
+	count := t.Keys / 3
+	if err := t.measure("batch", 1, func() (uint64, error) { return count, t.client(0).putInBatches(count, batchSize) }); err != nil {
 		return err
 	}
 	return t.client(0).readBack(count)
 }
 
 // putInBatches stores the first count keys of the load.
-func (c *client) putInBatches(count uint64) error {
-	return putInBatches(c.store, count, c.data.newKey, c.data.newValue, func(n uint64, key, value []byte) {
+func (c *client) putInBatches(count, batchSize uint64) error {
+	return putInBatches(c.store, count, batchSize, c.data.newKey, c.data.newValue, func(n uint64, key, value []byte) {
 		i := c.data.loaded(n)
 		c.data.setKey(key, i)
 		c.data.setValue(value, i, 0)
@@ -68,7 +86,7 @@ func (c *client) putInBatches(count uint64) error {
 }
 
 // putInBatches stores count pairs. It makes a batch's buffers once, and has fill write the nth pair in them.
-func putInBatches(s store, count uint64, newKey, newValue func() []byte, fill func(n uint64, key, value []byte)) error {
+func putInBatches(s store, count, batchSize uint64, newKey, newValue func() []byte, fill func(n uint64, key, value []byte)) error {
 	keys, values := make([][]byte, batchSize), make([][]byte, batchSize)
 	for i := range keys {
 		keys[i], values[i] = newKey(), newValue()
@@ -89,8 +107,8 @@ func putInBatches(s store, count uint64, newKey, newValue func() []byte, fill fu
 // log files syncs faster from then on.
 func (t *trial) synced() error {
 	var next atomic.Uint64
-	next.Store(min(uint64(3*memtableSize/(len(t.data.newKey())+t.data.ValueSize)), t.data.Keys/2))
-	if err := t.client(0).putInBatches(next.Load()); err != nil {
+	next.Store(min(uint64(3*t.Memtable/t.data.entryBytes()), t.Keys/2))
+	if err := t.client(0).putInBatches(next.Load(), 10*batchSize); err != nil {
 		return err
 	}
 	if err := t.store.settle(); err != nil {
@@ -99,13 +117,16 @@ func (t *trial) synced() error {
 	writers := make([]operation, 32)
 	for w := range writers {
 		c := t.client(0)
-		writers[w] = func() error { return c.put(t.data.loaded((next.Add(1)-1)%t.data.Keys), 0) }
+		writers[w] = func() error { return c.put(t.data.loaded((next.Add(1)-1)%t.Keys), 0) }
 	}
-	if err := t.measureFor(rowSynced1, writers[0]); err != nil {
+	if err := t.measureFor("synced1", writers[0]); err != nil {
 		return err
 	}
-	if err := t.measureFor(rowSynced32, writers...); err != nil {
+	if g, ok := t.store.(writeGrouper); ok {
+		g.groupWrites(len(writers))
+	}
+	if err := t.measureFor("synced32", writers...); err != nil {
 		return err
 	}
-	return t.client(0).readBack(min(next.Load(), t.data.Keys))
+	return t.client(0).readBack(min(next.Load(), t.Keys))
 }
