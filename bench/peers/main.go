@@ -105,7 +105,7 @@ func (r runner) runStage(ctx context.Context, e engine, st stage, s settings) (o
 		err = os.RemoveAll(dir)
 	case statErr != nil:
 		_, err = r.spawn(ctx, job{Engine: e.loader(), Stage: loadStage.name, Dir: dir, settings: s})
-	case !e.mapped: // an engine that maps its files reads them all as it warms up
+	default: // the system may have dropped its pages since
 		err = eachFile(dir, readFile)
 	}
 	var out outcome

@@ -64,6 +64,7 @@ func TestEveryEngineGivesEveryFigureThatItCan(t *testing.T) {
 		"lmdb":           ofSiftdb + ofDevice + " filter-bits large-keys",
 		"rocksdb":        ofSiftdb,
 		"rocksdb-ribbon": ofSiftdb + " put-written",
+		"siftdb-ranges":  "put-written",
 		"siftdb-ribbon":  "put-written",
 	}
 	for _, e := range engines {

@@ -13,6 +13,7 @@ import (
 var siftdbEngines = []engine{
 	siftdbEngine(engine{name: subject}, siftdb.FilterOptions{BitsPerKey: bitsPerKey}),
 	siftdbEngine(engine{name: subject + "-ribbon", only: filterStages}, siftdb.FilterOptions{BitsPerKey: bitsPerKey, Kind: siftdb.Ribbon}),
+	siftdbEngine(engine{name: subject + "-ranges", only: []string{"load", "reads", "equal"}}, siftdb.FilterOptions{BitsPerKey: bitsPerKey, RangeBitsPerKey: 16}),
 	siftdbEngine(engine{name: subject + "-no-filter", only: []string{"reads", "device"}, storeOf: subject}, siftdb.FilterOptions{Disabled: true}),
 }
 

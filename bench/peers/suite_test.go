@@ -66,6 +66,8 @@ func TestTimeLimitStopsARunAndMarksIt(t *testing.T) {
 	require.FileExists(t, filepath.Join(dir, "siftdb-queue-500.cpu.pprof"))
 }
 
+var _ lsmStore = carelessStore{}
+
 // A carelessStore is siftdb with one shortcut.
 type carelessStore struct {
 	siftdbStore

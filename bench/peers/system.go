@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -56,10 +57,18 @@ func eachFile(dir string, do func(path string) error) error {
 	})
 }
 
-// readFile brings a file into the page cache.
+// readFile brings a file into the page cache, but not a hole at its end.
 func readFile(path string) error {
-	_, err := os.ReadFile(path)
-	return err
+	size, err := fileSize(path)
+	if err != nil {
+		return err
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(io.Discard, io.LimitReader(file, size))
+	return errors.Join(err, file.Close())
 }
 
 func folderSize(dir string) (total int64, err error) {
