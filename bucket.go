@@ -85,6 +85,11 @@ func (b *Batch) Bucket(name string) Writer { return &writer{batch: b, bucket: ne
 // Bucket returns a Writer that adds to l the writes of DB.Bucket.
 func (l *Loader) Bucket(name string) Writer { return &writer{loader: l, bucket: newBucket(name)} }
 
+// Bucket returns a Writer that adds to in the writes of DB.Bucket.
+func (in *Ingestion) Bucket(name string) Writer {
+	return &writer{ingestion: in, bucket: newBucket(name)}
+}
+
 // Buckets returns the names of the buckets that hold a key, in order.
 func (db *DB) Buckets() (names []string, _ error) {
 	it := db.NewIterator(Prefix([]byte(bucketMarker)))

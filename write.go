@@ -9,7 +9,7 @@ import (
 	"github.com/siftdb/siftdb/internal/engine/commit"
 )
 
-// A Writer takes writes. It is a *DB, a *Batch, a *Tx, a *Loader, or a bucket of one of them.
+// A Writer takes writes. It is a *DB, a *Batch, a *Tx, a *Loader, an *Ingestion, or a bucket of one of them.
 // Other packages cannot implement it, so that it can gain methods. See DB for what each does.
 type Writer interface {
 	Put(key, value []byte) error
@@ -22,14 +22,15 @@ type Writer interface {
 	isWriter()
 }
 
-// A writer is the one implementation of Writer. One of its four destinations is set. They
+// A writer is the one implementation of Writer. One of its five destinations is set. They
 // are not an interface, because a call through one would move every key and value to the heap.
 type writer struct {
-	store  *DB
-	tx     *Tx
-	batch  *Batch
-	loader *Loader
-	bucket bucket
+	store     *DB
+	tx        *Tx
+	batch     *Batch
+	loader    *Loader
+	ingestion *Ingestion
+	bucket    bucket
 }
 
 func (*writer) isWriter() {}
@@ -98,6 +99,8 @@ func (w *writer) write(change *entry.Write, refusal error) error {
 		return w.tx.add(w.bucket.prefix, change, refusal)
 	case w.loader != nil:
 		return w.loader.add(w.bucket.prefix, change, refusal)
+	case w.ingestion != nil:
+		return w.ingestion.add(w.bucket.prefix, change, refusal)
 	}
 	return w.batch.add(w.bucket.prefix, change, refusal)
 }

@@ -19,20 +19,21 @@ const idleGarbageShare, busyGarbageShare = 0.1, 0.25
 func (p *Picker) garbageWorthSyncs() float64 { return float64(min(32<<10, p.memtableBytes/8)) }
 
 // dropCovered returns a job that removes the tables which lie wholly in a newer
-// table's range tombstone, or nil if there are none. It loads those tombstones.
+// run's range tombstones, or nil if there are none. It loads those tombstones.
 // The newer table's CoveredBytes still counts what is removed, which then pays for
 // merging it with the tables at its ranges' ends.
 func (s *search) dropCovered() *Compaction {
 	covered := map[*tree.Table]bool{}
 	job := &Compaction{Reason: "deleted range", Level: tree.LastLevel, Drop: true}
-	for level, tables := range s.levels {
-		for _, newer := range tables {
-			if newer.CoveredBytes == 0 {
+	level0 := tree.Level0Runs(s.levels[0])
+	for i, run := range append(level0, s.levels[1:]...) {
+		for _, newer := range run {
+			// What an ingestion covers may have been written after its estimate.
+			if newer.CoveredBytes == 0 && !(newer.IsIngested() && newer.RangeTombstones > 0) {
 				continue
 			}
-			tombstones, _ := newer.Sections.RangeTombstones() // the merge that next reads the table reports an error
-			for _, t := range s.older(level, newer) {
-				if !covered[t] && t.HiddenBy(tombstones, s.readers) {
+			for _, t := range s.older(max(i+1-len(level0), 0), newer) {
+				if !covered[t] && t.HiddenByRun(overlapping(run, t.Bounds), s.readers) {
 					covered[t], job.Inputs = true, append(job.Inputs, []*tree.Table{t})
 				}
 			}

@@ -94,6 +94,7 @@ func (s *search) kinds() []func() *Compaction {
 	case s.Request != nil:
 		return append(kinds, s.serveRequest)
 	}
+	kinds = append(kinds, s.lowerIngested)
 	// When level 0 is twice over its target, it cannot wait for small tables to be joined.
 	if !s.KeepCuts && s.fullness(0) < 2 {
 		kinds = append(kinds, s.joinSmallTables)

@@ -35,7 +35,7 @@ func Pin(r merge.Runner, from *folder.Handle, last uint64) (*Copy, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &Copy{v, r, from, min(max(last, v.ActiveBaseSeq()), v.Seq()), v.State()}
+	c := &Copy{v, r, from, max(min(last, v.Seq()), v.ActiveBaseSeq()), v.State()}
 	c.state.Logs, c.state.FlushedSeq = nil, c.seq
 	c.state.NextNumber += numberGap
 	return c, nil

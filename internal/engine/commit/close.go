@@ -56,7 +56,7 @@ func (p *Pipeline) flushForClose(ctx context.Context) error {
 	if err := p.scheduler.FlushSealed(ctx); err != nil || p.scheduler.MustStall() {
 		return err
 	}
-	if p.tree.Current().Active().Size() < flushOnCloseBytes {
+	if p.tree.Current().Active().Size() < smallMemtableBytes {
 		if _, worth := p.scheduler.WorthFlushing(compaction.Budget{Idle: true}); !worth {
 			return nil
 		}

@@ -6,6 +6,7 @@ import (
 	"github.com/siftdb/siftdb/internal/base"
 	"github.com/siftdb/siftdb/internal/base/layout"
 	"github.com/siftdb/siftdb/internal/engine/folder"
+	"github.com/siftdb/siftdb/internal/engine/recovery"
 	"github.com/siftdb/siftdb/internal/engine/tree"
 	"github.com/siftdb/siftdb/wal"
 )
@@ -65,30 +66,58 @@ func (p *Pipeline) createLog() (*logFile, error) {
 		return nil, err
 	}
 	// Only the last log in the manifest may be blank, so the active one's first record must be durable.
-	edit := tree.LogEdit{Next: p.tree.NewNumber()}
+	var edit tree.LogEdit
 	if active := p.log.active.Load(); active != nil {
 		if err := active.sync(); err != nil {
 			return nil, p.tree.RecordFailure(err)
 		}
 		edit.Synced = active.synced.Load()
 	}
-	log := &logFile{number: edit.Next, counters: &p.Counters}
+	log, err := p.newLog(nil)
+	if err != nil {
+		return nil, err
+	}
+	edit.Next = log.number
+	if err := p.tree.Apply(tree.Edit{Logs: &edit}); err != nil {
+		return nil, p.discardLog(log, err)
+	}
+	return log, nil
+}
+
+// newLog makes a synced log that no manifest lists yet. It is blank if start is nil. Only one call may run at a time.
+func (p *Pipeline) newLog(start *recovery.Start) (_ *logFile, err error) {
+	// Once a later log is listed, watchers would take the first record of this one for a commit.
+	if p.strayLog != "" {
+		if err := p.tree.Folder.FS.Remove(p.strayLog); err != nil && !layout.IsMissing(err) {
+			return nil, err
+		}
+		p.strayLog = ""
+	}
+	log := &logFile{number: p.tree.NewNumber(), counters: &p.Counters}
 	path := p.tree.Folder.Numbered(layout.Log, log.number)
-	var err error
 	if log.Writer, err = wal.Create(path, wal.Config{FS: p.tree.Folder.FS, Number: log.number}); err != nil {
 		return nil, p.tree.RecordFailure(err)
 	}
-	if err = log.Sync(); err == nil {
-		log.file, err = folder.Identify(p.tree.Folder.FS, path)
+	if start != nil {
+		err = log.Append(start.Encode())
 	}
 	if err == nil {
-		err = p.tree.Apply(tree.Edit{Logs: &edit})
+		err = log.Sync()
+	}
+	if err == nil {
+		log.file, err = folder.Identify(p.tree.Folder.FS, path)
 	}
 	if err != nil {
-		if err = errors.Join(err, log.Close()); !errors.Is(err, base.ErrFailed) {
-			p.tree.Remove(layout.Log, log.number)
-		}
-		return nil, p.tree.RecordFailure(err)
+		return nil, p.discardLog(log, err)
 	}
 	return log, nil
+}
+
+// discardLog closes a new log that err has made useless, and removes it unless the manifest may list it.
+func (p *Pipeline) discardLog(log *logFile, err error) error {
+	if err = errors.Join(err, log.Close()); !errors.Is(err, base.ErrFailed) {
+		p.tree.Remove(layout.Log, log.number)
+		p.strayLog = p.tree.Folder.Numbered(layout.Log, log.number)
+	}
+	return p.tree.RecordFailure(err)
 }

@@ -77,6 +77,7 @@ type Pipeline struct {
 	lostLog      uint64        // the number of the newest log that was found deleted or overwritten
 	added        entry.Size    // what this process has put into the active memtable
 	next         *nextLog      // nil until an attempt has started
+	strayLog     string        // the path of a discarded log that may still exist; owned by the attempt, if one is running
 	// takenBack says that a refused record may have been whole in the log. A follower may then have
 	// given out its position, which the next write must not share. It may be read without mu.
 	takenBack atomic.Bool

@@ -11,9 +11,9 @@ import (
 	"github.com/siftdb/siftdb/wal"
 )
 
-// flushOnCloseBytes is the size from which Close flushes the memtable. For a
-// smaller one, replaying the log at the next Open is cheaper than one more table.
-const flushOnCloseBytes = 1 << 20
+// smallMemtableBytes is the size under which a memtable is not worth a flush of its own. Close
+// leaves it for the next Open to replay, and an ingestion flushes it as part of its commit.
+const smallMemtableBytes = 1 << 20
 
 // openLog continues the tree's last log, whose records end at logBytes, or starts
 // a log if there is none. A log that was not closed is left only on a full disk,
@@ -102,38 +102,50 @@ func (p *Pipeline) rotate() error {
 	if err != nil {
 		return err
 	}
-	old := p.log.active.Load()
-	var start recovery.Start
-	if old != nil {
-		// Without this sync, a power cut could keep a write in the new log and lose an earlier one in the old.
-		if err := old.sync(); err != nil {
-			return p.tree.RecordFailure(err)
-		}
-		if err := p.awaitAll(); err != nil { // a flush must find only visible writes
-			return err
-		}
-		start.PreviousBytes = old.Size()
+	start, err := p.sealLog()
+	if err != nil {
+		return err
 	}
-	start.BaseSeq = p.tree.Snapshots.Committed.Load()
-	p.publisher.durable.advance(start.BaseSeq)
 	if err := log.Append(start.Encode()); err != nil {
 		return err
 	}
 	// There is no way back, since even a write that fails may put the record into the file.
 	flushErr := log.Flush()
 	p.tree.Rotate(memtable.NewAfter(engine.Only, p.tree.Memory, start.BaseSeq, int(p.tree.MemtableBytes)), start.PreviousBytes)
-	p.log.active.Store(log)
-	p.next, p.added, p.log.unsynced = nil, entry.Size{}, 0
+	p.activate(log)
 	if flushErr != nil {
 		p.log.flushLater()
 	}
+	return nil
+}
+
+// sealLog makes all of the active log durable and visible, if there is one. It returns the first record for the next.
+func (p *Pipeline) sealLog() (start recovery.Start, _ error) {
+	if old := p.log.active.Load(); old != nil {
+		// Without this sync, a power cut could keep a write in the new log and lose an earlier one in the old.
+		if err := old.sync(); err != nil {
+			return start, p.tree.RecordFailure(err)
+		}
+		if err := p.awaitAll(); err != nil { // a flush must find only visible writes
+			return start, err
+		}
+		start.PreviousBytes = old.Size()
+	}
+	start.BaseSeq = p.tree.Snapshots.Committed.Load()
+	p.publisher.durable.advance(start.BaseSeq)
+	return start, nil
+}
+
+// activate makes log take the writes, and closes the sealed one.
+func (p *Pipeline) activate(log *logFile) {
+	old := p.log.active.Swap(log)
+	p.next, p.added, p.log.unsynced = nil, entry.Size{}, 0
 	if old != nil {
 		p.log.closedBytes.Add(old.Size())
 		if err := old.Close(); err != nil { // all of it is synced
 			p.tree.Logger.Warn("cannot close a sealed log", "error", err)
 		}
 	}
-	return nil
 }
 
 // SyncedLog syncs the active log if it can, and returns how much of it is known to be synced.

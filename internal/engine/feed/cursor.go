@@ -2,11 +2,13 @@ package feed
 
 import (
 	"errors"
+	"math"
 	"slices"
 
 	"github.com/siftdb/siftdb/internal/base"
 	"github.com/siftdb/siftdb/internal/base/entry"
 	"github.com/siftdb/siftdb/internal/base/layout"
+	"github.com/siftdb/siftdb/internal/engine/manifest"
 	"github.com/siftdb/siftdb/internal/engine/recovery"
 	"github.com/siftdb/siftdb/internal/engine/tree"
 )
@@ -62,23 +64,35 @@ func (c *cursor) enterActive(v *tree.Version) error {
 	return nil
 }
 
+// A commit is a batch of a log, or an ingestion. The Data of an ingestion is range tombstones that hold its writes.
+type commit struct {
+	entry.Batch
+	ingestion bool
+}
+
 // read passes about a chunk of commits to fn, but none after the write limit, which must be durable.
 // While fn runs, the cursor stands before the commit. The commit's bytes are valid until fn returns.
-func (c *cursor) read(limit uint64, fn func(entry.Batch) error) error {
+func (c *cursor) read(limit uint64, fn func(commit) error) error {
 	if c.log == nil {
 		return c.seek()
+	}
+	if start := c.log.reader.Start; c.seq < start.BaseSeq {
+		if err := fn(commit{entry.Batch{Data: start.Ingested, Count: manifest.IngestionSeqs}, true}); err != nil {
+			return err
+		}
+		c.seq = start.BaseSeq
 	}
 	c.logs.note(c.log, c.place)
 	reader := c.log.reader.At(c.offset, c.seq)
 	for end := c.offset + chunkBytes; c.seq < limit && c.offset < end; {
-		commit, err := reader.NextCommit()
+		batch, err := reader.NextCommit()
 		if err != nil {
 			return err
 		}
-		if commit.Count == 0 {
+		if batch.Count == 0 {
 			return c.seek()
 		}
-		if err := fn(commit); err != nil {
+		if err := fn(commit{Batch: batch}); err != nil {
 			return err
 		}
 		c.place = place{reader.Seq, reader.Offset()}
@@ -91,7 +105,7 @@ func (c *cursor) read(limit uint64, fn func(entry.Batch) error) error {
 func (c *cursor) seek() error {
 	old, seq := c.log, c.seq
 	var damage error // of the last log that was passed over for that reason
-	for listed := false; c.log == old || c.log.reader.BaseSeq < seq; c.later = c.later[1:] {
+	for listed := false; c.log == old || c.log.reader.PreviousSeq() < seq; c.later = c.later[1:] {
 		if len(c.later) == 0 && !listed {
 			if err := c.list(); err != nil {
 				return err
@@ -124,7 +138,8 @@ func (c *cursor) seek() error {
 func hasNoCommits(err error) bool { return layout.IsMissing(err) || recovery.IsBlank(err) }
 
 func (c *cursor) list() error {
-	h := c.logs.tree.Current().History()
+	v := c.logs.tree.Current()
+	h := v.History()
 	if h == nil {
 		return errForeignPosition
 	}
@@ -132,8 +147,12 @@ func (c *cursor) list() error {
 	if c.log != nil {
 		first = max(first, c.log.number+1)
 	}
+	last := uint64(math.MaxUint64)
+	if len(v.Logs) > 0 { // a later log may be that of an ingestion which is not committed
+		last = v.Logs[len(v.Logs)-1].Number
+	}
 	numbers, err := c.logs.tree.Folder.Numbers(layout.Log)
-	c.later = slices.DeleteFunc(numbers, func(number uint64) bool { return number < first })
+	c.later = slices.DeleteFunc(numbers, func(number uint64) bool { return number < first || number > last })
 	slices.Sort(c.later)
 	return err
 }
@@ -145,9 +164,9 @@ func (c *cursor) tryLog(number, seq uint64) (past bool, _ error) {
 	if err != nil {
 		return false, err
 	}
-	past = log.reader.BaseSeq > seq
+	past = log.reader.PreviousSeq() > seq
 	used, err := log.reader.HasMore()
-	if past || !used {
+	if past || !used && len(log.reader.Ingested) == 0 {
 		c.logs.release(log)
 	} else {
 		c.enter(log, seq)

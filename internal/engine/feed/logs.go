@@ -46,7 +46,7 @@ func (s *logSet) acquire(number uint64) (*openLog, error) {
 			release()
 			return nil, err
 		}
-		index := []place{{reader.Seq, reader.Offset()}}
+		index := []place{{reader.PreviousSeq(), reader.Offset()}}
 		if s.closed.index != nil && s.closed.number == number {
 			index = s.closed.index
 		}

@@ -11,6 +11,7 @@ const partOverheadBytes = 96
 // A part is what one commit has of a watcher's range.
 type part struct {
 	first, last uint64 // the writes of the whole commit
+	ingestion   bool   // the writes are not known
 	writes      entry.Batch
 }
 
@@ -20,8 +21,8 @@ type queue struct {
 	bytes int
 }
 
-// add copies what lies in span of one write of the commit from first to last.
-func (q *queue) add(first, last uint64, write *entry.Write, span keys.Range) error {
+// add copies what lies in span of one write of a commit, which the empty part describes.
+func (q *queue) add(empty part, write *entry.Write, span keys.Range) error {
 	if write.Kind == entry.RangeTombstone {
 		within := write.Range().Intersect(span)
 		if within.Empty() {
@@ -31,8 +32,8 @@ func (q *queue) add(first, last uint64, write *entry.Write, span keys.Range) err
 	} else if !span.Contains(write.Key) {
 		return nil
 	}
-	if !q.endsWith(last) {
-		q.parts = append(q.parts, part{first: first, last: last})
+	if !q.endsWith(empty.last) {
+		q.parts = append(q.parts, empty)
 		q.bytes += partOverheadBytes
 	}
 	q.bytes += len(write.Key) + len(write.Value)

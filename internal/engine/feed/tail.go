@@ -95,7 +95,7 @@ func (t *tail) awaitCommit(ctx context.Context) error {
 }
 
 // handOut queues the parts of a commit, at whose start the cursor stands.
-func (t *tail) handOut(commit entry.Batch) (err error) {
+func (t *tail) handOut(commit commit) (err error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	first, last := t.cursor.seq+1, t.cursor.seq+uint64(commit.Count)
@@ -103,7 +103,7 @@ func (t *tail) handOut(commit entry.Batch) (err error) {
 		for write := range entry.Writes(commit.Data) {
 			t.watchers.visitTouched(write, func(w *Watcher) {
 				if err == nil && t.takes(w, last) {
-					err = w.queue.add(first, last, write, w.span)
+					err = w.queue.add(part{first: first, last: last, ingestion: commit.ingestion}, write, w.span)
 					w.wake.Notify()
 				}
 			})

@@ -50,6 +50,9 @@ func (w *Watcher) Next(ctx context.Context) (history.Position, entry.Batch, erro
 	if !h.Has(w.at) || next.first <= w.at.Seq || at.Epoch == 0 {
 		return w.at, entry.Batch{}, errForeignPosition
 	}
+	if next.ingestion {
+		return w.at, entry.Batch{}, gone("an ingestion has written to the range")
+	}
 	w.at = at
 	return at, next.writes, nil
 }
@@ -90,13 +93,13 @@ func (w *Watcher) catchUp(s status) error {
 		return nil
 	}
 	var read queue
-	err := c.read(s.seq, func(commit entry.Batch) error {
+	err := c.read(s.seq, func(commit commit) error {
 		first, last := c.seq+1, c.seq+uint64(commit.Count)
 		if last <= w.start {
 			return nil
 		}
 		for write := range entry.Writes(commit.Data) {
-			if err := read.add(first, last, write, w.span); err != nil {
+			if err := read.add(part{first: first, last: last, ingestion: commit.ingestion}, write, w.span); err != nil {
 				return err
 			}
 		}

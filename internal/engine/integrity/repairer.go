@@ -43,6 +43,7 @@ type Repairer struct {
 	value      []byte // see readValue
 	tombstones *rangedel.Set
 	lastSeq    uint64 // the highest known to have been used
+	flushedSeq uint64 // the highest in a table that was not ingested
 	lost       []keys.Range
 	// suspect covers the versions that an unreadable write may have replaced or
 	// deleted. It uses range tombstones for that: a key range, and all versions below a Seq.
@@ -136,7 +137,11 @@ func (r *Repairer) addAll(ctx context.Context, manifestErr error) error {
 	r.Damage = append(r.Damage, layout.MissingIsCorrupt(r.folder.Path(layout.Manifest), manifestErr))
 	r.Settings = manifest.Defaults
 	r.markSuspect(keys.Range{}, entry.MaxSeq)
+	slices.Sort(numbers[layout.Log])
 	for _, number := range numbers[layout.Table] {
+		if logs := numbers[layout.Log]; len(logs) > 0 && number > logs[len(logs)-1] && r.isIngested(number) {
+			continue // its commit would have started a later log
+		}
 		if err := r.addTable(ctx, number, nil); err != nil {
 			return err
 		}
@@ -144,16 +149,14 @@ func (r *Repairer) addAll(ctx context.Context, manifestErr error) error {
 	for _, number := range numbers[layout.Values] {
 		r.addValueFile(ctx, number, nil)
 	}
-	slices.Sort(numbers[layout.Log])
 	// A log that was kept for watchers would bring back values that have since been overwritten or deleted.
-	flushed := r.lastSeq
 	var unflushed []*logContent
 	for _, number := range slices.Backward(numbers[layout.Log]) {
 		content := readLog(r.folder, r.mark.Extend(manifest.Log{Number: number}), false)
-		if !content.endsBy(flushed) {
+		if !content.endsBy(r.flushedSeq) {
 			unflushed = append(unflushed, content)
 		}
-		if content.hasBase && content.baseSeq <= flushed {
+		if content.hasBase && content.baseSeq <= r.flushedSeq {
 			break
 		}
 	}
@@ -161,6 +164,15 @@ func (r *Repairer) addAll(ctx context.Context, manifestErr error) error {
 		r.addLog(content)
 	}
 	return nil
+}
+
+// isIngested reports whether a table says that an ingestion wrote it.
+func (r *Repairer) isIngested(number uint64) bool {
+	path := r.folder.Numbered(layout.Table, number)
+	file := r.files.File(path)
+	size, _ := checkSize(file, path, nil) // addTable reports what cannot be read
+	table := tablefile.Sections{Reader: page.Reader{File: file, Path: path, Size: size}}
+	return table.LoadDirectory() == nil && table.Properties.IsIngested()
 }
 
 func (r *Repairer) addTable(ctx context.Context, number uint64, expected *manifest.Table) error {
@@ -181,6 +193,9 @@ func (r *Repairer) addTable(ctx context.Context, number uint64, expected *manife
 	}
 	r.Damage, r.sources = append(r.Damage, s.Damage...), append(r.sources, s.All)
 	r.lastSeq = max(r.lastSeq, s.LastSeq)
+	if s.SeqBase == 0 {
+		r.flushedSeq = max(r.flushedSeq, s.LastSeq)
+	}
 	if expected == nil {
 		r.Settings.Ribbon = r.Settings.Ribbon || s.Ribbon
 		r.Settings.RangeBitsPerKey = max(r.Settings.RangeBitsPerKey, s.RangeBitsPerKey)

@@ -24,6 +24,14 @@ import (
 // Levels is the number of levels in a tree.
 const Levels = 7
 
+// A merge resolves the order of an ingestion's writes, so what is left needs only two sequence numbers. The range
+// tombstones get the first, and so hide none of the keys, which get the second. These count from its tables' SeqBase.
+const (
+	IngestedRangeSeq = iota
+	IngestedKeySeq
+	IngestionSeqs
+)
+
 // State is a store, as the manifest describes it.
 type State struct {
 	Settings   Settings

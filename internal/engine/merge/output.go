@@ -57,6 +57,9 @@ func (o *output) add(key []byte, versions []entry.Version) error {
 	if err := o.placeValues(key, versions); err != nil {
 		return err
 	}
+	if o.options.SeqBase > 0 {
+		versions[0].Seq = manifest.IngestedKeySeq
+	}
 	return o.writer.AddVersions(engine.Only, key, versions, covered)
 }
 
@@ -130,7 +133,10 @@ func (o *output) finishTable() error {
 		}
 	}
 	var covered uint64
-	for _, t := range tombstones {
+	for i, t := range tombstones {
+		if o.options.SeqBase > 0 {
+			tombstones[i].Seq = manifest.IngestedRangeSeq
+		}
 		covered += o.garbage.hiddenByRange(t.Range, t.Seq)
 		if t.Seq > m.readers.OldestTransaction() {
 			o.pinned.add(uint64(1+len(t.Start)+len(t.End)), snapshot.SeqRange{From: m.readers.OldestTransaction(), To: t.Seq})

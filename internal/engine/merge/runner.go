@@ -47,20 +47,25 @@ func (r Runner) output(folder layout.Folder, v *tree.Version, plan compaction.Ou
 
 // Flush turns the version's oldest memtable into a run of level 0.
 func (r Runner) Flush(ctx context.Context, v *tree.Version) error {
-	start, mem := time.Now(), v.Memtables[0]
-	m := &merger{upTo: entry.MaxSeq, readers: r.Tree.Snapshots.Readers(), older: v.Runs, lost: v.LostEntries()}
-	m.newer = sealedDeletions(v)
-	out := r.startFlush(r.Tree.Folder, v, mem, m)
-	out.cutAtGaps(m, v.Levels[tree.LastLevel])
-	err := m.run(ctx, out)
-	edit := tree.Edit{Flushed: true, Written: out.tables, ValueFiles: out.values.files}
+	start := time.Now()
+	edit, err := r.writeFlush(ctx, v)
 	if err == nil {
 		err = r.apply(edit)
 	}
 	if err == nil {
-		r.Tree.Logger.Info("flush", "writes", mem.Writes(), "bytes", bytesWritten(edit), "took", time.Since(start))
+		r.Tree.Logger.Info("flush", "writes", v.Memtables[0].Writes(), "bytes", bytesWritten(edit), "took", time.Since(start))
 	}
 	return err
+}
+
+// writeFlush writes the files of Flush, and returns its edit.
+func (r Runner) writeFlush(ctx context.Context, v *tree.Version) (tree.Edit, error) {
+	m := &merger{upTo: entry.MaxSeq, readers: r.Tree.Snapshots.Readers(), older: v.Runs, lost: v.LostEntries()}
+	m.newer = sealedDeletions(v)
+	out := r.startFlush(r.Tree.Folder, v, v.Memtables[0], m)
+	out.cutAtGaps(m, v.Levels[tree.LastLevel])
+	err := m.run(ctx, out)
+	return tree.Edit{Flushed: true, Written: out.tables, ValueFiles: out.values.files}, err
 }
 
 // WriteMemtables writes the version's memtables, up to the write seq, into another

@@ -18,9 +18,9 @@ import (
 // the table, and a large one in a value file. A large value that is in a value file
 // already usually stays there, and only its handle is copied.
 type separator struct {
-	compaction.Output // SmallValueBytes counts down
-	version           *tree.Version
-	largeBytes        int // the length from which a value is large
+	compaction.Output               // SmallValueBytes counts down
+	version           *tree.Version // lists the value files of the input; if it is nil, no value leaves its file
+	largeBytes        int           // the length from which a value is large
 
 	files   []manifest.ValueFile // finished
 	writer  *valuefile.Writer    // of the current file, or nil
@@ -43,6 +43,9 @@ func (o *output) placeValues(key []byte, versions []entry.Version) error {
 
 func (o *output) placeValue(key []byte, v *entry.Version) error {
 	s := &o.values
+	if v.Separated && s.version == nil {
+		return nil
+	}
 	if v.Separated {
 		var h tablefile.ValueHandle
 		from, err := s.version.ValueFileOf(v, &h)

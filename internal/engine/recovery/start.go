@@ -1,10 +1,12 @@
 package recovery
 
 import (
+	"bytes"
 	"encoding/binary"
 	"errors"
 	"slices"
 
+	"github.com/siftdb/siftdb/internal/base/entry"
 	"github.com/siftdb/siftdb/internal/base/layout"
 	"github.com/siftdb/siftdb/internal/engine/manifest"
 	"github.com/siftdb/siftdb/internal/engine/mark"
@@ -16,25 +18,36 @@ type Start struct {
 	// PreviousBytes is the length of the log before, all of which is synced.
 	// It is 0 if there was none, and in a log of version 1.
 	PreviousBytes int64
+	// Ingested, unless empty, says that the last writes up to BaseSeq are an ingestion, which is in no
+	// log. It is a batch of range tombstones that hold all of those writes.
+	Ingested []byte
+}
+
+// PreviousSeq returns the last write of the log before.
+func (s Start) PreviousSeq() uint64 {
+	if len(s.Ingested) > 0 {
+		return s.BaseSeq - manifest.IngestionSeqs
+	}
+	return s.BaseSeq
 }
 
 // Encode returns the record.
 func (s Start) Encode() []byte {
 	record := binary.LittleEndian.AppendUint64(nil, s.BaseSeq)
-	return binary.LittleEndian.AppendUint64(record, uint64(s.PreviousBytes))
+	record = binary.LittleEndian.AppendUint64(record, uint64(s.PreviousBytes))
+	return append(record, s.Ingested...)
 }
 
 // ParseStart undoes Encode. It also reads the shorter record of a log of version 1.
 func ParseStart(record []byte) (s Start, ok bool) {
-	switch len(record) {
-	case 16:
-		s.PreviousBytes = int64(binary.LittleEndian.Uint64(record[8:]))
-		fallthrough
-	case 8:
-		s.BaseSeq = binary.LittleEndian.Uint64(record)
-		return s, s.PreviousBytes >= 0
+	if len(record) >= 16 {
+		s.PreviousBytes, s.Ingested = int64(binary.LittleEndian.Uint64(record[8:])), bytes.Clone(record[16:])
+	} else if len(record) != 8 {
+		return s, false
 	}
-	return s, false
+	s.BaseSeq = binary.LittleEndian.Uint64(record)
+	_, ok = entry.ParseBatch(s.Ingested)
+	return s, ok && s.PreviousBytes >= 0 && s.PreviousSeq() <= s.BaseSeq
 }
 
 // A blankError is the damage that a blank log means to a reader who knows that it has been started.

@@ -1,6 +1,10 @@
 package reserve
 
-import "github.com/siftdb/siftdb/internal/base"
+import (
+	"github.com/siftdb/siftdb/internal/base"
+	"github.com/siftdb/siftdb/internal/engine/manifest"
+	"github.com/siftdb/siftdb/internal/engine/tree"
+)
 
 const (
 	// leastStoreBytes is the size under which a store keeps no reserve.
@@ -23,10 +27,27 @@ type Need struct {
 }
 
 // Need returns the size for the store as it will be once the active log has grown by pending bytes.
-func (r *Reserve) Need(pending int) Need {
+func (r *Reserve) Need(pending int) Need { return r.need(pending, growth{}) }
+
+// A growth is the size of some new files, and of the largest of each kind.
+type growth struct{ bytes, table, valueFile uint64 }
+
+// NeedWith returns the size for the store as it will be once it has these files too.
+func (r *Reserve) NeedWith(tables []*tree.Table, valueFiles []manifest.ValueFile) Need {
+	var g growth
+	for _, t := range tables {
+		g.bytes, g.table = g.bytes+t.Size, max(g.table, t.Size)
+	}
+	for _, f := range valueFiles {
+		g.bytes, g.valueFile = g.bytes+f.Size, max(g.valueFile, f.Size)
+	}
+	return r.need(0, g)
+}
+
+func (r *Reserve) need(pending int, g growth) Need {
 	t := r.tree
 	v := t.Current()
-	store, spare := v.DataBytes(), r.Spare.Load()
+	store, spare := v.DataBytes()+g.bytes, r.Spare.Load()
 	if store < leastStoreBytes && spare == 0 {
 		return Need{Step: leastStoreBytes - store}
 	}
@@ -43,7 +64,7 @@ func (r *Reserve) Need(pending int) Need {
 		flush = min(flush, store/16)
 	}
 	// No file is written much larger than a 16th of the store, but the store may have shrunk since.
-	rewrite := min(v.LargestTableBytes+v.LargestValueFileBytes, store/8)
+	rewrite := min(max(v.LargestTableBytes, g.table)+max(v.LargestValueFileBytes, g.valueFile), store/8)
 	small := smallFilesBytes + 2*t.ManifestBytes.Load() + t.HistoryBytes.Load()
 	if r.Buffered.Load() {
 		small += min(logged, base.LogBufferBytes)

@@ -18,6 +18,8 @@ type Edit struct {
 	Logs *LogEdit // may be nil
 	// Flushed drops the oldest memtable and its log.
 	Flushed bool
+	// Restart, unless nil, takes their place. They must be the only ones.
+	Restart *Restart
 
 	Removed []*Table // tables that leave their levels
 	Moved   []*Table // tables of Removed that join Level unchanged
@@ -42,6 +44,9 @@ func (t *Tree) Apply(e Edit) error {
 	old, err := t.install(&e)
 	switch {
 	case err == nil:
+		if e.Restart != nil {
+			e.Restart.Installed()
+		}
 		if e.Flushed {
 			t.FlushedLogs.Add(old.Logs[0].Number)
 		}

@@ -4,6 +4,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/siftdb/siftdb/internal/base/keys"
 	"github.com/siftdb/siftdb/internal/base/rangedel"
 	"github.com/siftdb/siftdb/internal/engine/snapshot"
 )
@@ -12,6 +13,23 @@ import (
 func (t *Table) HiddenBy(tombstones *rangedel.Set, readers *snapshot.Readers) bool {
 	_, oldest := readers.Around(t.MinSeq)
 	return tombstones.Covering(t.Bounds, t.MaxSeq, oldest) != nil
+}
+
+// HiddenByRun is HiddenBy for the tombstones of the tables in a run that overlap t. It loads them.
+func (t *Table) HiddenByRun(run []*Table, readers *snapshot.Readers) bool {
+	_, oldest := readers.Around(t.MinSeq)
+	rest := t.Bounds
+	for _, newer := range run {
+		tombstones, _ := newer.Sections.RangeTombstones() // the merge that next reads the table reports an error
+		if tombstones.Covering(rest.Intersect(keys.Range{End: newer.Bounds.End}), t.MaxSeq, oldest) == nil {
+			return false
+		}
+		if newer.Bounds.Covers(rest) {
+			return true
+		}
+		rest.Start = newer.Bounds.End
+	}
+	return false
 }
 
 // OwnGarbage estimates the bytes of t that the latest reader does not need. Its

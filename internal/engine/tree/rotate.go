@@ -16,6 +16,14 @@ type LogEdit struct {
 	Next uint64
 }
 
+// A Restart lets the tree go on after sequence numbers that no log holds, which are those of an ingestion.
+type Restart struct {
+	Memtable *memtable.Table // empty
+	Log      manifest.Log
+	// Installed is called once the new version is the current one, and before the old log is removed.
+	Installed func()
+}
+
 // Rotate makes mem the active memtable, and the next log its log. The log that was active has the length sealedBytes.
 // The manifest already lists the next log, so Rotate saves none, and does not wait for an edit that is saving one.
 func (t *Tree) Rotate(mem *memtable.Table, sealedBytes int64) {
@@ -45,6 +53,10 @@ func (v *Version) editLogs(old *Version, e *Edit) {
 	if e.Flushed {
 		v.FlushedSeq = v.Memtables[0].LastSeq(engine.Only)
 		v.Memtables, v.Logs = slices.Delete(v.Memtables, 0, 1), v.Logs[1:]
+	}
+	if r := e.Restart; r != nil {
+		v.FlushedSeq = r.Memtable.BaseSeq(engine.Only)
+		v.Memtables, v.Logs = []*memtable.Table{r.Memtable}, []manifest.Log{r.Log}
 	}
 }
 

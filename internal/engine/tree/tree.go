@@ -186,6 +186,13 @@ func (t *Tree) PinTables() (*Version, error) {
 	return tables, nil
 }
 
+// PinTemporary returns a pinned version of one table, which is no part of the tree. Its Unpin removes the file.
+func (t *Tree) PinTemporary(table *manifest.Table) *Version {
+	v := &Version{Tree: t, Levels: Levels{{t.openTable(&Table{Table: table})}}}
+	v.init()
+	return v
+}
+
 // NewNumber returns a number for a new file.
 func (t *Tree) NewNumber() uint64 { return t.nextNumber.Add(1) - 1 }
 

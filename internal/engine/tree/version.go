@@ -81,10 +81,11 @@ func Level0Runs(tables []*Table) (runs [][]*Table) {
 
 // Level0Backlog measures how far compaction is behind with these tables of level 0. It is the number of
 // their runs. Flushes of keys in order make a single run, so it is at least the number of memtables that they
-// would fill, but for one huge batch it is no more than the number of tables.
+// would fill, but for one huge batch it is no more than the number of tables. An ingestion is only a run.
 func Level0Backlog(tables []*Table, memtableBytes uint64) int {
-	memtables := int(Size(tables) / max(memtableBytes, 1))
-	return max(len(Level0Runs(tables)), min(memtables, len(tables)))
+	flushed := slices.DeleteFunc(slices.Clone(tables), func(t *Table) bool { return t.IsIngested() })
+	memtables := int(Size(flushed) / max(memtableBytes, 1))
+	return max(len(Level0Runs(tables)), min(memtables, len(flushed)))
 }
 
 // A Run is tables that share no key, in key order: a part of level 0, or a whole deeper level.

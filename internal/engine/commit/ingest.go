@@ -1,0 +1,113 @@
+package commit
+
+import (
+	"context"
+
+	"github.com/siftdb/siftdb/internal/base/entry"
+	"github.com/siftdb/siftdb/internal/engine"
+	"github.com/siftdb/siftdb/internal/engine/manifest"
+	"github.com/siftdb/siftdb/internal/engine/tree"
+	"github.com/siftdb/siftdb/memtable"
+)
+
+// An ingestion is committed between two logs, by one manifest. That flushes the active memtable, adds the
+// ingested tables to level 0, and lists a new log which starts after the ingestion's sequence numbers. So recovery,
+// followers and backups see an ordinary flush, and a crash leaves all of it or none. Only watchers need to
+// know more, and the new log's first record tells them. It is synced before any manifest lists the log.
+
+// An Ingestion is a commit whose tables are written and synced.
+type Ingestion struct {
+	Tables     []*tree.Table // which share no key
+	ValueFiles []manifest.ValueFile
+	// Ranges has range tombstones that together hold all that the ingestion writes.
+	Ranges entry.Batch
+	// Size and Deletes count its writes.
+	Size    entry.Size
+	Deletes int
+}
+
+// Ingest commits in, and reports whether it is visible. It may be so even with an error, if it is not known to be durable.
+func (p *Pipeline) Ingest(ctx context.Context, in *Ingestion) (visible bool, _ error) {
+	if err := p.scheduler.WithSpace(ctx, func() error { return p.flushAhead(ctx) }); err != nil {
+		return false, err
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if err := p.admitIngestion(in); err != nil {
+		return false, err
+	}
+	if err := p.install(ctx, in); err != nil {
+		return false, err
+	}
+	p.countCommit(in.Size, in.Deletes)
+	err := p.tree.SyncManifest()
+	if err == nil {
+		p.publisher.durable.advance(p.tree.Snapshots.Committed.Load())
+	}
+	p.tree.MarkDue.Notify()
+	return true, err
+}
+
+// flushAhead does, while writes go on, most of the work that they would otherwise have to wait for.
+func (p *Pipeline) flushAhead(ctx context.Context) error {
+	if err := p.scheduler.ClearBacklog(ctx); err != nil {
+		return err
+	}
+	if active := p.tree.Current().Active(); active.Size() >= smallMemtableBytes {
+		defer p.scheduler.Wake() // if ctx ends first, the flush goes on in the background
+		if err := p.Rotate(active); err != nil {
+			return err
+		}
+	}
+	return p.scheduler.FlushSealed(ctx)
+}
+
+// admitIngestion returns an error if the store takes no writes, or if its reserve cannot grow to suit the new files.
+func (p *Pipeline) admitIngestion(in *Ingestion) error {
+	if err := p.checkOpen(); err != nil {
+		return err
+	}
+	if err := p.checkIfDue(); err != nil {
+		return err
+	}
+	p.admitted = 0
+	return p.reserve.Hold(p.reserve.NeedWith(in.Tables, in.ValueFiles).Total)
+}
+
+// install makes the ingestion visible. If it fails, the old log and memtable stay active.
+func (p *Pipeline) install(ctx context.Context, in *Ingestion) error {
+	p.abandonNextLog()
+	start, err := p.sealLog()
+	if err != nil {
+		return err
+	}
+	if p.takenBack.Load() {
+		if err := p.tree.StartEpoch(); err != nil {
+			return err
+		}
+		p.takenBack.Store(false)
+	}
+	for _, t := range in.Tables {
+		t.Rebase(start.BaseSeq + 1)
+	}
+	start.BaseSeq += manifest.IngestionSeqs
+	start.Ingested = in.Ranges.Data
+	log, err := p.newLog(&start)
+	if err != nil {
+		return err
+	}
+	log.synced.Store(log.Size())
+	restart := &tree.Restart{
+		Memtable: memtable.NewAfter(engine.Only, start.BaseSeq, int(p.tree.MemtableBytes)),
+		Log:      manifest.Log{Number: log.number, Synced: log.Size()},
+		Installed: func() {
+			p.tree.Snapshots.Committed.Store(start.BaseSeq)
+			p.activate(log)
+		},
+	}
+	edit := tree.Edit{Logs: new(tree.LogEdit), Restart: restart, Written: in.Tables, ValueFiles: in.ValueFiles}
+	if err := p.scheduler.FlushAll(ctx, edit); err != nil {
+		return p.discardLog(log, err)
+	}
+	return nil
+}

@@ -1,0 +1,63 @@
+package merge
+
+import (
+	"context"
+	"slices"
+
+	"github.com/siftdb/siftdb/compaction"
+	"github.com/siftdb/siftdb/internal/base/entry"
+	"github.com/siftdb/siftdb/internal/base/iterator"
+	"github.com/siftdb/siftdb/internal/base/rangedel"
+	"github.com/siftdb/siftdb/internal/engine/manifest"
+	"github.com/siftdb/siftdb/internal/engine/tree"
+)
+
+// An Ingested holds writes of an ingestion, with any sequence numbers that order them.
+type Ingested struct {
+	Sources    []iterator.Source
+	Tombstones *rangedel.Set
+	// Keys and Bytes are about the size of the ingestion so far.
+	Keys, Bytes uint64
+	// Temporary says that the tables will only be merged again, and so need no filters or estimates.
+	Temporary bool
+}
+
+// WriteIngested writes the latest of the writes as a run of tables that no version holds yet. It closes the sources.
+// Values that are separated already stay where they are.
+func (r Runner) WriteIngested(ctx context.Context, in Ingested) ([]*tree.Table, []manifest.ValueFile, error) {
+	v, err := r.Tree.PinTables()
+	if err != nil {
+		return nil, nil, err
+	}
+	defer v.Unpin()
+	m := &merger{upTo: entry.MaxSeq, tombstones: in.Tombstones, older: v.Runs, keepTombstones: true}
+	m.input.Init(in.Sources)
+	plan := r.Picker.PlanIngestion(v, in.Keys, in.Bytes)
+	if in.Temporary {
+		m.older = nil
+		plan = compaction.Output{TableBytes: plan.TableBytes, ValueFileBytes: plan.ValueFileBytes}
+	}
+	out := r.output(r.Tree.Folder, nil, plan, cutter{tableBytes: plan.TableBytes})
+	out.options.SeqBase = r.Tree.Snapshots.Committed.Load() + 1
+	if err := m.run(ctx, out); err != nil {
+		return nil, nil, err
+	}
+	for i, t := range out.tables { // what the merge found pinned says nothing of the readers at the commit
+		out.tables[i] = &tree.Table{Table: t.Table, WrittenReferences: t.WrittenReferences}
+	}
+	r.Tree.TreeBytesWritten.Add(bytesWritten(tree.Edit{Written: out.tables, ValueFiles: out.values.files}))
+	return out.tables, out.values.files, nil
+}
+
+// FlushWith is Flush, with another edit of level 0 in the same manifest.
+func (r Runner) FlushWith(ctx context.Context, v *tree.Version, other tree.Edit) error {
+	edit, err := r.writeFlush(ctx, v)
+	if err != nil {
+		return err
+	}
+	r.Tree.TreeBytesWritten.Add(bytesWritten(edit))
+	edit.Logs, edit.Restart = other.Logs, other.Restart
+	edit.Written = slices.Concat(edit.Written, other.Written)
+	edit.ValueFiles = slices.Concat(edit.ValueFiles, other.ValueFiles)
+	return r.Tree.Apply(edit)
+}
