@@ -94,3 +94,7 @@ func (privateAPI) SetBatchBytes(b *Batch, data []byte) error {
 }
 
 func (privateAPI) Committed(l *Loader) int64 { return l.committed }
+
+func (privateAPI) Merged(in *Ingestion) (done, total int64) {
+	return in.sorter.Merged.Load(), in.sorter.ToMerge.Load()
+}

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"runtime/debug"
+	"sync/atomic"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -14,6 +15,7 @@ import (
 	"github.com/siftdb/siftdb/internal/cli/memlimit"
 	"github.com/siftdb/siftdb/internal/cli/report"
 	"github.com/siftdb/siftdb/internal/cli/textfile"
+	"github.com/siftdb/siftdb/internal/private"
 	"github.com/siftdb/siftdb/internal/server/diskbloom"
 )
 
@@ -21,6 +23,7 @@ func newImportCommand(g *globals) *cobra.Command {
 	options := importer.Options{NoTTL: []byte(diskbloom.PagePrefix)}
 	var text inputFlags
 	var prefix string
+	var mode importMode
 	cmd := &cobra.Command{
 		Use:   "import FILE",
 		Short: "Load CSV, TSV, JSON or plain lines",
@@ -37,7 +40,11 @@ column that --value names, or else the whole row as a JSON object. In JSON,
 --key and --value name fields.
 
 A bad row stops the import. The rows before it stay stored, and it is safe to run
-the import again. A row that is valid but may be a mistake causes a warning.`,
+the import again. A row that is valid but may be a mistake causes a warning.
+
+With --atomic, all the rows are stored at once, or none is. They are sorted on
+disk first, which is also the quickest way to load a large file. --replace is
+--atomic, and in the same step deletes all else in --bucket or under --prefix.`,
 		SuggestFor: []string{"load", "restore"},
 		Example: `  kvcli import pairs.tsv
   kvcli import people.csv --key email
@@ -45,15 +52,19 @@ the import again. A row that is valid but may be a mistake causes a warning.`,
   kvcli import excel.csv --key id --value name --encoding windows-1252 --trim
   kvcli import countries.json --key code
   kvcli import events.jsonl.gz --key id --bucket events
+  kvcli import rates.csv --bucket rates --replace
   kvcli --db old export | kvcli --db new import -`,
 		Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
 			if options.Prefix, err = g.parseBytes(prefix); err != nil {
 				return err
 			}
+			if mode.replace && g.bucket == "" && len(options.Prefix) == 0 {
+				return errors.New("--replace needs --bucket or --prefix, to say which keys it replaces")
+			}
 			options.Hex, options.Trim, options.Bucket = g.hex, text.trim, g.bucket
 			options.Warn = warnWithAdvice(cmd)
-			return g.runImport(cmd, args[0], text.encoding, options)
+			return g.runImport(cmd, args[0], text.encoding, options, mode)
 		},
 	}
 	flags := cmd.Flags()
@@ -64,12 +75,17 @@ the import again. A row that is valid but may be a mistake causes a warning.`,
 	flags.BoolVar(&options.NoQuotes, "no-quotes", false, "take double quotes as ordinary characters")
 	flags.Var((*ttlFlag)(&options.TTL), "ttl", "expire rows with no expiry of their own after `TIME`")
 	flags.StringVar(&prefix, "prefix", "", "put `P` before each key")
+	flags.BoolVar(&mode.atomic, "atomic", false, "store all the rows at once, or none")
+	flags.BoolVar(&mode.replace, "replace", false, "as --atomic, and delete the other keys of --bucket or --prefix")
 	text.define(cmd, "cell or line, outside quotes")
 	completeWith(cmd, "format", "csv", "tsv", "json", "jsonl", "lines")
 	return cmd
 }
 
-func (g *globals) runImport(cmd *cobra.Command, name string, encoding textfile.Encoding, options importer.Options) error {
+// An importMode says how the rows are committed. Replace implies atomic.
+type importMode struct{ atomic, replace bool }
+
+func (g *globals) runImport(cmd *cobra.Command, name string, encoding textfile.Encoding, options importer.Options, mode importMode) error {
 	ctx, stop := untilSignal(cmd)
 	defer stop()
 	cmd.SetContext(ctx)
@@ -89,6 +105,10 @@ func (g *globals) runImport(cmd *cobra.Command, name string, encoding textfile.E
 	}
 	var summary importer.Summary
 	err = g.withStore(cmd, changeOrCreate, func(db *siftdb.DB) (err error) {
+		if mode.atomic || mode.replace {
+			summary, err = ingestRows(cmd, db, file, rows, mode.replace)
+			return err
+		}
 		defer showProgress(cmd, func() string { return importProgress(file) })()
 		summary, err = rows.Load(db)
 		return err
@@ -97,6 +117,34 @@ func (g *globals) runImport(cmd *cobra.Command, name string, encoding textfile.E
 		return importError(err, memory, summary.Rows)
 	}
 	return printLine(cmd, importSummary(summary, time.Since(start)))
+}
+
+// ingestRows stores the rows in one commit. It shows the progress of reading the file, and then that of merging the sorted runs.
+func ingestRows(cmd *cobra.Command, db *siftdb.DB, file *textfile.File, rows *importer.Reader, replace bool) (summary importer.Summary, _ error) {
+	var filled atomic.Pointer[siftdb.Ingestion]
+	defer showProgress(cmd, func() string {
+		if in := filled.Load(); in != nil {
+			return mergeProgress(private.API.Merged(in))
+		}
+		return importProgress(file)
+	})()
+	before := db.Position()
+	err := db.Ingest(cmd.Context(), func(in *siftdb.Ingestion) (err error) {
+		defer filled.Store(in)
+		summary, err = rows.Ingest(in, replace)
+		return err
+	})
+	if db.Position() == before {
+		summary.Rows = 0
+	}
+	return summary, err
+}
+
+func mergeProgress(done, total int64) string {
+	if total == 0 {
+		return "committing"
+	}
+	return "sorting: " + progressBar(done, total)
 }
 
 // warnWithAdvice returns a function that prints a warning of an importer.Reader,

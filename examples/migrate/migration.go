@@ -134,22 +134,20 @@ func (m *migration) each(ctx context.Context, verb string, omit func(string), fn
 	return done, err
 }
 
-func (m *migration) copy(ctx context.Context, db *siftdb.DB) (err error) {
+func (m *migration) copy(ctx context.Context, db *siftdb.DB) error {
 	omit := func(what string) {
 		m.omitted++
 		fmt.Fprintln(m.log, "not copied:", what)
 	}
-	loader := db.NewLoader()
-	m.copied, err = m.each(ctx, "copied", omit, func(r record) error {
-		if r.bucket == "" {
-			return loader.PutUntil(r.key, r.value, r.expiry)
-		}
-		return loader.Bucket(r.bucket).PutUntil(r.key, r.value, r.expiry)
+	return db.Ingest(ctx, func(in *siftdb.Ingestion) (err error) {
+		m.copied, err = m.each(ctx, "copied", omit, func(r record) error {
+			if r.bucket == "" {
+				return in.PutUntil(r.key, r.value, r.expiry)
+			}
+			return in.Bucket(r.bucket).PutUntil(r.key, r.value, r.expiry)
+		})
+		return err
 	})
-	if closeErr := loader.Close(); err == nil {
-		return closeErr
-	}
-	return err
 }
 
 // verify reads the old store again, and checks that db has the same keys, values and expiries.

@@ -54,4 +54,6 @@ type Calls interface {
 
 	// Committed returns how many writes a closed Loader has committed.
 	Committed(l *siftdb.Loader) int64
+	// Merged returns how many keys the merges of an ingestion have read, and are known to need. Any goroutine may call it.
+	Merged(in *siftdb.Ingestion) (done, total int64)
 }

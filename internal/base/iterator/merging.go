@@ -5,6 +5,7 @@ package iterator
 import (
 	"bytes"
 	"slices"
+	"sort"
 
 	"github.com/siftdb/siftdb/internal/base/entry"
 )
@@ -175,13 +176,13 @@ func (m *Merging) reposition(i int, key []byte) {
 		m.order = slices.Delete(order, i, i+1)
 		return
 	}
-	for ; i+1 < len(order); i++ {
-		next := order[i+1]
-		if c := bytes.Compare(key, next.key) * m.direction; c < 0 || c == 0 && s.Age < next.Age {
-			break
-		}
-		order[i], order[i+1] = next, s
-	}
+	passed := sort.Search(len(order)-i-1, func(n int) bool {
+		other := order[i+1+n]
+		c := bytes.Compare(key, other.key) * m.direction
+		return c < 0 || c == 0 && s.Age < other.Age
+	})
+	copy(order[i:], order[i+1:i+1+passed])
+	order[i+passed] = s
 }
 
 // countTies counts the sources that are on the first key, and returns that key.

@@ -43,6 +43,25 @@ func (r *Reader) Load(db *siftdb.DB) (Summary, error) {
 	return r.summary(private.API.Committed(loader)), err
 }
 
+// Ingest writes the remaining rows to in. With replace, it first deletes the bucket or the prefix, and refuses an input without rows.
+func (r *Reader) Ingest(in *siftdb.Ingestion, replace bool) (Summary, error) {
+	var into siftdb.Writer = in
+	if r.bucket != "" {
+		into = in.Bucket(r.bucket)
+	}
+	switch {
+	case !replace:
+	case errors.Is(r.err, io.EOF):
+		return Summary{}, errors.New("the input has no rows, so --replace would only delete; use kvcli delete for that")
+	case len(r.prefix) == 0:
+		_ = into.DeleteAll() // in remembers an error
+	default:
+		_ = into.DeleteRange(siftdb.Prefix(r.prefix))
+	}
+	err := r.putRows(into)
+	return r.summary(r.repeats.rows), err
+}
+
 func (r *Reader) putRows(into siftdb.Writer) error {
 	prefixed := bytes.Clone(r.prefix)
 	for ; r.err == nil; r.advance() {

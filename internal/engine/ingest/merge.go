@@ -17,6 +17,7 @@ const cursorBytes = 2 * page.MaxReadAhead
 // mergeAll makes one run of all. If there are too many for one merge, it first merges as few of them as it must.
 func (s *Sorter) mergeAll() error {
 	fanIn := max(s.memoryBytes/cursorBytes, 2)
+	s.ToMerge.Store(int64(s.keys))
 	for from := 0; len(s.runs) > fanIn; from++ {
 		count := min(len(s.runs)-fanIn+1, fanIn)
 		if from+count > len(s.runs) {
@@ -33,18 +34,22 @@ func (s *Sorter) mergeAll() error {
 func (s *Sorter) merge(from, to int) error {
 	var sources []iterator.Source
 	var tombstones []rangedel.Tombstone
+	temporary := to-from < len(s.runs)
 	for i, r := range s.runs[from:to] {
 		seqBase := 1 + uint64(i)*manifest.IngestionSeqs
 		for _, t := range r.tables {
 			t.Rebase(seqBase)
+			if temporary {
+				s.ToMerge.Add(int64(t.Keys))
+			}
 		}
 		for t := range r.tombstones.All() {
 			tombstones = append(tombstones, rangedel.Tombstone{Range: t.Range, Seq: seqBase + manifest.IngestedRangeSeq})
 		}
-		cursor := &runReader{Cursor: read.NewCursor(nil), tree: s.runner.Tree, unread: r.tables}
+		cursor := &runReader{Cursor: read.NewCursor(nil), sorter: s, unread: r.tables}
 		sources = append(sources, iterator.Source{Cursor: cursor, Age: to - i})
 	}
-	merged, err := s.write(sources, rangedel.New(tombstones), 0, to-from < len(s.runs))
+	merged, err := s.write(sources, rangedel.New(tombstones), 0, temporary)
 	if err == nil {
 		s.runs = slices.Replace(s.runs, from, to, merged)
 	}
@@ -54,7 +59,7 @@ func (s *Sorter) merge(from, to int) error {
 // A runReader walks a run once, from its start. Only one of its tables is open, so its memory does not grow with the run.
 type runReader struct {
 	iterator.Cursor
-	tree   *tree.Tree
+	sorter *Sorter
 	open   *tree.Version // of the cursor's table, or nil
 	unread []*tree.Table
 }
@@ -62,6 +67,7 @@ type runReader struct {
 func (r *runReader) SeekGE([]byte) []byte { return r.nextTable() }
 
 func (r *runReader) Next() []byte {
+	r.sorter.Merged.Add(1)
 	if key := r.Cursor.Next(); key != nil {
 		return key
 	}
@@ -72,7 +78,7 @@ func (r *runReader) Next() []byte {
 func (r *runReader) nextTable() (key []byte) {
 	for key == nil && len(r.unread) > 0 && r.Err() == nil {
 		r.Close()
-		r.open, r.unread = r.tree.PinTemporary(r.unread[0].Table), r.unread[1:]
+		r.open, r.unread = r.sorter.runner.Tree.PinTemporary(r.unread[0].Table), r.unread[1:]
 		r.Cursor = read.NewCursor(r.open.Levels[0])
 		key = r.Cursor.SeekGE(nil)
 	}

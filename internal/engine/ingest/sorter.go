@@ -13,6 +13,7 @@ import (
 	"context"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/siftdb/siftdb/internal/base/entry"
 	"github.com/siftdb/siftdb/internal/base/iterator"
@@ -38,6 +39,9 @@ const (
 
 // A Sorter is for one goroutine at a time.
 type Sorter struct {
+	// Merged counts the keys that merges have read, and ToMerge those that they are known to need.
+	Merged, ToMerge atomic.Int64
+
 	ctx         context.Context
 	cancel      context.CancelFunc
 	runner      merge.Runner

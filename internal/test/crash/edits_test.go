@@ -90,6 +90,8 @@ func inBucket(e edit) edit {
 			return e(w.Bucket(bucketName))
 		case *siftdb.Batch:
 			return e(w.Bucket(bucketName))
+		case *siftdb.Ingestion:
+			return e(w.Bucket(bucketName))
 		case *siftdb.Tx:
 			return e(w.Bucket(bucketName))
 		}

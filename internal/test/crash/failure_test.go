@@ -179,7 +179,7 @@ func runWithFault(t *testing.T, seed uint64, f *fault) error {
 		start, disk, past := time.Now(), newDisk(seed), emptyStore()
 		for run := range uint64(3) { // Each run uses another durability level.
 			w := newWorkload(4*seed+run, disk, past)
-			w.fault = f
+			w.fault, w.ingests = f, true
 			disk.Intercept(f.intercept)
 			capture := func(when vfs.Op) {
 				crashes = append(crashes, w.crashNow(disk, vfs.Call{Op: when}, time.Since(start)))

@@ -23,7 +23,7 @@ func TestPowerCutAtEveryCallOfAStoreThatUsesEveryFeature(t *testing.T) {
 		c, past := newCrashTest(t, seed, &total), emptyStore()
 		past.observers = observers{active: true, mirror: mirror{state: state{}}, backups: []state{nil}}
 		c.wrap = func(disk *vfs.Mem, w *workload) vfs.FS {
-			w.coverage = &used
+			w.coverage, w.ingests = &used, true
 			return disk
 		}
 		require.NoError(t, c.explore(vfs.NewMem(), past, 0, 45))

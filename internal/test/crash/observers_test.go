@@ -46,7 +46,11 @@ func (w *workload) throughEither(use func(*siftdb.DB) error) error {
 
 func (w *workload) watch() error {
 	return w.throughEither(func(db *siftdb.DB) error {
-		return w.now().observers.mirror.catchUp(db, func(m mirror) { w.change(func() { w.observers.mirror = m }) })
+		err := w.now().observers.mirror.catchUp(db, func(m mirror) { w.change(func() { w.observers.mirror = m }) })
+		if metIngestion(err) { // that Ingest did not succeed, or it would have moved the mirror
+			return nil
+		}
+		return err
 	})
 }
 
@@ -100,7 +104,9 @@ func (o observers) check(disk vfs.FS, db *siftdb.DB, found state) error {
 		return nil
 	}
 	m := o.mirror
-	if err := m.catchUp(db, func(next mirror) { m = next }); err != nil {
+	if err := m.catchUp(db, func(next mirror) { m = next }); metIngestion(err) {
+		m.state = found
+	} else if err != nil {
 		return err
 	}
 	if _, err := match(m.state.live(), []state{found}); err != nil {

@@ -218,6 +218,9 @@ func (c crashTest) check(disk *vfs.Mem, p guarantee) error {
 	}
 	err := withStore(storeDir, opts, func(db *siftdb.DB) error {
 		found, err := expect(db, p.afterKill()...)
+		if err == nil && !opts.ReadOnly {
+			err = checkNoStrayFile(disk, db)
+		}
 		if err == nil {
 			err = p.observers.check(disk, db, found)
 		}

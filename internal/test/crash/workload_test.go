@@ -30,6 +30,8 @@ type workload struct {
 	// coverage, unless nil, makes the workload draw from every feature, and counts what it has used.
 	coverage *coverage
 	snapshot heldSnapshot
+	// ingests makes some of the commits ingestions.
+	ingests bool
 
 	// calling is the call on the store that is in progress. The file system may
 	// read it from any goroutine.
@@ -92,6 +94,9 @@ func (w *workload) run(count int) error {
 }
 
 func (w *workload) pick() func() error {
+	if w.ingests && w.rand.IntN(6) == 0 {
+		return w.ingest
+	}
 	if w.coverage != nil && w.rand.IntN(3) == 0 {
 		return oneOf(w.rand, w.watch, w.backUp, w.add, w.renewSnapshot)
 	}

@@ -119,6 +119,7 @@ type modelTest struct {
 	// The mirror has taken the commits up to mirrored.
 	mirror   *siftdb.DB
 	mirrored siftdb.Position
+	ingested bool // since then
 
 	snapshots []modelSnapshot
 	iterators []*modelIterator
@@ -203,6 +204,8 @@ func (m *modelTest) step() {
 			m.write(inBucket[siftdb.Writer](m.bucket, l, l.Bucket), m.state)
 		}
 		require.NoError(m.t, l.Close())
+	case n < 424:
+		m.ingest()
 	case n < 550:
 		var b siftdb.Batch
 		for range m.IntN(30) {
@@ -306,7 +309,7 @@ func (m *modelTest) observe() {
 	m.earlier = modelSnapshot{modelReader{inBucket[siftdb.Reader](m.bucket, s, s.Bucket), maps.Clone(m.state), time.Now()}, s}
 
 	source := []*siftdb.DB{m.db, m.follower}[m.IntN(2)]
-	require.NoError(m.t, catchUp(m.t.Context(), source, m.mirrored, siftdb.Range{}, m.mirror.Write))
+	m.updateMirror(source)
 	m.mirrored = backUp(m.t, source, backupDir).Position
 	require.Equal(m.t, s.Position(), m.mirrored)
 	backup := openAt(m.t, backupDir, siftdb.Options{FS: m.fs, ReadOnly: m.IntN(2) == 0, MemtableSize: 4 << 10})
@@ -355,7 +358,9 @@ func (m *modelTest) transact() {
 	}
 	others := m.IntN(3)
 	for range others {
-		if m.write(m.view(m.db), m.state); m.IntN(2) == 0 {
+		if m.IntN(10) == 0 {
+			m.ingest()
+		} else if m.write(m.view(m.db), m.state); m.IntN(2) == 0 {
 			require.NoError(m.t, m.db.Flush())
 		}
 	}
