@@ -21,8 +21,14 @@ const (
 //
 // Only the engine can call it.
 func NewAfter(_ engine.Token, account *memory.Account, baseSeq uint64, size int) *Table {
-	t := &Table{baseSeq: baseSeq, limit: entry.Size{Bytes: size, Writes: max(size/bytesPerWrite, fewestWrites)}}
-	t.region = account.NewRegion(memory.Memtables)
+	return NewIn(engine.Only, account.NewRegion(memory.Memtables), baseSeq, size)
+}
+
+// NewIn is NewAfter for a table that takes its memory from region, and frees that at Release.
+//
+// Only the engine can call it.
+func NewIn(_ engine.Token, region *memory.Region, baseSeq uint64, size int) *Table {
+	t := &Table{region: region, baseSeq: baseSeq, limit: entry.Size{Bytes: size, Writes: max(size/bytesPerWrite, fewestWrites)}}
 	t.index.Store(t.newIndex(t.indexRoom(1)))
 	return t
 }

@@ -98,7 +98,7 @@ func (p *Pipeline) install(ctx context.Context, in *Ingestion) error {
 	}
 	log.synced.Store(log.Size())
 	restart := &tree.Restart{
-		Memtable: memtable.NewAfter(engine.Only, start.BaseSeq, int(p.tree.MemtableBytes)),
+		Memtable: memtable.NewAfter(engine.Only, p.tree.Memory, start.BaseSeq, int(p.tree.MemtableBytes)),
 		Log:      manifest.Log{Number: log.number, Synced: log.Size()},
 		Installed: func() {
 			p.tree.Snapshots.Committed.Store(start.BaseSeq)
@@ -107,6 +107,7 @@ func (p *Pipeline) install(ctx context.Context, in *Ingestion) error {
 	}
 	edit := tree.Edit{Logs: new(tree.LogEdit), Restart: restart, Written: in.Tables, ValueFiles: in.ValueFiles}
 	if err := p.scheduler.FlushAll(ctx, edit); err != nil {
+		restart.Memtable.Release(engine.Only)
 		return p.discardLog(log, err)
 	}
 	return nil

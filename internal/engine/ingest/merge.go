@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/siftdb/siftdb/internal/base/iterator"
+	"github.com/siftdb/siftdb/internal/base/memory"
 	"github.com/siftdb/siftdb/internal/base/page"
 	"github.com/siftdb/siftdb/internal/base/rangedel"
 	"github.com/siftdb/siftdb/internal/engine/manifest"
@@ -11,7 +12,7 @@ import (
 	"github.com/siftdb/siftdb/internal/engine/tree"
 )
 
-// cursorBytes is about the memory that reading one run takes: what is read ahead, a block and a table's index.
+// cursorBytes is about the memory that reading one run takes. What is read ahead lies on the heap, and so counts twice.
 const cursorBytes = 2 * page.MaxReadAhead
 
 // mergeAll makes one run of all. If there are too many for one merge, it first merges as few of them as it must.
@@ -32,6 +33,9 @@ func (s *Sorter) mergeAll() error {
 
 // merge replaces runs[from:to] with one run. It removes each of their tables as soon as it has read it.
 func (s *Sorter) merge(from, to int) error {
+	buffers := s.runner.Tree.Memory.NewRegion(memory.Work)
+	defer buffers.Free()
+	buffers.AddHeap((to - from) * page.MaxReadAhead)
 	var sources []iterator.Source
 	var tombstones []rangedel.Tombstone
 	temporary := to-from < len(s.runs)

@@ -19,6 +19,7 @@ import (
 	"github.com/siftdb/siftdb/internal/base/iterator"
 	"github.com/siftdb/siftdb/internal/base/keys"
 	"github.com/siftdb/siftdb/internal/base/layout"
+	"github.com/siftdb/siftdb/internal/base/memory"
 	"github.com/siftdb/siftdb/internal/base/rangedel"
 	"github.com/siftdb/siftdb/internal/engine"
 	"github.com/siftdb/siftdb/internal/engine/manifest"
@@ -28,8 +29,8 @@ import (
 )
 
 const (
-	// DefaultMemoryBytes is what a Sorter may take in a store without a memory limit.
-	DefaultMemoryBytes = 64 << 20
+	// A Sorter may take unlimitedBytes of memory, or under a memory limit, limitedMemtables times the size of the store's memtables.
+	unlimitedBytes, limitedMemtables = 64 << 20, 2
 	// bufferShare is the part of that memory which each of the two memtables holds. Their indexes, the sort
 	// and the table that is being written take the rest.
 	bufferShare = 4
@@ -66,8 +67,11 @@ type run struct {
 }
 
 // New returns a Sorter that writes into the runner's folder until ctx ends. The caller must close it.
-func New(ctx context.Context, r merge.Runner, memoryBytes int) *Sorter {
-	s := &Sorter{runner: r, memoryBytes: memoryBytes}
+func New(ctx context.Context, r merge.Runner) *Sorter {
+	s := &Sorter{runner: r, memoryBytes: unlimitedBytes}
+	if r.Tree.Memory.Limited() {
+		s.memoryBytes = int(min(limitedMemtables*r.Tree.MemtableBytes, unlimitedBytes))
+	}
 	s.ctx, s.cancel = context.WithCancel(ctx)
 	return s
 }
@@ -85,7 +89,7 @@ func (s *Sorter) Add(b entry.Batch) error {
 		}
 	}
 	if s.filling == nil {
-		s.filling = memtable.NewAfter(engine.Only, carriedSeq, s.BufferBytes())
+		s.filling = memtable.NewIn(engine.Only, s.runner.Tree.Memory.NewRegion(memory.Work), carriedSeq, s.BufferBytes())
 	}
 	s.filling.Apply(engine.Only, b)
 	return nil

@@ -54,7 +54,7 @@ func (s *State) decodeFields(d *base.Decoder, dir string) (unknown tag, found bo
 			f.Bounds = keys.Range{Start: field.Bytes(), End: field.Bytes()}.Clone()
 			s.addValueFile(field, f)
 		case tagTable:
-			s.decodeTable(field, propertiesVersion).DecodeSeqBase(field)
+			s.decodeTable(field, propertiesVersion)
 		case tagClock:
 			s.Clock = DecodeReadings(field)
 		case tagLosses:
@@ -137,7 +137,7 @@ func (s *State) addValueFile(d *base.Decoder, f ValueFile) {
 	}
 }
 
-func (s *State) decodeTable(d *base.Decoder, tableVersion uint32) *Table {
+func (s *State) decodeTable(d *base.Decoder, tableVersion uint32) {
 	level := d.UpTo(Levels - 1)
 	t := &Table{Number: d.Uint(), Size: d.UpTo(math.MaxInt64), Properties: tablefile.DecodeProperties(d, tableVersion)}
 	before := s.Tables[level]
@@ -145,7 +145,6 @@ func (s *State) decodeTable(d *base.Decoder, tableVersion uint32) *Table {
 	if d.Require(inOrder && t.Number < s.NextNumber) {
 		s.Tables[level] = append(before, t)
 	}
-	return t
 }
 
 // DecodeReadings undoes AppendReadings. It uses up d.

@@ -73,7 +73,6 @@ func (dir *directory) decode(data []byte, fileSize uint64, version uint32) bool 
 		}
 	}
 	dir.properties = DecodeProperties(d, version)
-	dir.properties.DecodeSeqBase(d)
 	return d.Done()
 }
 

@@ -129,15 +129,11 @@ func DecodeProperties(d *base.Decoder, version uint32) Properties {
 	}
 	if version > 2 {
 		p.RangeBitsPerKey, p.RangeFilterBytes = DecodeBitsPerKey(d), d.UpTo(page.MaxBytes)
+		if d.More() { // only an ingested table has it
+			p.SeqBase = d.UpTo(p.MinSeq)
+		}
 	}
 	return p
-}
-
-// DecodeSeqBase reads the last of the properties, which only an ingested table has. Nothing may follow them in d.
-func (p *Properties) DecodeSeqBase(d *base.Decoder) {
-	if d.More() {
-		p.SeqBase = d.UpTo(p.MinSeq)
-	}
 }
 
 // DecodeBitsPerKey reads the setting for a filter's size.
