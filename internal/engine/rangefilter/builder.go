@@ -2,7 +2,6 @@ package rangefilter
 
 import (
 	"encoding/binary"
-	"iter"
 
 	"github.com/siftdb/siftdb/internal/base/keys"
 )
@@ -10,11 +9,10 @@ import (
 const (
 	// minBytes is what a filter may take however few its keys are, as a Bloom filter takes a cache line.
 	minBytes = 64
-	// tailBytes is how far a filter looks past the last byte in which any two keys first differ. A leaf's bits come from there.
+	// maxKeys keeps a list's count within one window, and the trie's size within 32 bits.
+	maxKeys = 1<<26 - 1
+	// tailBytes is how far a filter looks past the last byte in which any two keys first differ. The extra bits come from there.
 	tailBytes = 16
-
-	maxLabelBits = 8
-	maxLeafBits  = 32
 )
 
 // A Builder collects keys for a filter. The zero Builder is empty. It keeps of each key after the first
@@ -25,7 +23,6 @@ type Builder struct {
 	count    int
 	// The least and the most that two neighbours share.
 	prefix, deepest int
-	trie            trieWriter
 }
 
 // Add adds key, which must be greater than the last.
@@ -42,72 +39,32 @@ func (b *Builder) Add(key []byte) {
 	b.last = append(b.last[:shared], suffix...)
 }
 
-// width returns how many bytes after the prefix the filter looks at.
-func (b *Builder) width() int { return min(max(b.deepest-b.prefix, 0)+tailBytes, maxWidth) }
-
-// all yields each key as the position from which it differs from the one before, and its bytes from there.
-// Positions count from the end of the prefix, and keys end at the width.
-func (b *Builder) all() iter.Seq2[int, []byte] {
-	return func(yield func(int, []byte) bool) {
-		width := b.width()
-		for rest := b.suffixes; len(rest) > 0; {
-			shared, n := binary.Uvarint(rest)
-			length, m := binary.Uvarint(rest[n:])
-			suffix, position := rest[n+m:][:length], int(shared)-b.prefix
-			rest = rest[n+m+len(suffix):]
-			if position < 0 { // the first key
-				suffix, position = suffix[-position:], 0
-			}
-			if position < width && !yield(position, suffix[:min(len(suffix), width-position)]) {
-				return
-			}
-		}
-	}
-}
-
-// Finish returns a filter of at most bitsPerKey, or nil if none fits in those. It empties the Builder,
-// which keeps its memory. The result is valid until the next Finish.
+// Finish returns a filter of at most bitsPerKey, or nil if none fits in those. It empties the Builder, which keeps its memory.
 func (b *Builder) Finish(bitsPerKey float64) []byte {
-	defer func() { *b = Builder{suffixes: b.suffixes[:0], last: b.last[:0], trie: b.trie} }()
+	defer func() { *b = Builder{suffixes: b.suffixes[:0], last: b.last[:0]} }()
 	if b.count == 0 || b.count > maxKeys {
 		return nil
 	}
-	counts := make([]byteCounts, maxContexts)
-	for position, suffix := range b.all() {
+	budget := max(uint64(bitsPerKey*float64(b.count)/8), minBytes)
+	stored := suffixReader{b.suffixes, b.prefix, min(max(b.deepest-b.prefix, 0)+tailBytes, maxWidth)}
+	m := fitModel(countBytes(stored), int(budget/4))
+
+	p := plan{header: header{Prefix: uint32(b.prefix), Width: uint8(stored.width), Contexts: uint8(m.contexts), ModelBytes: uint16(len(m.stored))}}
+	firstPass := coder{suffixReader: stored, model: m}
+	p.divide(firstPass.branches(b.count), 0)
+	if !p.fit(budget, uint64(b.count)) {
+		return nil
+	}
+	return p.write(&coder{suffixReader: stored, model: m})
+}
+
+func countBytes(r suffixReader) []byteCounts {
+	counts := new([maxContexts]byteCounts)
+	for len(r.rest) > 0 {
+		position, suffix := r.next()
 		for i, c := range suffix {
 			counts[uint(position+i)%maxContexts][c]++
 		}
 	}
-	budget := max(uint64(bitsPerKey*float64(b.count)), 8*minBytes) &^ 7
-	m := fitModel(counts, int(budget/8/4))
-
-	// Where the paths are long, as among file names, their labels would leave the leaves too little.
-	t := &b.trie
-	for labelBits := uint64(maxLabelBits); ; labelBits /= 4 {
-		b.writeTrie(m, labelBits)
-		leafBits := min((budget-min(t.length, budget))/uint64(len(t.leaves)), maxLeafBits)
-		if leafBits > labelBits/2 {
-			return t.finish(header{Prefix: uint32(b.prefix), Width: uint8(b.width()), Contexts: uint8(m.contexts), LeafBits: uint8(leafBits)})
-		}
-		if labelBits == 0 {
-			return nil
-		}
-	}
-}
-
-// writeTrie writes the trie of the keys' codes. Keys that have the same code share a leaf.
-func (b *Builder) writeTrie(m model, labelBits uint64) {
-	b.trie.start(m, labelBits)
-	e, previous, current := encoder{model: m}, new(code), new(code)
-	first := true
-	for position, suffix := range b.all() {
-		shared := uint64(e.starts[position])
-		copy(current.bytes[:shared/8+1], previous.bytes[:])
-		e.encode(current, position, suffix, zeros)
-		if branch := firstDifference(previous, current, shared); branch != same && !first {
-			b.trie.addLeaf(previous, branch+1)
-		}
-		previous, current, first = current, previous, false
-	}
-	b.trie.addLeaf(previous, 0)
+	return counts[:]
 }

@@ -1,78 +1,75 @@
 package rangefilter
 
 import (
-	"encoding/binary"
 	"math"
 	"math/bits"
+	"slices"
 )
 
-// A code goes on without end, with one of these.
-const zeros, ones uint64 = 0, math.MaxUint64
+// maxDepth is how many bits of a code a filter can look at.
+const maxDepth = 14 * 64
 
-// A code is a key as a string of bits. A greater key never has a lesser code.
+// A code is a key as a string of bits, the first of them highest, which goes on with zeros. A greater key never has a lesser code.
 type code struct {
-	length uint64 // in bits, without the fill
-	bytes  [256 + 8]byte
+	length uint64
+	words  [maxDepth/64 + 2]uint64
 }
-
-// windowBits is how many bits one load is sure to give, from any position.
-const windowBits = 57
 
 // The bounds of a range that is open on that side.
 var (
 	lowest  = &code{}
-	highest = &code{bytes: [len(code{}.bytes)]byte{0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff}}
+	highest = &code{words: [len(code{}.words)]uint64(slices.Repeat([]uint64{math.MaxUint64}, len(code{}.words)))}
 )
 
-// window returns the bits from position on, the first of them highest.
-func (c *code) window(position uint64) uint64 {
-	position = min(position, c.length)
-	return binary.BigEndian.Uint64(c.bytes[uint8(position/8):]) << (position % 8)
-}
-
-// top returns the first count bits of a window.
-func top(window, count uint64) uint64 { return window >> 1 >> (^count % 64) }
-
-// same is the firstDifference of equal codes.
-const same = math.MaxUint32
-
-// firstDifference returns the position of the first bit in which a and b differ. They must agree before from.
-func firstDifference(a, b *code, from uint64) uint64 {
-	for ; ; from += windowBits {
-		if equal := uint64(bits.LeadingZeros64(a.window(from) ^ b.window(from))); equal < windowBits {
-			return from + equal
+// add adds the bits for the bytes of a key from position on, until there are depth of them. If it
+// meets a byte that no key has in that place, it completes the code and reports false.
+func (c *code) add(m *model, position int, bytes []byte, depth uint64) (known bool) {
+	length := c.length
+	word := c.words[length/64]
+	var s symbol
+	for i := 0; i < len(bytes) && length < depth && s.known(); i++ {
+		s = m.symbol(position+i, bytes[i])
+		if s == 0 { // all keys have this byte here
+			continue
 		}
-		if from >= max(a.length, b.length) {
-			return same
+		used := length % 64
+		word |= s.bits() >> used
+		if used+s.length() >= 64 {
+			c.words[length/64], word = word, s.bits()<<(-used%64)
 		}
-	}
-}
-
-// An encoder turns keys into codes.
-type encoder struct {
-	model
-	starts [maxWidth + 1]uint16 // where the bits of each byte of the last key begin
-}
-
-// encode makes c the code of a key that has suffix from position on. Its bytes before that are those of the last key,
-// and c must have their bits. It returns the position of the first byte that no key has there, or else the key's length.
-func (e *encoder) encode(c *code, position int, suffix []byte, fill uint64) (known int) {
-	length := uint64(e.starts[position])
-	pending := uint64(c.bytes[uint8(length/8)]) >> (8 - length%8)
-	for _, b := range suffix {
-		s := e.symbol(position, b)
-		pending = pending<<s.length() | s.bits()
-		binary.BigEndian.PutUint64(c.bytes[uint8(length/8):], pending<<(-(length%8+s.length())%64))
 		length += s.length()
-		if s >= beforeAll {
-			fill = s.fill()
-			break
-		}
-		position++
-		e.starts[position] = uint16(length)
 	}
-	c.length = length
-	binary.BigEndian.PutUint64(c.bytes[uint8(length/8):], pending<<1<<(63-length%8)|fill>>(length%8))
-	binary.BigEndian.PutUint64(c.bytes[uint8(length/8+8):], fill)
-	return position
+	c.length, c.words[length/64] = length, word
+	if s&afterLesser != 0 {
+		c.addOnes(depth)
+	} else if !s.known() {
+		c.length = depth
+	}
+	return s.known()
+}
+
+// addOnes completes the code, up to depth, with the greatest bits.
+func (c *code) addOnes(depth uint64) {
+	for ; c.length < depth; c.length += 64 - c.length%64 {
+		c.words[c.length/64] |= math.MaxUint64 >> (c.length % 64)
+	}
+}
+
+// bits returns count bits from position on, as a number.
+func (c *code) bits(position, count uint64) uint64 {
+	i := min(position, maxDepth) / 64
+	return top(c.words[i]<<(position%64)|top(c.words[i+1], position%64), count)
+}
+
+// top returns the highest count bits of word, for a count below 64.
+func top(word, count uint64) uint64 { return word >> 1 >> (^count % 64) }
+
+// firstDifference returns the position of the first bit in which a and b differ, or at least depth. They must agree before from.
+func firstDifference(a, b *code, from, depth uint64) uint64 {
+	for i := min(from, depth) / 64; i <= depth/64; i++ {
+		if differ := a.words[i] ^ b.words[i]; differ != 0 {
+			return 64*i + uint64(bits.LeadingZeros64(differ))
+		}
+	}
+	return depth
 }

@@ -12,7 +12,7 @@ import (
 //	context... | symbol...
 //
 // A context is the least and the greatest byte that occur in it, and the offset of their symbols and of those
-// between them. An offset of 0 says that each byte stands for itself.
+// between them. If all three are 0, each byte stands for itself.
 type model struct {
 	stored   []byte
 	contexts int
@@ -24,39 +24,35 @@ const (
 	symbolBytes  = 2
 )
 
-// A symbol has the bits for a byte, then their number in its low 4 bits. The stored ones take 16 bits.
+// A symbol has the bits for a byte in its highest 10, then two flags, and the number of the bits in its lowest 4.
 //
-// A byte that no key has in that context ends the code. If there is a lesser byte, it sorts after all that
-// starts with that, so it gets the same bits and then ones without end.
-type symbol uint32
+// A byte that no key has in that context ends the code. If there is a lesser byte, it sorts after all
+// that starts with that, so it gets the same bits and then ones.
+type symbol uint16
 
 const (
-	afterLesser symbol = 1 << 15 // added to the symbol of the lesser byte
-	beforeAll   symbol = 1 << 14
+	afterLesser symbol = 1 << 5
+	beforeAll   symbol = 1 << 4
+
+	maxSymbolBits = 10
 )
 
-func newSymbol(bits, length int) symbol { return symbol(bits<<4 | length) }
-
 func (s symbol) length() uint64 { return uint64(s % 16) }
-func (s symbol) bits() uint64   { return uint64(s % beforeAll / 16) }
 
-func (s symbol) fill() uint64 {
-	if s == beforeAll {
-		return zeros
-	}
-	return ones
-}
+// bits returns the bits at the top of a word.
+func (s symbol) bits() uint64 { return uint64(s>>(16-maxSymbolBits)) << (64 - maxSymbolBits) }
+
+func (s symbol) known() bool { return s&(afterLesser|beforeAll) == 0 }
 
 func (m *model) symbol(position int, b byte) symbol {
 	context := binary.LittleEndian.Uint32(m.stored[position&(m.contexts-1)*contextBytes:])
-	least, greatest := byte(context), byte(context>>8)
-	at := int(context>>16) + symbolBytes*int(b-least)
+	at := int(context>>16) + symbolBytes*int(b-byte(context))
 	switch {
-	case context>>16 == 0:
-		return symbol(b)<<4 | 8
-	case b < least:
+	case context == 0:
+		return symbol(b)<<8 | 8
+	case b < byte(context):
 		return beforeAll
-	case b > greatest || at+symbolBytes > len(m.stored):
+	case b > byte(context>>8) || at > len(m.stored)-symbolBytes:
 		return afterLesser
 	}
 	return symbol(binary.LittleEndian.Uint16(m.stored[at:]))
@@ -102,8 +98,8 @@ func appendContext(stored []byte, number int, counts *byteCounts) []byte {
 	if len(seen) == 0 || len(seen) > len(counts)/2 {
 		return stored
 	}
-	// Each byte gets a share of the numbers below 1024: at least one of them, and of the others as many as its count earns.
-	middles, spare := make([]int, len(seen)), uint64(1024-len(seen))
+	// Each byte gets a share of the numbers that have maxSymbolBits: at least one of them, and of the others as many as its count earns.
+	middles, spare := make([]int, len(seen)), uint64(1<<maxSymbolBits-len(seen))
 	var before uint64
 	for i, b := range seen {
 		middles[i] = i + int((2*before+uint64(counts[b]))*spare/(2*total))
@@ -128,7 +124,7 @@ func appendContext(stored []byte, number int, counts *byteCounts) []byte {
 // on with those bits of its number that tell it from the others, so a number that lies far from them gets few.
 func appendSymbols(dst []symbol, numbers []int, start, length int) []symbol {
 	if len(numbers) == 1 {
-		return append(dst, newSymbol(start, length))
+		return append(dst, symbol(start<<(16-length)|length))
 	}
 	last := numbers[len(numbers)-1]
 	below := bits.Len(uint(numbers[0]^last)) - 1

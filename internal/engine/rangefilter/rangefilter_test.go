@@ -8,6 +8,8 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/stretchr/testify/require"
+
 	"github.com/siftdb/siftdb/internal/base/keys"
 )
 
@@ -155,12 +157,59 @@ func TestSixteenBitsRuleOutNearlyAllEmptyRanges(t *testing.T) {
 	for name, shape := range shapes {
 		sorted, empty := shape.sample(20_000)
 		stored := build(sorted, 16)
-		f := Open(stored)
-		if got := rate(f, empty); got > 0.02 || len(stored) > 2*len(sorted) {
+		if got := rate(Open(stored), empty); got > 0.02 || len(stored) > 2*len(sorted) {
 			t.Errorf("%s: %.2f%% pass, with %d bytes for %d keys", name, 100*got, len(stored), len(sorted))
 		}
-		t.Logf("%s: %.2f%% pass, %+v", name, 100*rate(f, empty), f.header)
 	}
+}
+
+func TestWideRangesBetweenSeriesAreRuledOut(t *testing.T) {
+	sorted, _ := shapes["few series"].sample(2000)
+	f := Open(build(sorted, 16))
+	for name, span := range map[string]keys.Range{
+		"an absent series":         keys.WithPrefix([]byte("tenant-03/series-00001/")),
+		"an absent tenant":         keys.WithPrefix([]byte("tenant-0!")),
+		"after a series' last key": {Start: []byte("tenant-03/series-00000/19"), End: []byte("tenant-03/series-000000")},
+		"before its first key":     {Start: []byte("tenant-03/series-00000/"), End: []byte("tenant-03/series-00000/17")},
+	} {
+		require.False(t, f.MayOverlap(span), name)
+	}
+}
+
+func TestLongKeysCostTheBuilderLittle(t *testing.T) {
+	const count, length = 200, keys.MaxSize
+	var b Builder
+	key := make([]byte, length)
+	for i := range uint64(count) {
+		copy(key, bigEndian(i<<40))
+		b.Add(key)
+	}
+	require.Less(t, len(b.suffixes), length+count*(maxWidth+8))
+	f := Open(b.Finish(16))
+	require.True(t, f.MayOverlap(keys.Single(key)))
+	require.False(t, f.MayOverlap(keys.WithPrefix(bigEndian(7<<40|1<<39))))
+}
+
+// The test is that this ends without a panic.
+func FuzzMalformedFilter(f *testing.F) {
+	for _, name := range []string{"skewed", "decimal", "series with random names"} {
+		sorted, empty := shapes[name].sample(300)
+		f.Add(build(sorted, 64), empty[0].Start, empty[0].End, uint64(0))
+	}
+	f.Fuzz(func(_ *testing.T, stored, start, end []byte, seed uint64) {
+		r, stored := rand.New(rand.NewPCG(seed, 0)), bytes.Clone(stored)
+		for i := 0; i < 1000 && len(stored) > 0; i++ {
+			at := r.IntN(min(len(stored), 1<<r.IntN(14)))
+			before := stored[at]
+			stored[at] = byte(r.Uint32())
+			if filter := Open(stored); filter == nil {
+				stored[at] = before
+			} else {
+				filter.MayOverlap(keys.Range{Start: start, End: end})
+				filter.MayOverlap(keys.Range{Start: start, End: slices.Concat(start[:r.IntN(len(start)+1)], []byte{0xff})})
+			}
+		}
+	})
 }
 
 func BenchmarkMayOverlap(b *testing.B) {
