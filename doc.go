@@ -5,9 +5,9 @@
 // the tables that lack its key without reading them.
 //
 // Start with [Open], [DB.Put], [DB.Get] and [DB.Scan]. By default each write
-// waits for the disk, so load many keys through a [Batch] or a [Loader]. [DB.Snapshot] gives
-// a fixed state to read, [DB.Update] a serializable transaction, and [DB.Bucket] keys of
-// their own. Beside a running store, [Options.Follow] reads, [DB.Watch] follows the changes,
+// waits for the disk, so load many keys through a [Batch], a [Loader] or [DB.Ingest].
+// [DB.Snapshot] gives a fixed state to read, [DB.Update] a serializable transaction, and [DB.Bucket]
+// keys of their own. Beside a running store, [Options.Follow] reads, [DB.Watch] follows the changes,
 // and [DB.Backup] keeps a copy.
 //
 // After any crash the store opens and holds a prefix of its commits, each batch

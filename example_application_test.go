@@ -120,3 +120,21 @@ func ExampleDB_NewLoader() {
 	// square/49998 = 2499800004
 	// square/49999 = 2499900001
 }
+
+// Ingest replaces a bucket in one step, however large it is. The keys may come in any order.
+func ExampleDB_Ingest() {
+	db := storeWith()
+	defer db.Close()
+	check(db.Bucket("rates").Put([]byte("dem"), []byte("1.96")))
+
+	check(db.Ingest(context.Background(), func(in *siftdb.Ingestion) error {
+		rates := in.Bucket("rates")
+		_ = rates.DeleteAll() // Ingest returns the first error
+		_ = rates.Put([]byte("usd"), []byte("1.08"))
+		return rates.Put([]byte("chf"), []byte("0.94"))
+	}))
+	check(db.Bucket("rates").Scan(siftdb.Range{}, printPair))
+	// Output:
+	// chf = 0.94
+	// usd = 1.08
+}

@@ -106,6 +106,8 @@ func (f *fixture) table(bounds string, settings []string) *manifest.Table {
 		case "expires":
 			t.ExpiringKeys, t.ExpiringBytes = t.Keys, t.Size
 			t.Deadlines = [8]int64{int64(f.number(value)), 900, 900, 900, 900, 900, 900, 900}
+		case "ingested":
+			t.MinSeq, t.MaxSeq, t.SeqBase = 8, 8, 7
 		case "deletes":
 			t.RangeTombstones = 1
 			f.writeTombstone(t.Number, letterRange(value))

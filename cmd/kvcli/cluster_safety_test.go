@@ -85,4 +85,5 @@ func TestTheLibraryOnlyReadsAReleasedMembersFolder(t *testing.T) {
 	err = db.Put([]byte("k"), []byte("v"))
 	require.ErrorIs(t, err, siftdb.ErrReadOnly)
 	require.ErrorContains(t, err, "member of a cluster")
+	require.ErrorContains(t, db.Ingest(t.Context(), (*siftdb.Ingestion).DeleteAll), "member of a cluster")
 }
