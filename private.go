@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/siftdb/siftdb/internal/base/entry"
+	"github.com/siftdb/siftdb/internal/base/keys"
 	"github.com/siftdb/siftdb/internal/engine"
 	"github.com/siftdb/siftdb/internal/engine/checkpoint"
 	"github.com/siftdb/siftdb/internal/engine/commit"
@@ -26,6 +27,10 @@ func (privateAPI) OpenWithClock(dir string, opts *Options, clock *atomic.Int64) 
 
 func (privateAPI) Backup(ctx context.Context, db *DB, dir string, progress *checkpoint.Progress) (BackupReport, error) {
 	return db.backup(ctx, dir, progress)
+}
+
+func (privateAPI) ExplainRange(db *DB, r Range) ([]read.RangeStep, error) {
+	return read.ExplainRange(db.tree, keys.Range(r))
 }
 
 func (privateAPI) SyncTimes(db *DB) *commit.SyncTimes {

@@ -4,8 +4,8 @@
 // [Run] loads keys in random order into a store with the default filters. It
 // makes a copy of that store with uniform filters that take the same memory and, if
 // asked, one with Ribbon filters. It then looks up absent keys, present keys and a
-// mix of both, in each store and with filters turned off. With no cache, the counts
-// of reads are the same on every run.
+// mix of both, in each store and with filters turned off. It does the same for scans, with
+// prefix filters and with range filters. With no cache, the counts of reads are the same on every run.
 package bench
 
 import (
@@ -23,6 +23,7 @@ const (
 	defaultKeys       = 200_000
 	defaultLookups    = 100_000
 	defaultBitsPerKey = 10
+	defaultRangeBits  = 16
 	cacheSize         = 64 << 20
 )
 
@@ -40,6 +41,8 @@ type Config struct {
 	Lookups int
 	// BitsPerKey is the filters' memory budget. The default is 10.
 	BitsPerKey float64
+	// RangeBitsPerKey is the range filters' budget. The default is 16.
+	RangeBitsPerKey float64
 	// Sweep adds more mixes of absent and present keys, and fills Result.Sweep.
 	Sweep bool
 	// Ribbon adds the setup "ribbon" to the end of Result.Lookups and Result.Sweep.
@@ -64,6 +67,8 @@ type Result struct {
 	Lookups []Setup `json:"lookups"`
 	// Scans has "none" and "prefix", for prefix scans of generated keys.
 	Scans []Setup `json:"scans"`
+	// Ranges has "none" and "range", for scans of a window of time in generated series.
+	Ranges []Setup `json:"ranges"`
 	// Sweep has "none", and then "uniform" and "default" at each of several
 	// budgets. It measures absent keys only, in stores that hold a sample of the
 	// keys.
@@ -135,6 +140,9 @@ func Run(ctx context.Context, config Config) (_ *Result, err error) {
 		return nil, err
 	}
 	if result.Scans, err = e.compareScans(orderKeys(len(keys.loaded), len(keys.absent)), bits); err != nil {
+		return nil, err
+	}
+	if result.Ranges, err = e.compareRanges(eventKeys(len(keys.loaded), len(keys.absent)), bits, cmp.Or(config.RangeBitsPerKey, defaultRangeBits)); err != nil {
 		return nil, err
 	}
 	if config.Sweep {

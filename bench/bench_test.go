@@ -78,6 +78,14 @@ func TestPrefixFiltersSaveTheReadsOfScans(t *testing.T) {
 	assert.Positive(t, setups[1].Costs[1].Saved)
 }
 
+func TestRangeFiltersSaveTheReadsOfScans(t *testing.T) {
+	e := newExperiment(t.Context(), vfs.NewMem(), "")
+	setups, err := e.compareRanges(eventKeys(8000, 1000), 10, 16)
+	require.NoError(t, err)
+	assert.Greater(t, setups[1].Costs[0].Saved, 0.95)
+	assert.Less(t, setups[1].Costs[1].Reads, 1.1, "a window that has an event reads only the table of that")
+}
+
 func TestTheSameKeysGiveTheSameTreeOfSeveralRuns(t *testing.T) {
 	for _, n := range []int{3, 4, 40, 3000} {
 		e := newExperiment(t.Context(), vfs.NewMem(), "")

@@ -36,6 +36,15 @@ func (e *experiment) compareScans(keys keySet, bits float64) ([]Setup, error) {
 	return e.compare(keys, scanPrefix, []float64{1, 0}, []trial{{"none", s}, {"prefix", s}})
 }
 
+// compareRanges measures scans of a window of time with no filter and with a range filter.
+func (e *experiment) compareRanges(keys keySet, bits, rangeBits float64) ([]Setup, error) {
+	s, err := e.load("range", keys.loaded, siftdb.FilterOptions{BitsPerKey: bits, RangeBitsPerKey: rangeBits})
+	if err != nil {
+		return nil, err
+	}
+	return e.compare(keys, scanWindow, []float64{1, 0}, []trial{{"none", s}, {"range", s}})
+}
+
 // sweep repeats compareLookups for absent keys at a range of budgets. It needs
 // counts and not times, so its many stores are in memory.
 func (e *experiment) sweep(keys keySet) ([]Setup, error) {

@@ -14,7 +14,7 @@ import (
 // A keySet is an experiment's input. Each list is in random order.
 type keySet struct {
 	loaded          [][]byte
-	present, absent [][]byte // what to look up, or the prefixes to scan
+	present, absent [][]byte // what to look up, or where to scan
 	// warmUp holds the keys that are looked up to fill the cache. They are the
 	// same for every filter, and are chosen independently of the measured keys.
 	warmUp [][]byte
@@ -115,11 +115,12 @@ const ordersPerUser = 4
 // orderPrefix is the rule under which each user's orders share a prefix.
 var orderPrefix = siftdb.PrefixThrough('/', 1)
 
-// orderKeys returns keys such as "user-00000042/order-3". It returns about
-// keyCount of them, but from 1,000 to 100,000. Only users with even numbers
-// have orders.
+// scannedKeys returns how many keys to generate for scans, in an experiment of keyCount.
+func scannedKeys(keyCount int) int { return min(max(keyCount, 1000), defaultKeys/2) }
+
+// orderKeys returns keys such as "user-00000042/order-3". Only users with even numbers have orders.
 func orderKeys(keyCount, lookups int) keySet {
-	users := min(max(keyCount, 1000), defaultKeys/2) / ordersPerUser
+	users := scannedKeys(keyCount) / ordersPerUser
 	var keys keySet
 	for user := range users {
 		prefix := fmt.Appendf(nil, "user-%08d/", 2*user)
@@ -130,4 +131,31 @@ func orderKeys(keyCount, lookups int) keySet {
 		}
 	}
 	return keySet{present: shuffled(keys.present, 2), absent: pick(keys.absent, lookups, 3)}.withLoaded(shuffled(keys.loaded, 1))
+}
+
+// windowDigits makes a window of time one second.
+const windowDigits = 3
+
+// eventKeys returns keys such as "tenant-3/series-07/1800000123456", for 100 series with
+// times in milliseconds, and windows of those series. About one second in a hundred has an event.
+func eventKeys(keyCount, lookups int) keySet {
+	const series, firstSecond, secondsPerEvent = 100, 1_800_000_000, 100
+	var keys keySet
+	random, count, taken := seeded(8), scannedKeys(keyCount), map[string]bool{}
+	for len(keys.absent) < min(lookups, count/4) {
+		n := random.IntN(series)
+		second := fmt.Sprintf("tenant-%d/series-%02d/%d", n%10, n/10, firstSecond+random.IntN(count/series*secondsPerEvent))
+		start := fmt.Appendf(nil, "%s%0*d", second, windowDigits, 0)
+		switch {
+		case taken[second]:
+		case len(keys.loaded) < count:
+			keys.loaded = append(keys.loaded, fmt.Appendf(nil, "%s%0*d", second, windowDigits, random.IntN(1000)))
+			keys.present = append(keys.present, start)
+		default:
+			keys.absent = append(keys.absent, start)
+		}
+		taken[second] = true
+	}
+	keys.present = shuffled(keys.present, 2)
+	return keys.withLoaded(keys.loaded)
 }

@@ -9,7 +9,7 @@ import (
 	"github.com/siftdb/siftdb"
 )
 
-// An operation reads what a store has under a key or a prefix.
+// An operation reads what a store has under a key or a prefix, or in the window that starts at a key.
 type operation struct {
 	read     func(db *siftdb.DB, key, buffer []byte) (found bool, err error)
 	isLookup bool
@@ -30,6 +30,13 @@ var scanPrefix = operation{read: func(db *siftdb.DB, prefix, _ []byte) (bool, er
 		err = fmt.Errorf("a scan of %q found %d keys of %d", prefix, orders, ordersPerUser)
 	}
 	return orders > 0, err
+}}
+
+var scanWindow = operation{read: func(db *siftdb.DB, start, buffer []byte) (found bool, _ error) {
+	// The window is the times that differ from its start only in the last digits.
+	end := append(append(buffer, start[:len(start)-windowDigits]...), '9'+1)
+	err := db.Scan(siftdb.Range{Start: start, End: end}, func(_, _ []byte) error { found = true; return nil })
+	return found, err
 }}
 
 // A pass is one run through a list of keys.

@@ -32,9 +32,10 @@ func newBenchCommand(g *globals) *cobra.Command {
 		Use:   "bench",
 		Short: "Measure the disk reads that filters save",
 		Long: `Measure the disk reads that filters save, with no filter, with uniform Bloom
-filters, with the default and with Ribbon filters, all in the same memory. It
-works in a temporary folder and never touches your store. Of the store's flags,
-only --bits-per-key applies.`,
+filters, with the default and with Ribbon filters, all in the same memory. Then
+measure scans, with prefix filters and with range filters. It works in a
+temporary folder and never touches your store. Of the store's flags, only
+--bits-per-key and --range-bits-per-key apply.`,
 		SuggestFor: []string{"benchmark"},
 		Example: `  kvcli bench
   kvcli bench --generate 3000000 --bits-per-key 12
@@ -61,9 +62,10 @@ func (g *globals) runBench(cmd *cobra.Command, flags benchFlags) (err error) {
 	if err := flags.check(); err != nil {
 		return err
 	}
-	g.store.warnOfIgnored(cmd, "bits-per-key")
+	g.store.warnOfIgnored(cmd, "bits-per-key", "range-bits-per-key")
 	config := flags.config
 	config.BitsPerKey, config.Sweep, config.Ribbon = g.store.filter.BitsPerKey, flags.report != "", true
+	config.RangeBitsPerKey = g.store.filter.RangeBitsPerKey
 	if config.Keys, err = g.readKeys(ctx, cmd, flags.keys, flags.text); err != nil {
 		return err
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/siftdb/siftdb/internal/engine"
 	"github.com/siftdb/siftdb/internal/engine/checkpoint"
 	"github.com/siftdb/siftdb/internal/engine/commit"
+	"github.com/siftdb/siftdb/internal/engine/read"
 )
 
 // API is the root package's implementation. To add a call, declare it in Calls, and write it in that package's private.go.
@@ -23,6 +24,8 @@ type Calls interface {
 	OpenWithClock(dir string, opts *siftdb.Options, clock *atomic.Int64) (*siftdb.DB, error)
 	// Backup is DB.Backup, and keeps progress up to date.
 	Backup(ctx context.Context, db *siftdb.DB, dir string, progress *checkpoint.Progress) (siftdb.BackupReport, error)
+	// ExplainRange returns what each table says of r.
+	ExplainRange(db *siftdb.DB, r siftdb.Range) ([]read.RangeStep, error)
 	// SyncTimes returns the histogram behind Stats.Syncs.
 	SyncTimes(db *siftdb.DB) *commit.SyncTimes
 

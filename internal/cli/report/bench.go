@@ -35,6 +35,8 @@ func sections(result *bench.Result) []section {
 			number(result.AbsentKeys), humanize.IBytes(uint64(result.CacheSize))), lookupTable(result.Lookups)},
 		{fmt.Sprintf("Per scan of one prefix, in a store of %s, four to a prefix.",
 			Count(result.Scans[0].Keys, "generated key")), scanTable(result.Scans)},
+		{fmt.Sprintf("Per scan of one second of a series, in a store of %s\nof tenant, series and time. A prefix filter could not help here.",
+			Count(result.Ranges[0].Keys, "generated key")), scanTable(result.Ranges)},
 	}
 	if result.Lookups[0].Costs[0].DeviceLookupsPerSecond > 0 {
 		all = append(all, section{"Lookups a second, one at a time, when every read reaches the device.", deviceTable(result.Lookups)})
@@ -52,7 +54,8 @@ func headline(result *bench.Result) string {
 	for _, ribbon := range result.Lookups[3:] {
 		text += fmt.Sprintf("\nRibbon filters in the same memory left %s reads for each lookup.", significant(ribbon.Costs[0].Reads, 3))
 	}
-	return text
+	return text + fmt.Sprintf("\nOf an empty scan's reads, prefix filters saved %s and range filters %s.",
+		saved(result.Scans[1].Costs[0].Saved), saved(result.Ranges[1].Costs[0].Saved))
 }
 
 func saved(share float64) string {

@@ -29,7 +29,8 @@ func Page(result *bench.Result, source string) string {
 <p class="headline">%s</p>
 <p>Keys: %s. <b>Uniform</b> Bloom filters have the same bits per key in every table. The <b>default</b> ones take
 the same memory, but give more bits per key to the smaller sorted runs. <b>Ribbon</b> filters divide that memory in the
-same way, and need fewer bits for each false positive that they avoid.</p>
+same way, and need fewer bits for each false positive that they avoid. <b>Prefix</b> and <b>range</b> filters do for
+scans what those do for lookups.</p>
 `, style, html.EscapeString(headline(result)), html.EscapeString(source))
 
 	sample := fmt.Sprintf("Absent keys in a store of %s, with no block cache.", Count(result.Sweep[0].Keys, "key"))

@@ -72,7 +72,7 @@ func resultWith(reads float64) *bench.Result {
 		}
 		setups = append(setups, bench.Setup{Filter: filter, BitsPerKey: 10, Costs: []bench.Cost{cost}})
 	}
-	return &bench.Result{Lookups: setups, Scans: setups[:2], Sweep: setups}
+	return &bench.Result{Lookups: setups, Scans: setups[:2], Ranges: setups[:2], Sweep: setups}
 }
 
 func TestBenchEndsWithTheSaving(t *testing.T) {
