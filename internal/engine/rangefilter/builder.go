@@ -47,7 +47,7 @@ func (b *Builder) Finish(bitsPerKey float64) []byte {
 	}
 	budget := max(uint64(bitsPerKey*float64(b.count)/8), minBytes)
 	stored := suffixReader{b.suffixes, b.prefix, min(max(b.deepest-b.prefix, 0)+tailBytes, maxWidth)}
-	m := fitModel(countBytes(stored), int(budget/4))
+	m := fitModel(countBytes(stored), int(budget/3))
 
 	p := plan{header: header{Prefix: uint32(b.prefix), Width: uint8(stored.width), Contexts: uint8(m.contexts), ModelBytes: uint16(len(m.stored))}}
 	firstPass := coder{suffixReader: stored, model: m}

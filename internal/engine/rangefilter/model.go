@@ -1,7 +1,9 @@
 package rangefilter
 
 import (
+	"bytes"
 	"encoding/binary"
+	"math"
 	"math/bits"
 	"slices"
 )
@@ -63,10 +65,13 @@ type byteCounts [256]uint32
 
 // fitModel returns the model with the most contexts that takes at most maxBytes. It uses up counts.
 func fitModel(counts []byteCounts, maxBytes int) model {
+	for len(counts) > 1 && !slices.ContainsFunc(counts[len(counts)/2:], func(c byteCounts) bool { return c != byteCounts{} }) {
+		counts = counts[:len(counts)/2]
+	}
 	for ; len(counts) > 0; counts = fold(counts) {
 		stored := make([]byte, len(counts)*contextBytes)
 		for i := range counts {
-			stored = appendContext(stored, i, &counts[i])
+			stored = appendContext(stored, len(counts), i, &counts[i])
 		}
 		if len(stored) <= maxBytes {
 			return model{stored, len(counts)}
@@ -86,38 +91,60 @@ func fold(counts []byteCounts) []byteCounts {
 	return counts[:half]
 }
 
-// appendContext appends the symbols of a context to a stored model, unless so many bytes occur that a code would save little.
-func appendContext(stored []byte, number int, counts *byteCounts) []byte {
+// appendContext sets a context of a stored model, and appends its symbols unless another context has the
+// same. If so many bytes occur that a code would save little, it leaves each to stand for itself.
+func appendContext(stored []byte, contexts, number int, counts *byteCounts) []byte {
 	var seen []byte
-	var total uint64
+	var weights []float64
 	for b, count := range counts {
 		if count > 0 {
-			seen, total = append(seen, byte(b)), total+uint64(count)
+			seen, weights = append(seen, byte(b)), append(weights, float64(count))
 		}
 	}
 	if len(seen) == 0 || len(seen) > len(counts)/2 {
 		return stored
 	}
-	// Each byte gets a share of the numbers that have maxSymbolBits: at least one of them, and of the others as many as its count earns.
-	middles, spare := make([]int, len(seen)), uint64(1<<maxSymbolBits-len(seen))
-	var before uint64
-	for i, b := range seen {
-		middles[i] = i + int((2*before+uint64(counts[b]))*spare/(2*total))
-		before += uint64(counts[b])
-	}
-	symbols := appendSymbols(nil, middles, 0, 0)
-
-	least, greatest := seen[0], seen[len(seen)-1]
-	binary.LittleEndian.PutUint32(stored[number*contextBytes:], uint32(least)|uint32(greatest)<<8|uint32(len(stored))<<16)
+	symbols, least, greatest := appendSymbols(nil, spread(weights), 0, 0), seen[0], seen[len(seen)-1]
+	var list []byte
 	var s symbol
 	for _, count := range counts[least : int(greatest)+1] {
 		s |= afterLesser
 		if count > 0 {
 			s, symbols = symbols[0], symbols[1:]
 		}
-		stored = binary.LittleEndian.AppendUint16(stored, uint16(s))
+		list = binary.LittleEndian.AppendUint16(list, uint16(s))
 	}
+	at := contexts * contextBytes
+	if i := bytes.Index(stored[at:], list); i >= 0 {
+		at += i
+	} else {
+		at, stored = len(stored), append(stored, list...)
+	}
+	binary.LittleEndian.PutUint32(stored[number*contextBytes:], uint32(least)|uint32(greatest)<<8|uint32(at)<<16)
 	return stored
+}
+
+// spread returns rising numbers of maxSymbolBits, each of which has about as much room around it as its count earns.
+// It rounds the counts, so that contexts which differ only by chance, as those of random digits do, get the same numbers.
+func spread(counts []float64) []int {
+	mean := sum(counts) / float64(len(counts))
+	for i, count := range counts {
+		counts[i] = math.Exp2(math.Round(math.Log2(count / mean)))
+	}
+	numbers, total, spare := make([]int, len(counts)), sum(counts), float64(1<<maxSymbolBits-len(counts))
+	var before float64
+	for i, count := range counts {
+		numbers[i] = i + int((before+count/2)*spare/total)
+		before += count
+	}
+	return numbers
+}
+
+func sum(numbers []float64) (total float64) {
+	for _, n := range numbers {
+		total += n
+	}
+	return total
 }
 
 // appendSymbols appends a symbol for each of some rising numbers, which starts with the given bits. It goes
