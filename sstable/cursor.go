@@ -2,6 +2,7 @@ package sstable
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 
 	"github.com/siftdb/siftdb/internal/base/block"
@@ -24,6 +25,8 @@ type Cursor struct {
 	Stats *tablefile.BlockStats
 	// Skipped, if not nil, makes the cursor pass over damaged blocks. It gains the loss of each.
 	Skipped *[]*tablefile.Loss
+	// MaxReadAhead, unless 0, takes the place of page.MaxReadAhead.
+	MaxReadAhead uint64
 
 	reader *Reader
 	index  *tablefile.Index // has the current block
@@ -233,7 +236,7 @@ func (c *Cursor) readAhead(number, direction int) error {
 	from, to := number, number+1
 	for range c.blocksSinceSeek {
 		nextFrom, nextTo := from+min(direction, 0), to+max(direction, 0)
-		if !c.index.Has(nextFrom) || !c.index.Has(nextTo-1) || c.index.Extent(nextFrom, nextTo).Length > page.MaxReadAhead {
+		if !c.index.Has(nextFrom) || !c.index.Has(nextTo-1) || c.index.Extent(nextFrom, nextTo).Length > cmp.Or(c.MaxReadAhead, page.MaxReadAhead) {
 			break
 		}
 		from, to = nextFrom, nextTo

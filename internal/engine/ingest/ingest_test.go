@@ -122,8 +122,16 @@ func TestReplacingABucketBetweenOthersWritesItOnceOrTwiceAndCompactsLittle(t *te
 }
 
 func TestMoreRunsThanOneMergeTakesKeepTheOrderOfTheirWrites(t *testing.T) {
-	disk := &harness.CountingFS{FS: vfs.NewMem()}
+	mem := vfs.NewMem()
+	disk := &harness.CountingFS{FS: mem}
 	db := harness.Open(t, siftdb.Options{FS: disk, MemtableSize: smallRuns, MemoryLimit: 16 << 20, LargeValueSize: 50})
+	var mostOpen atomic.Int64
+	mem.Intercept(func(call vfs.Call) error {
+		if call.Op == vfs.OpRename { // the first is that of the commit, after which compactions open files too
+			mostOpen.CompareAndSwap(0, int64(disk.Most()))
+		}
+		return nil
+	})
 	var batch siftdb.Batch
 	require.NoError(t, db.Ingest(t.Context(), func(in *siftdb.Ingestion) error {
 		for n, i := range harness.Shuffled(4000) {
@@ -138,7 +146,7 @@ func TestMoreRunsThanOneMergeTakesKeepTheOrderOfTheirWrites(t *testing.T) {
 		require.Positive(t, db.Stats().Memory.Work)
 		return nil
 	}))
-	require.Less(t, disk.Most(), 8, "few of the runs are read at once")
+	require.Less(t, mostOpen.Load(), int64(5), "few of the runs are read at once")
 	want := harness.Open(t, siftdb.Options{})
 	require.NoError(t, want.Write(&batch))
 	require.Equal(t, harness.Contents(t, want), harness.Contents(t, db))

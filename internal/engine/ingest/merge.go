@@ -5,19 +5,23 @@ import (
 
 	"github.com/siftdb/siftdb/internal/base/iterator"
 	"github.com/siftdb/siftdb/internal/base/memory"
-	"github.com/siftdb/siftdb/internal/base/page"
 	"github.com/siftdb/siftdb/internal/base/rangedel"
+	"github.com/siftdb/siftdb/internal/engine"
 	"github.com/siftdb/siftdb/internal/engine/manifest"
-	"github.com/siftdb/siftdb/internal/engine/read"
 	"github.com/siftdb/siftdb/internal/engine/tree"
+	"github.com/siftdb/siftdb/sstable"
 )
 
-// cursorBytes is about the memory that reading one run takes. What is read ahead lies on the heap, and so counts twice.
-const cursorBytes = 2 * page.MaxReadAhead
+const (
+	// readAheadBytes is how much of each run a merge reads at a time.
+	readAheadBytes = 32 << 10
+	// runBytes is about the memory that a merge takes for each run. Its buffers and its table's index lie on the heap, and so count twice.
+	runBytes = 4 * readAheadBytes
+)
 
 // mergeAll makes one run of all. If there are too many for one merge, it first merges as few of them as it must.
 func (s *Sorter) mergeAll() error {
-	fanIn := max(s.memoryBytes/cursorBytes, 2)
+	fanIn := max(s.memoryBytes/runBytes, 2)
 	s.ToMerge.Store(int64(s.keys))
 	for from := 0; len(s.runs) > fanIn; from++ {
 		count := min(len(s.runs)-fanIn+1, fanIn)
@@ -35,7 +39,7 @@ func (s *Sorter) mergeAll() error {
 func (s *Sorter) merge(from, to int) error {
 	buffers := s.runner.Tree.Memory.NewRegion(memory.Work)
 	defer buffers.Free()
-	buffers.AddHeap((to - from) * page.MaxReadAhead)
+	buffers.AddHeap((to - from) * readAheadBytes)
 	var sources []iterator.Source
 	var tombstones []rangedel.Tombstone
 	temporary := to-from < len(s.runs)
@@ -50,7 +54,7 @@ func (s *Sorter) merge(from, to int) error {
 		for t := range r.tombstones.All() {
 			tombstones = append(tombstones, rangedel.Tombstone{Range: t.Range, Seq: seqBase + manifest.IngestedRangeSeq})
 		}
-		cursor := &runReader{Cursor: read.NewCursor(nil), sorter: s, unread: r.tables}
+		cursor := &runReader{Cursor: sstable.Cursor{MaxReadAhead: readAheadBytes}, sorter: s, unread: r.tables}
 		sources = append(sources, iterator.Source{Cursor: cursor, Age: to - i})
 	}
 	merged, err := s.write(sources, rangedel.New(tombstones), 0, temporary)
@@ -62,7 +66,7 @@ func (s *Sorter) merge(from, to int) error {
 
 // A runReader walks a run once, from its start. Only one of its tables is open, so its memory does not grow with the run.
 type runReader struct {
-	iterator.Cursor
+	sstable.Cursor
 	sorter *Sorter
 	open   *tree.Version // of the cursor's table, or nil
 	unread []*tree.Table
@@ -83,8 +87,10 @@ func (r *runReader) nextTable() (key []byte) {
 	for key == nil && len(r.unread) > 0 && r.Err() == nil {
 		r.Close()
 		r.open, r.unread = r.sorter.runner.Tree.PinTemporary(r.unread[0].Table), r.unread[1:]
-		r.Cursor = read.NewCursor(r.open.Levels[0])
-		key = r.Cursor.SeekGE(nil)
+		if t := r.open.Levels[0][0]; t.Keys > 0 {
+			r.Open(engine.Only, t.Reader)
+			key = r.Cursor.SeekGE(nil)
+		}
 	}
 	return key
 }

@@ -133,6 +133,7 @@ func TestWatchersNeverMeetAnIngestionWhoseManifestFailed(t *testing.T) {
 		db := harness.Open(t, siftdb.Options{FS: disk, KeepChanges: 1 << 20})
 		harness.Put(t, db, "a", "1")
 		start := db.Position()
+		harness.WatchKeys(t, db, start) // so that the watchers below are behind, and look for their log in the folder
 		disk.Intercept(func(call vfs.Call) error {
 			if call.Op == vfs.OpRemove || strings.HasSuffix(call.Path, layout.NextManifest) {
 				return syscall.ENOMEM
@@ -141,6 +142,7 @@ func TestWatchersNeverMeetAnIngestionWhoseManifestFailed(t *testing.T) {
 		})
 		require.ErrorIs(t, ingest(t, db, "", "b"), syscall.ENOMEM)
 		harness.Put(t, db, "b", "2")
+		synctest.Wait()
 		harness.RequireCommits(t, db, start, siftdb.Range{}, "b=2 ")
 
 		disk.Intercept(nil)
@@ -165,13 +167,32 @@ func TestRepairWithoutAManifestOrdersIngestionsAndLeavesOutAnUnfinishedOne(t *te
 			disk = disk.AfterKill()
 			return errors.New("killed")
 		}))
-
-		require.NoError(t, disk.Remove(filepath.Join(harness.Dir, layout.Manifest)))
-		_, err := siftdb.Repair(t.Context(), harness.Dir, "repaired", &siftdb.Options{FS: disk})
-		require.NoError(t, err)
-		repaired := harness.OpenAt(t, "repaired", siftdb.Options{FS: disk})
+		repaired := repairWithoutManifest(t, disk)
 		require.Equal(t, map[string]string{"a": "old", "b": "first", "c": "second", "d": "logged"}, harness.Contents(t, repaired))
 	})
+}
+
+func TestRepairWithoutAManifestTakesNoIngestedTableForAFlushOfTheLog(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		disk, value := vfs.NewMem(), strings.Repeat("v", smallRuns*3/4)
+		db := harness.Open(t, siftdb.Options{FS: disk, MemtableSize: smallRuns})
+		require.NoError(t, db.Ingest(t.Context(), func(in *siftdb.Ingestion) error {
+			err := putAll(harness.Ascending(1000), 100)(in)
+			synctest.Wait()
+			harness.Put(t, db, "logged", value) // which makes the next log ready
+			synctest.Wait()
+			disk = disk.AfterKill()
+			return err
+		}))
+		harness.RequireValue(t, repairWithoutManifest(t, disk), "logged", value)
+	})
+}
+
+func repairWithoutManifest(t *testing.T, disk vfs.FS) *siftdb.DB {
+	require.NoError(t, disk.Remove(filepath.Join(harness.Dir, layout.Manifest)))
+	_, err := siftdb.Repair(t.Context(), harness.Dir, "repaired", &siftdb.Options{FS: disk})
+	require.NoError(t, err)
+	return harness.OpenAt(t, "repaired", siftdb.Options{FS: disk})
 }
 
 func TestAnIngestedTableCanBeReadAlone(t *testing.T) {
