@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/siftdb/siftdb"
+	"github.com/siftdb/siftdb/internal/test/testsize"
 	"github.com/siftdb/siftdb/vfs"
 )
 
@@ -58,6 +59,7 @@ func TestTheUniformCopyHasTheFiltersThatTheUniformOptionWrites(t *testing.T) {
 }
 
 func TestRibbonSavesFarMoreReadsInNoMoreMemory(t *testing.T) {
+	testsize.SkipUnlessFull(t)
 	e := newExperiment(t.Context(), vfs.NewMem(), "", 1)
 	e.ribbon = true
 	setups, err := e.compareLookups(generated(t, 50_000, 50_000), 8)

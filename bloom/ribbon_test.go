@@ -14,6 +14,7 @@ import (
 
 	"github.com/siftdb/siftdb/internal/cpu/ribbon"
 	"github.com/siftdb/siftdb/internal/engine"
+	"github.com/siftdb/siftdb/internal/test/testsize"
 )
 
 // styled yields the keys numbered below count, copies times over, all in one buffer.
@@ -47,6 +48,7 @@ func TestARibbonOfAnySmallSizeHoldsItsKeys(t *testing.T) {
 }
 
 func TestARibbonOfTenMillionKeysHoldsThemAtItsRate(t *testing.T) {
+	testsize.SkipUnlessFull(t)
 	const keys = 10_000_000
 	r := ribbonOf(t, keys, 0.001)
 	require.Equal(t, keys, countHeld(r, 0, keys))

@@ -15,6 +15,7 @@ import (
 
 	"github.com/siftdb/siftdb"
 	"github.com/siftdb/siftdb/dump"
+	"github.com/siftdb/siftdb/internal/test/testsize"
 	"github.com/siftdb/siftdb/vfs"
 )
 
@@ -146,6 +147,7 @@ func TestCancellingStopsBetweenLines(t *testing.T) {
 }
 
 func TestMemoryDoesNotGrowWithTheDump(t *testing.T) {
+	testsize.SkipUnlessFull(t)
 	const keys, valueSize = 30_000, 1000
 	open := func() *siftdb.DB {
 		db, err := siftdb.Open(t.TempDir(), &siftdb.Options{MemtableSize: 1 << 20, CacheSize: 1 << 20})

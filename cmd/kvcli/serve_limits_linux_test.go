@@ -18,6 +18,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/siftdb/siftdb"
+	"github.com/siftdb/siftdb/internal/test/testsize"
 )
 
 func number(t *testing.T, pattern, text string) int {
@@ -36,6 +37,7 @@ func peakKiB(t *testing.T, cmd *exec.Cmd) int {
 }
 
 func TestServeStoresTheLargestValueInUnderAGibibyte(t *testing.T) {
+	testsize.SkipUnlessFull(t)
 	cmd, address := startServing(t, t.TempDir())
 	client := connect(t, redis.Options{Addr: address})
 	require.NoError(t, client.Set(t.Context(), "k", make([]byte, siftdb.MaxValueSize), 0).Err())
@@ -70,7 +72,7 @@ func TestServeAdmitsOnlyTheClientsThatFitItsDescriptors(t *testing.T) {
 			require.Equal(t, "-ERR max number of clients reached\r\n", reply)
 		}
 	}
-	for i := range 1000 {
+	for i := range testsize.Pick(250, 1000) {
 		require.NoError(t, client.Set(t.Context(), fmt.Sprint(i*7919%1000), strings.Repeat("v", 3000+i*2), 0).Err())
 		require.NoError(t, client.Get(t.Context(), "0").Err())
 	}

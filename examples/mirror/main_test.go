@@ -16,6 +16,7 @@ import (
 
 	"github.com/siftdb/siftdb"
 	"github.com/siftdb/siftdb/dump"
+	"github.com/siftdb/siftdb/internal/test/testsize"
 	"github.com/siftdb/siftdb/vfs"
 )
 
@@ -85,7 +86,7 @@ func TestTheMirrorCatchesUpAfterACrashAtAnyCall(t *testing.T) {
 			require.Equal(t, text(t, db), text(t, to))
 
 			write(t, db, r, 300)
-			for _, crashed := range crashes {
+			for _, crashed := range testsize.Sample(crashes) {
 				to := open(t, siftdb.Options{FS: crashed})
 				runFor(t, from, to, func() {})
 				require.Equal(t, text(t, db), text(t, to))

@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/siftdb/siftdb/internal/base/keys"
+	"github.com/siftdb/siftdb/internal/test/testsize"
 )
 
 const keyCount = 110
@@ -82,7 +83,7 @@ func byStart(a, b Tombstone) int { return bytes.Compare(a.Start, b.Start) }
 func TestEveryVersionOfASetAgreesWithAList(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 1))
 	for round := range 4 {
-		sets, list := []*Set{nil}, randomTombstones(random, 150, round%2 == 0)
+		sets, list := []*Set{nil}, randomTombstones(random, testsize.Pick(70, 150), round%2 == 0)
 		for i, tombstone := range list {
 			sets = append(sets, sets[i].With(tombstone))
 		}

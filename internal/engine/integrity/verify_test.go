@@ -11,6 +11,7 @@ import (
 
 	"github.com/siftdb/siftdb"
 	"github.com/siftdb/siftdb/internal/test/harness"
+	"github.com/siftdb/siftdb/internal/test/testsize"
 	"github.com/siftdb/siftdb/vfs"
 )
 
@@ -50,6 +51,7 @@ func peakHeapWhileReading(disk *vfs.Mem, work func()) (peak int64) {
 
 // A backup, and a node that joins a cluster, verify in the same way.
 func TestTheMemoryOfVerifyDoesNotGrowWithTheStore(t *testing.T) {
+	testsize.SkipUnlessFull(t)
 	peakAt := func(keys int) int64 {
 		disk := vfs.NewMem()
 		db := harness.Open(t, siftdb.Options{FS: disk, MemtableSize: 256 << 10, Durability: siftdb.Buffered})

@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/siftdb/siftdb"
+	"github.com/siftdb/siftdb/internal/test/testsize"
 	"github.com/siftdb/siftdb/vfs"
 )
 
@@ -94,7 +95,7 @@ func TestEightCompactionsAtOnceKeepEveryWrite(t *testing.T) {
 	defer db.Close()
 	const keys = 5000
 	r, want := rand.New(rand.NewPCG(1, 2)), map[string]string{}
-	for step := range 20_000 {
+	for step := range testsize.Pick(6000, 20_000) {
 		switch i, n := r.IntN(keys), r.IntN(1000); {
 		case n == 0:
 			require.NoError(t, db.DeleteRange(siftdb.Range{Start: key(i), End: key(i + 200)}))

@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/siftdb/siftdb/internal/test/testsize"
 	"github.com/siftdb/siftdb/vfs"
 )
 
@@ -84,7 +85,7 @@ func TestAPowerCutAtAnyCallOfAnInstallationLosesNothing(t *testing.T) {
 		// The others start afresh each time, since a leader remembers what a member has acknowledged.
 		machines := []machine{w.kill(leader), w.kill(followers[1])}
 		w.kill(behind.name)
-		for _, behind.disk = range images {
+		for _, behind.disk = range testsize.Sample(images) {
 			for _, m := range machines {
 				m.disk = m.disk.AfterKill()
 				w.start(m)

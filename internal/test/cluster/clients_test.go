@@ -12,6 +12,7 @@ import (
 
 	"github.com/siftdb/siftdb"
 	"github.com/siftdb/siftdb/internal/server/cluster"
+	"github.com/siftdb/siftdb/internal/test/testsize"
 	"github.com/siftdb/siftdb/vfs"
 )
 
@@ -160,6 +161,7 @@ func TestAFollowerInvalidatesAndBreaksWatches(t *testing.T) {
 }
 
 func TestLargeValuesAndCopiesOfLargeFiltersAreReplicated(t *testing.T) {
+	testsize.SkipUnlessFull(t)
 	inWorld(t, 0, func(t *testing.T, w *world) {
 		leader, followers := w.bootstrap("a", "b", "c")
 		c := w.dial(leader)
@@ -179,6 +181,7 @@ func TestLargeValuesAndCopiesOfLargeFiltersAreReplicated(t *testing.T) {
 }
 
 func TestAWriteThatIsTooLargeForAnEntryFailsAlone(t *testing.T) {
+	testsize.SkipUnlessFull(t)
 	inWorld(t, 0, func(_ *testing.T, w *world) {
 		leader, followers := w.bootstrap("a", "b", "c")
 		w.dial(leader).expect(`SETRANGE k 41943040 x => -ERR .*limit.*

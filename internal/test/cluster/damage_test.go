@@ -16,6 +16,7 @@ import (
 	"go.etcd.io/raft/v3/raftpb"
 
 	"github.com/siftdb/siftdb"
+	"github.com/siftdb/siftdb/internal/test/testsize"
 	"github.com/siftdb/siftdb/vfs"
 )
 
@@ -236,7 +237,7 @@ func TestAPowerCutAtAnyCallOfAMendingLosesNothing(t *testing.T) {
 		images := imagesAtEachWrite(p.disk, func() { w.requireMended(p) })
 		require.Greater(t, len(images), 30)
 		m := w.kill(p.name)
-		for _, m.disk = range images {
+		for _, m.disk = range testsize.Sample(images) {
 			if restarted := w.start(m); restarted.node.Store().Verify(t.Context()) != nil {
 				restarted.findDamage(t)
 				w.requireMended(restarted)

@@ -13,6 +13,7 @@ import (
 
 	"github.com/siftdb/siftdb/internal/server/cluster"
 	"github.com/siftdb/siftdb/internal/test/smalldisk"
+	"github.com/siftdb/siftdb/internal/test/testsize"
 	"github.com/siftdb/siftdb/vfs"
 )
 
@@ -120,6 +121,7 @@ func (l *ledger) requireRoom(w *world, c *client, keys int) {
 }
 
 func TestAClusterWithFullDisksRecoversHoweverItsKeysGo(t *testing.T) {
+	testsize.SkipUnlessFull(t)
 	for _, way := range []string{"DEL", "FLUSHALL", "expiry"} {
 		t.Run(way, func(t *testing.T) {
 			onSmallDisks(t, func(t *testing.T, w *world, leader string, _ []string) {

@@ -16,11 +16,12 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.etcd.io/raft/v3/raftpb"
 
+	"github.com/siftdb/siftdb/internal/test/testsize"
 	"github.com/siftdb/siftdb/vfs"
 )
 
 var (
-	seeds     = flag.Uint64("seeds", 16, "how many seeds to simulate")
+	seeds     = flag.Uint64("seeds", uint64(testsize.Pick(2, 16)), "how many seeds to simulate")
 	firstSeed = flag.Uint64("seed", 0, "the first seed")
 	verbose   = flag.Bool("log", false, "print the nodes' logs")
 )

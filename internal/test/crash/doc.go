@@ -3,6 +3,7 @@
 // drive the store through its public interface only. docs/durability.md describes
 // them.
 //
-// The exhaustive tests run every seventh case, and with the flag -stride 1 all of them.
+// The exhaustive tests run every 13th case, or as the flag -stride says. With SIFTDB_FULL=1
+// they run all cases, and three times as many seeds.
 // The flag -scale multiplies the number of seeds, and -seed replays one seed.
 package crash

@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/siftdb/siftdb"
+	"github.com/siftdb/siftdb/internal/test/testsize"
 	"github.com/siftdb/siftdb/vfs"
 	"github.com/siftdb/siftdb/wal"
 )
@@ -151,6 +152,7 @@ func crashTestWithout(t *testing.T, kind syncKind, seed uint64) (dropped int64, 
 // This test shows that the crash test can fail. For each kind of sync, it finds
 // a seed that fails when those syncs are dropped and passes when none is.
 func TestCrashTestNoticesEachKindOfDroppedSync(t *testing.T) {
+	testsize.SkipUnlessFull(t)
 	failingSeeds := map[uint64]bool{}
 	for _, kind := range []syncKind{
 		ofCommit, ofSyncCall, ofClose, ofOldLog, ofNewLog, ofTable, ofValueFile, ofManifest, ofNewNames, ofManifestName,

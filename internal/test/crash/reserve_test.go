@@ -16,6 +16,7 @@ import (
 
 	"github.com/siftdb/siftdb"
 	"github.com/siftdb/siftdb/internal/test/smalldisk"
+	"github.com/siftdb/siftdb/internal/test/testsize"
 	"github.com/siftdb/siftdb/vfs"
 )
 
@@ -82,6 +83,7 @@ func TestAStoreThatIsKilledWhileItFreesSpaceOpensAndGoesOn(t *testing.T) {
 }
 
 func TestPutsThatAreRefusedBetweenDeletionsDoNotUseUpTheirRoom(t *testing.T) {
+	testsize.SkipUnlessFull(t)
 	synctest.Test(t, func(t *testing.T) {
 		s := fill(t, 6<<20, siftdb.Options{MemtableSize: 256 << 10}, scattered)
 		accepted := 0

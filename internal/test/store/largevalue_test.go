@@ -16,6 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/siftdb/siftdb"
+	"github.com/siftdb/siftdb/internal/test/testsize"
 	"github.com/siftdb/siftdb/sstable"
 	"github.com/siftdb/siftdb/vfs"
 )
@@ -162,6 +163,7 @@ func TestADamagedTableOfLargeValuesCanBeDeleted(t *testing.T) {
 }
 
 func TestLargeValuesAreWrittenTwiceInALoadAndLittleMoreWhenOverwritten(t *testing.T) {
+	testsize.SkipUnlessFull(t)
 	synctest.Test(t, func(t *testing.T) {
 		const keys, live = 6000, 6000 * largeSize
 		fs, random := vfs.NewMem(), rand.New(rand.NewPCG(1, 1))

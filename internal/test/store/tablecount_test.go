@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/siftdb/siftdb"
+	"github.com/siftdb/siftdb/internal/test/testsize"
 	"github.com/siftdb/siftdb/vfs"
 )
 
@@ -37,6 +38,7 @@ func TestCompactionKeepsTinyTablesToTheDocumentedNumber(t *testing.T) {
 }
 
 func TestTablesDoNotPileUpInAnyKeyOrder(t *testing.T) {
+	testsize.SkipUnlessFull(t)
 	for name, order := range keyOrders(8000) {
 		t.Run(name, func(t *testing.T) {
 			db := open(t, siftdb.Options{MemtableSize: 1 << 10, Durability: siftdb.Buffered})
@@ -48,6 +50,7 @@ func TestTablesDoNotPileUpInAnyKeyOrder(t *testing.T) {
 }
 
 func TestTheManifestStaysASmallShareOfWhatIsWritten(t *testing.T) {
+	testsize.SkipUnlessFull(t)
 	for name, c := range map[string]struct {
 		prefix   string
 		value    []byte
