@@ -89,6 +89,18 @@ func (f *bitsFlag) Set(text string) error {
 func (f *bitsFlag) String() string { return fmt.Sprint(float64(*f)) }
 func (f *bitsFlag) Type() string   { return "bits" }
 
+// An optionalBitsFlag is a bitsFlag that may also be 0.
+type optionalBitsFlag struct{ *bitsFlag }
+
+func (f optionalBitsFlag) Set(text string) error {
+	if text == "0" {
+		*f.bitsFlag = 0
+	} else if f.bitsFlag.Set(text) != nil {
+		return fmt.Errorf("want a number from 0 to %d", base.MaxBitsPerKey)
+	}
+	return nil
+}
+
 // A ttlFlag is a positive duration. Unlike time.ParseDuration, it accepts days, as in 7d.
 type ttlFlag time.Duration
 

@@ -38,7 +38,7 @@ func (s *storeFlags) define() *pflag.FlagSet {
 	s.set.Var((*bitsFlag)(&s.filter.BitsPerKey), "bits-per-key", "the filters' budget, in `BITS` per key")
 	s.set.BoolVar(&s.filter.Uniform, "uniform", false, "give every table's filter the same bits per key")
 	s.set.Var(textFlag{&s.filter.Prefix}, "prefix-rule", "`RULE` to filter prefix scans: fixed:8, through:/:2")
-	s.set.Float64Var(&s.filter.RangeBitsPerKey, "range-bits-per-key", 0, "`BITS` per key to filter any narrow scan: try 16, or 0")
+	s.set.Var(optionalBitsFlag{(*bitsFlag)(&s.filter.RangeBitsPerKey)}, "range-bits-per-key", "`BITS` per key to filter scans: try 16; 0 is none")
 	s.set.BoolVar(&s.filter.Disabled, "no-filter", false, "neither read nor write filters, for this command only")
 	s.set.Var((*largeValueFlag)(&s.options.LargeValueSize), "large-value-size", "`SIZE` from which values stay out of tables, or never")
 	s.set.Var((*sizeFlag)(&s.options.KeepChanges), "keep-changes", "`SIZE` of past changes to keep for watch, or 0")

@@ -24,7 +24,7 @@ import (
 func tableOf(t testing.TB, count int, versions func(i int) []entry.Version, tombstones ...rangedel.Tombstone) ([]byte, *tablefile.Sections) {
 	t.Helper()
 	disk := vfs.NewMem()
-	w, err := sstable.NewWriter(engine.Only, disk, "table", tablefile.WriterOptions{Compression: page.NoCompression})
+	w, err := sstable.NewWriter(engine.Only, disk, "table", tablefile.WriterOptions{Compression: page.NoCompression, BitsPerKey: 10, RangeBitsPerKey: 16})
 	require.NoError(t, err)
 	for i := range count {
 		require.NoError(t, w.AddVersions(engine.Only, fmt.Appendf(nil, "%04d", i), versions(i), false))

@@ -5,7 +5,7 @@ import "github.com/siftdb/siftdb/internal/base/page"
 // The sections that tests replace or read.
 const (
 	IndexSection, RangeTombstoneSection, CountSection = indexSection, rangeTombstoneSection, countSection
-	SectionKinds                                      = sectionKinds
+	RangeFilterSection, SectionKinds                  = rangeFilterSection, sectionKinds
 )
 
 var Footer = footer
@@ -13,4 +13,6 @@ var Footer = footer
 func (r *Sections) ExtentOf(kind sectionKind) page.Extent { return r.extentOf(kind) }
 
 // DropLiveness makes the loaded directory that of a table without the sections on liveness.
-func (r *Sections) DropLiveness() { clear(r.directory.Load().sections[tableLivenessSection:]) }
+func (r *Sections) DropLiveness() {
+	clear(r.directory.Load().sections[tableLivenessSection:rangeFilterSection])
+}
