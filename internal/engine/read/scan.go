@@ -2,6 +2,7 @@ package read
 
 import (
 	"bytes"
+	"runtime"
 	"slices"
 	"sync"
 
@@ -58,7 +59,11 @@ type scanBuffers struct {
 // maxPooledValueBytes keeps one huge value from holding on to its memory.
 const maxPooledValueBytes = 4 << 20
 
-var scanPool = sync.Pool{New: func() any { return &Scan{scanBuffers: new(scanBuffers)} }}
+var scanPool = sync.Pool{New: func() any {
+	s := &Scan{scanBuffers: new(scanBuffers)}
+	runtime.AddCleanup(s, (*iterator.Merging).Close, &s.merged) // the cursors of a scan that is never closed would hold on to parts of the cache
+	return s
+}}
 
 // NewScan returns a scan of a copy of span, which the caller must Close.
 func NewScan(t *tree.Tree, span keys.Range, state *State) (*Scan, error) {

@@ -2,10 +2,12 @@ package read_test
 
 import (
 	"bytes"
+	"runtime"
 	"strings"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -94,15 +96,21 @@ func TestAScanWhoseFunctionUsesTheStoreDelaysNothing(t *testing.T) {
 	})
 }
 
-func TestCloseTakesTheBlocksOfAnOpenIteratorOutOfTheCache(t *testing.T) {
+func TestAnIteratorThatIsNeverClosedLeavesNothingInTheCache(t *testing.T) {
 	cache := siftdb.NewCache(1 << 20)
 	db, other := harness.Open(t, siftdb.Options{Cache: cache, Durability: siftdb.Buffered}), harness.Open(t, siftdb.Options{Cache: cache})
 	loadAndRead(t, db, 1000)
 	it := db.NewIterator(siftdb.Range{})
 	require.True(t, it.First())
+	value := it.Value()
 	require.NoError(t, db.DeleteAll())
 	require.NoError(t, db.Compact(t.Context(), siftdb.Range{}))
 	require.NotZero(t, other.Stats().Memory.Cache)
 	require.NoError(t, db.Close())
-	assert.Zero(t, other.Stats().Memory.Cache)
+	assert.Equal(t, harness.Value(0, 100), value, "the iterator has not moved")
+	runtime.KeepAlive(it)
+	assert.Eventually(t, func() bool {
+		runtime.GC()
+		return other.Stats().Memory.Cache == 0
+	}, time.Minute, time.Millisecond)
 }
