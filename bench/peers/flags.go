@@ -115,7 +115,7 @@ func (c *config) chooseRows(offered []stage, list string) error {
 				return st.onRequest
 			}
 			isThis := func(name string) bool {
-				return name == st.name || name == string(r.name) || name == st.name+"/"+string(r.name)
+				return name == st.name || name == st.name+"/"+string(r.name) || name == string(r.name) && !st.onRequest
 			}
 			unknown = slices.DeleteFunc(unknown, isThis)
 			return !slices.ContainsFunc(names, isThis)

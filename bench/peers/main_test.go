@@ -74,7 +74,11 @@ func TestEveryEngineGivesEveryFigureThatItCan(t *testing.T) {
 					continue
 				}
 				_, ok := r.table(s.table, r.tables[0].settings).median(e.name, name)
-				require.Equal(t, !slices.Contains(strings.Fields(lacks[e.name]), string(name)), ok, "%s, %s", e.name, name)
+				lacking := slices.Contains(strings.Fields(lacks[e.name]), string(name))
+				if s.name == "ingest" {
+					lacking = !slices.Contains([]string{"siftdb", "siftdb-loader", "pebble"}, e.name)
+				}
+				require.Equal(t, !lacking, ok, "%s, %s", e.name, name)
 			}
 		}
 	}

@@ -31,6 +31,7 @@ type pebbleStore struct {
 	*pebble.DB
 	opts  *pebble.Options
 	write *pebble.WriteOptions
+	setup setup
 }
 
 func openPebble(s setup) (pebbleStore, error) {
@@ -63,8 +64,9 @@ func openPebble(s setup) (pebbleStore, error) {
 		opts.FileCache = pebble.NewFileCache(runtime.GOMAXPROCS(0), pebble.FileCacheSize(maxOpenFiles))
 		defer opts.FileCache.Unref()
 	}
+	opts.EnsureDefaults() // for the tables that ingest writes
 	db, err := pebble.Open(s.dir, opts)
-	return pebbleStore{db, opts, &pebble.WriteOptions{Sync: s.durability == synced}}, err
+	return pebbleStore{db, opts, &pebble.WriteOptions{Sync: s.durability == synced}, s}, err
 }
 
 type pebbleErrorsOnly struct{ pebble.Logger }

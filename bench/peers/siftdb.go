@@ -10,16 +10,25 @@ import (
 	"github.com/siftdb/siftdb"
 )
 
+const loaderName = subject + "-loader"
+
 var siftdbEngines = []engine{
 	siftdbEngine(engine{name: subject}, siftdb.FilterOptions{BitsPerKey: bitsPerKey}),
 	siftdbEngine(engine{name: subject + "-ribbon", only: filterStages}, siftdb.FilterOptions{BitsPerKey: bitsPerKey, Kind: siftdb.Ribbon}),
 	siftdbEngine(engine{name: subject + "-ranges", only: []string{"load", "reads", "equal"}}, siftdb.FilterOptions{BitsPerKey: bitsPerKey, RangeBitsPerKey: 16}),
+	siftdbEngine(engine{name: loaderName, only: []string{"ingest"}}, siftdb.FilterOptions{BitsPerKey: bitsPerKey}),
 	siftdbEngine(engine{name: subject + "-no-filter", only: []string{"reads", "device"}, storeOf: subject}, siftdb.FilterOptions{Disabled: true}),
 }
 
 func siftdbEngine(e engine, filter siftdb.FilterOptions) engine {
 	e.unsynced = []durability{buffered, written}
-	e.open = func(s setup) (store, error) { return openSiftdb(s, filter) }
+	e.open = func(s setup) (store, error) {
+		opened, err := openSiftdb(s, filter)
+		if e.name == loaderName {
+			return siftdbLoader{opened}, err
+		}
+		return opened, err
+	}
 	e.version = func() string {
 		out, err := exec.Command("git", "describe", "--always", "--dirty").Output()
 		if err != nil {
@@ -36,7 +45,7 @@ type siftdbStore struct {
 	batch *siftdb.Batch
 }
 
-func openSiftdb(s setup, filter siftdb.FilterOptions) (store, error) {
+func openSiftdb(s setup, filter siftdb.FilterOptions) (siftdbStore, error) {
 	modes := map[durability]siftdb.Durability{buffered: siftdb.Buffered, written: siftdb.Written, synced: siftdb.Synced}
 	var cache *siftdb.Cache
 	if sibling, ok := s.sibling.(siftdbStore); ok {

@@ -15,7 +15,7 @@ type stage struct {
 	rows      []row
 	loaded    bool // it starts from the store that the load left, and not from an empty one
 	repeats   bool // it runs once in each pass
-	onRequest bool // it runs only if -rows names it or one of its rows
+	onRequest bool // it runs only if -rows names it
 	setup     setup
 	run       func(*trial) error         // for a stage of the comparison, whose store is open
 	prepare   func(*trial) (plan, error) // for a workload of the suite, which opens its own stores
@@ -95,6 +95,12 @@ var comparisonStages = []stage{
 	{name: "synced", table: mainTable, run: (*trial).synced, setup: setup{durability: synced}, rows: []row{
 		{"synced1", "Put, Synced, 1 writer", nanoseconds},
 		{"synced32", "Put, Synced, 32 writers", nanoseconds},
+	}},
+	{name: "ingest", table: "Ingestion", onRequest: true, run: (*trial).ingest, rows: []row{
+		{"ingested", "Ingesting and settling, per key", nanoseconds},
+		{"memory", "Peak memory", byteCount},
+		{"bytes-written", "Bytes written", byteCount},
+		{"disk", "Bytes on disk", byteCount},
 	}},
 	{name: "large", table: "Large values", onRequest: true, run: (*trial).largeValues, setup: setup{separates: true}, rows: []row{
 		{"large-load", "Put, in a load", nanoseconds},

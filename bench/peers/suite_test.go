@@ -135,8 +135,7 @@ func TestSuiteCatchesWrongAnswers(t *testing.T) {
 					return unclosedStore{s.sibling}, nil
 				}
 				opened, err := openSiftdb(s, siftdb.FilterOptions{})
-				inner, _ := opened.(siftdbStore)
-				return carelessStore{inner, c.fault, new(int)}, err
+				return carelessStore{opened, c.fault, new(int)}, err
 			}})
 			require.ErrorIs(t, err, errWrongAnswer)
 		})
