@@ -192,7 +192,7 @@ func (c *Cursor) fetch(number, direction int) ([]byte, error) {
 		if c.Stats != nil {
 			if cached := c.lease.Get(r.sections.Cache, slot, &c.buffers.Decoded); cached != nil {
 				c.Stats.CacheHits.Add(1)
-				if next := number + direction; c.blocksSinceSeek > 0 && uint(next) < uint(c.index.Len()) {
+				if next := number + direction; c.blocksSinceSeek > 0 && c.index.Has(next) {
 					r.sections.Cache.Prefetch(c.index.Slot(next))
 				}
 				return cached, nil

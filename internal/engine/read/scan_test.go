@@ -70,3 +70,22 @@ func TestScanOfALargeRunMeetsEveryNewerWrite(t *testing.T) {
 		}
 	}
 }
+
+func TestScanOfCachedBlocksCrossesThePartitionsOfAnIndex(t *testing.T) {
+	const count = 600
+	db := harness.Open(t, siftdb.Options{Durability: siftdb.Buffered, MemoryLimit: 64 << 20, Compression: siftdb.NoCompression})
+	harness.Load(t, db, harness.Ascending(count), 1500)
+	require.NoError(t, db.Flush())
+	for i := range count {
+		harness.RequireValue(t, db, string(harness.Key(i)), string(harness.Value(i, 1500)))
+	}
+	reads, seen := db.Stats().BlockReads, 0
+	see := func(_, _ []byte) error {
+		seen++
+		return nil
+	}
+	require.NoError(t, db.Scan(siftdb.Range{}, see))
+	require.NoError(t, db.ScanBackward(siftdb.Range{}, see))
+	require.Equal(t, 2*count, seen)
+	require.Equal(t, reads, db.Stats().BlockReads, "every block is cached")
+}
