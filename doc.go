@@ -2,7 +2,7 @@
 //
 // A write goes to a log and a memtable, and later into sorted tables that are
 // merged in the background. Each table has a Bloom or Ribbon filter, so a Get skips
-// the tables that lack its key without reading them.
+// the tables that lack its key without reading them. [FilterOptions] can do the same for scans.
 //
 // Start with [Open], [DB.Put], [DB.Get] and [DB.Scan]. By default each write
 // waits for the disk, so load many keys through a [Batch], a [Loader] or [DB.Ingest].

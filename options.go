@@ -70,7 +70,7 @@ type FilterOptions struct {
 	// Prefix also filters the scans that lie within one prefix.
 	Prefix PrefixRule
 	// RangeBitsPerKey, up to 64 and beside BitsPerKey, also filters the scans and seeks of any narrow
-	// range. With 16, about one empty range in 300 passes. Zero means no range filters.
+	// range. With 16 and keys such as ids or times, under 1% of empty ranges pass. Zero means no range filters.
 	RangeBitsPerKey float64
 	// Kind is for new tables. The others keep their filters until they are compacted.
 	Kind FilterKind

@@ -41,6 +41,8 @@ scans what those do for lookups.</p>
 	page.WriteString(figure(mixPlot(result), "All the keys, with no block cache. A read is wasted if it does not find the key.",
 		"No lookup wasted a read, even with no filter."))
 
+	fmt.Fprintf(&page, "<figure>\n<p><b>Disk reads of a query that finds nothing</b></p>\n%s</figure>\n", savingsTable(result).html())
+
 	page.WriteString("</div>\n<h2>Figures</h2>\n")
 	for _, s := range append(sections(result), section{"Per lookup, at each budget. " + sample, sweepTable(result.Sweep)}) {
 		fmt.Fprintf(&page, "<p>%s</p>\n%s", html.EscapeString(s.caption), s.table.html())
@@ -139,6 +141,18 @@ func pointsOf(setups []bench.Setup, filter string, pointOf func(bench.Setup, ben
 		}
 	}
 	return points
+}
+
+// savingsTable sets the three kinds of filter side by side.
+func savingsTable(result *bench.Result) *table {
+	t := &table{left: 1, heading: []string{"query", "no\nfilter", "its\nfilter", "saved"}}
+	add := func(query string, none, filtered bench.Setup) {
+		t.add(query, reads(none.Costs[0].Reads), reads(filtered.Costs[0].Reads), saved(filtered.Costs[0].Saved))
+	}
+	add("a key", result.Lookups[0], result.Lookups[2])
+	add("a prefix", result.Scans[0], result.Scans[1])
+	add("a range", result.Ranges[0], result.Ranges[1])
+	return t
 }
 
 func sweepTable(setups []bench.Setup) *table {

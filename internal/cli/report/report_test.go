@@ -80,6 +80,14 @@ func TestBenchEndsWithTheSaving(t *testing.T) {
 	assert.Contains(t, Bench(resultWith(0)), "no reads to save")
 }
 
+func TestTheReportsSetTheThreeFiltersSideBySide(t *testing.T) {
+	result := resultWith(6)
+	result.Ranges = resultWith(4).Scans
+	result.Ranges[1].Costs[0].Saved = 0.9
+	assert.Contains(t, Bench(result), "prefix filters saved 99.0% and range filters 90.0%.")
+	assert.Regexp(t, `(?s)a key.*6.0000.*a prefix.*6.0000.*a range</td><td>4.0000</td><td>0.0400</td><td>90.0%`, Page(result, ""))
+}
+
 func TestASavingIsNeverRoundedUpToAll(t *testing.T) {
 	assert.Equal(t, ">99.9%", saved(0.9996))
 	assert.Equal(t, "100.0%", saved(1))
