@@ -34,6 +34,9 @@ type Stats struct {
 	FilterKind  FilterKind   `json:"filter_kind"`  // for new tables
 	Levels      []LevelStats `json:"levels"`       // those that hold tables, top first
 
+	// FilterBitsLost is how many of the filters' BitsPerKey have no room under Options.MemoryLimit.
+	FilterBitsLost float64 `json:"filter_bits_lost"`
+
 	ValueFiles ValueFileStats `json:"value_files"`
 	// KeptChangeBytes is the part of DiskBytes that only watchers need.
 	KeptChangeBytes uint64 `json:"kept_change_bytes"`
@@ -109,7 +112,7 @@ func (db *DB) Stats() Stats {
 		Memory:        db.memoryStats(),
 		OpenIterators: int(db.iterators.Load()), OpenSnapshots: db.tree.Snapshots.Len(),
 		Flushes: db.scheduler.Flushes.Load(), Compactions: db.scheduler.Compactions.Load(), Conflicts: db.conflicts.Load(),
-		CompactionDebt: db.scheduler.Picker.Debt(&v.Levels),
+		CompactionDebt: db.scheduler.Picker.Debt(&v.Levels), FilterBitsLost: db.scheduler.Picker.LostBits(&v.Levels),
 	}
 	// Close takes the last figures, and should not open tables for that. An unreadable one only makes Keys rougher.
 	s.Keys, _, _ = read.Estimate(v, keys.Range{}, db.calls.closed())

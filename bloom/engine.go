@@ -3,6 +3,7 @@ package bloom
 import (
 	"math"
 
+	"github.com/siftdb/siftdb/internal/base/memory"
 	"github.com/siftdb/siftdb/internal/cpu/probe"
 	"github.com/siftdb/siftdb/internal/cpu/ribbon"
 	"github.com/siftdb/siftdb/internal/engine"
@@ -45,9 +46,10 @@ type TableFilter struct {
 // NewForTable returns a filter that holds the keys with these hashes, in the whole
 // number of lines that comes closest to bitsPerKey. If wantRibbon is set it is a Ribbon,
 // unless a Bloom filter has the lower rate, as for a hundred keys, or no Ribbon can be built.
+// It works in region, where the result lies too.
 //
 // Only the engine can call it.
-func NewForTable(_ engine.Token, hashes [][]uint64, bitsPerKey float64, wantRibbon bool) *TableFilter {
+func NewForTable(_ engine.Token, region *memory.Region, hashes [][]uint64, bitsPerKey float64, wantRibbon bool) *TableFilter {
 	var count uint64
 	for _, part := range hashes {
 		count += uint64(len(part))
@@ -55,9 +57,10 @@ func NewForTable(_ engine.Token, hashes [][]uint64, bitsPerKey float64, wantRibb
 	lines := max(math.Round(float64(count)*bitsPerKey/probe.LineBits), 1)
 	asBloom := TableShape{Lines: uint64(lines), Bloom: probe.ShapeFor(lines * probe.LineBits / float64(count))}
 	asRibbon := TableShape{Lines: uint64(lines), Ribbon: ribbon.Shape{Blocks: ribbon.BlocksFor(count)}}
-	bits := probe.Alloc(int(lines))
+	bits := region.Alloc(int(lines) * probe.LineBytes)
 	if wantRibbon && asRibbon.Ribbon.Valid(asRibbon.Bytes()) && asRibbon.Rate(count) < asBloom.Rate(count) {
-		if solution, ok := ribbon.Solve(hashes, asRibbon.Ribbon.Blocks, bits); ok {
+		rows := memory.Make[ribbon.Equation](region, ribbon.Rows(asRibbon.Ribbon.Blocks))
+		if solution, ok := ribbon.Solve(hashes, rows, bits); ok {
 			asRibbon.Ribbon = solution.Shape
 			return FromTable(engine.Only, asRibbon, bits)
 		}

@@ -44,7 +44,7 @@ func NewRibbon(keys iter.Seq[[]byte], rate float64, opts ...Option) (*Ribbon, er
 		return nil, err
 	}
 	var solved bool
-	if r.filter, solved = ribbon.Solve([][]uint64{hashes}, blocks, allocBytes(size)); !solved {
+	if r.filter, solved = ribbon.Solve([][]uint64{hashes}, make([]ribbon.Equation, ribbon.Rows(blocks)), allocBytes(size)); !solved {
 		return nil, errUnsolvable
 	}
 	return r, nil

@@ -183,7 +183,7 @@ func TestATableGetsTheKindWithTheLowerRate(t *testing.T) {
 			for i := range hashes {
 				hashes[i] = new(base).Hash(numbered(uint64(i)))
 			}
-			f, asBloom := NewForTable(engine.Only, [][]uint64{hashes}, test.bitsPerKey, true), NewForTable(engine.Only, [][]uint64{hashes}, test.bitsPerKey, false)
+			f, asBloom := NewForTable(engine.Only, nil, [][]uint64{hashes}, test.bitsPerKey, true), NewForTable(engine.Only, nil, [][]uint64{hashes}, test.bitsPerKey, false)
 			require.Equal(t, test.isRibbon, f.Shape.IsRibbon())
 			require.False(t, asBloom.Shape.IsRibbon())
 			require.Equal(t, asBloom.Shape.Lines, f.Shape.Lines)

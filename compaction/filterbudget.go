@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/siftdb/siftdb/internal/base/keys"
+	"github.com/siftdb/siftdb/internal/base/memory"
 	"github.com/siftdb/siftdb/internal/cpu/probe"
 	"github.com/siftdb/siftdb/internal/cpu/ribbon"
 	"github.com/siftdb/siftdb/internal/engine/manifest"
@@ -31,8 +32,23 @@ const (
 // is from the mean over all keys, divided by the slope.
 type filterBudget struct {
 	picker       *Picker
+	mean         float64 // bits a key
 	keys, logSum float64
 }
+
+// meanBits returns the filters' bits a key over the whole tree: the store's setting, or what its memory limit leaves.
+// The filters then fit even when they are over the budget by its slack.
+func (p *Picker) meanBits(levels *tree.Levels) float64 {
+	if p.filterRoom == 0 {
+		return p.bitsPerKey
+	}
+	tables := slices.Concat(levels[:]...)
+	waste := min(uint64(len(tables))*memory.MeanWaste(), p.filterRoom/2)
+	return min(p.bitsPerKey, 8*float64(p.filterRoom-waste)/(1+budgetSlack)/countKeys(tables))
+}
+
+// LostBits returns how far the memory limit holds meanBits under the setting.
+func (p *Picker) LostBits(levels *tree.Levels) float64 { return p.bitsPerKey - p.meanBits(levels) }
 
 // slope returns how much the logarithm of a new filter's rate falls for each further bit a key.
 func (p *Picker) slope() float64 {
@@ -49,17 +65,16 @@ func (b *filterBudget) add(keys float64) {
 
 // bits returns the bits a key for one of the runs, which holds keys.
 func (b filterBudget) bits(keys float64) float64 {
-	mean := b.picker.bitsPerKey
-	if b.picker.uniform || mean == 0 || b.keys == 0 {
-		return mean
+	if b.picker.uniform || b.mean == 0 || b.keys == 0 {
+		return b.mean
 	}
 	extra := (b.logSum/b.keys - math.Log(max(keys, 1))) / b.picker.slope()
-	return max(mean+min(extra, maxExtraBits), mean/2)
+	return max(b.mean+min(extra, maxExtraBits), b.mean/2)
 }
 
 // FilterBits is Planner.FilterBits.
 func (p *Picker) FilterBits(runKeys ...uint64) []float64 {
-	budget := filterBudget{picker: p}
+	budget := filterBudget{picker: p, mean: p.bitsPerKey}
 	for _, count := range runKeys {
 		budget.add(float64(count))
 	}
@@ -80,7 +95,7 @@ type treeBudget struct {
 }
 
 func (s *shape) treeBudget() *treeBudget {
-	b, levels := &treeBudget{filterBudget: filterBudget{picker: s.Picker}, level0: tree.Level0Runs(s.levels[0])}, s.levels
+	b, levels := &treeBudget{filterBudget: filterBudget{picker: s.Picker, mean: s.meanBits(s.levels)}, level0: tree.Level0Runs(s.levels[0])}, s.levels
 	last := countKeys(levels[tree.LastLevel])
 	var staying []*tree.Table
 	full := s.level0Flushes() >= level0Target
@@ -146,10 +161,11 @@ func (s *shape) flushBits(bounds keys.Range, keyCount float64, rawBytes uint64) 
 // changes shape, and when the options change.
 func (s *search) resizeFilters() *Compaction {
 	var used, allowed, rounding float64
+	mean := s.meanBits(s.levels)
 	for _, tables := range s.levels {
 		for _, t := range tables {
 			used += float64(t.Filter.Lines * lineBits)
-			allowed += float64(t.Keys) * s.bitsPerKey
+			allowed += float64(t.Keys) * mean
 			rounding += lineBits / 2
 		}
 	}
@@ -159,7 +175,7 @@ func (s *search) resizeFilters() *Compaction {
 	// Rewrite the table whose bits a key are furthest from what they should be, in
 	// the direction of the total's error. An error of one line is only rounding.
 	var worst *tree.Table
-	b, worstLevel, furthest := s.treeBudget(), 0, s.bitsPerKey/100
+	b, worstLevel, furthest := s.treeBudget(), 0, mean/100
 	for level, tables := range s.levels {
 		for _, t := range tables {
 			excess := float64(t.Filter.Lines*lineBits) - b.tableBits(level, t)*float64(t.Keys)

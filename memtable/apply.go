@@ -34,10 +34,14 @@ func NewIn(_ engine.Token, region *memory.Region, baseSeq uint64, size int) *Tab
 }
 
 // Fullness returns what part of its limit the table would hold with more. Above 1 it is past the limit.
+// Under a memory limit, a range tombstone also counts for what it takes to index it.
 //
 // Only the engine can call it.
 func (t *Table) Fullness(_ engine.Token, more entry.Size) float64 {
 	bytes, writes := float64(t.Size())+float64(more.Bytes), float64(t.Writes()+more.Writes)
+	if t.region.Account().Limited() {
+		bytes += float64(t.ranges.Load()) * memory.HeapCost * rangedel.BytesEach
+	}
 	return max(bytes/float64(t.limit.Bytes), writes/float64(t.limit.Writes))
 }
 
@@ -102,6 +106,9 @@ func (t *Table) Apply(_ engine.Token, b entry.Batch) (deletedKeys, deletedRanges
 		x.add(r, w.Key, &counts)
 	}
 	t.counts.Store(uint64(counts.keys)<<32 | uint64(counts.tombstones))
+	if deletedRanges > 0 {
+		t.ranges.Add(uint32(deletedRanges))
+	}
 	t.used.Store(uint32(used))
 	t.count.Store(r)
 	return deletedKeys, deletedRanges

@@ -137,7 +137,10 @@ func TestAnOversizedBatchSortsInLittleSpace(t *testing.T) {
 	const count = 2*maxSortItems + 1000
 	order := rand.New(rand.NewPCG(1, 2)).Perm(count)
 	b := batchOf(t, count, func(i int) entry.Write { return entry.Write{Key: numbered(order[i])} })
-	table, held := counted(t, 1<<20)
+	account, mostWork := memory.NewAccount(1<<30, 1<<20), uint64(0)
+	account.TrimCache = func() { mostWork = max(mostWork, account.Bytes(memory.Work)) }
+	table := NewAfter(engine.Only, account, 0, 1<<20)
+	defer table.Release(engine.Only)
 	table.Apply(engine.Only, b)
 	next := 0
 	for e := range table.Range(nil, nil) {
@@ -146,8 +149,10 @@ func TestAnOversizedBatchSortsInLittleSpace(t *testing.T) {
 		}
 	}
 	require.Equal(t, count, next)
-	require.Less(t, held(), uint64(len(b.Data)+16*count))
-	require.Less(t, cap(*itemPool.Get().(*[]sortItem)), 3*maxSortItems)
+	require.Less(t, account.Bytes(memory.Memtables), uint64(len(b.Data)+16*count))
+	require.NotZero(t, mostWork)
+	require.Less(t, mostWork, uint64(32*maxSortItems))
+	require.Zero(t, account.Bytes(memory.Work))
 }
 
 func TestSkipStopsAtTheFirstNewerKeyOrAtTheBound(t *testing.T) {

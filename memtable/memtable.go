@@ -66,6 +66,7 @@ type Table struct {
 	_      [64]byte
 	count  atomic.Uint32 // writes applied
 	used   atomic.Uint32 // bytes of data that they take
+	ranges atomic.Uint32 // range tombstones among them
 	counts atomic.Uint64 // see keyCounts
 
 	writer arenaWriter

@@ -7,11 +7,15 @@ import (
 	"sync"
 
 	"github.com/siftdb/siftdb/internal/base/keys"
+	"github.com/siftdb/siftdb/internal/base/memory"
 )
 
 // maxSortItems bounds the scratch space of a sort, which is 32 bytes for each item.
 // It is the number of writes in a table of the default size.
 const maxSortItems = 1 << 18
+
+// pooledSortItems is the size up to which a sort is so quick that it must not ask the system for its scratch space.
+const pooledSortItems = 1 << 11
 
 // A sortItem is a key being sorted, and the eight bytes of it that are being compared.
 type sortItem struct {
@@ -19,7 +23,7 @@ type sortItem struct {
 	ref          writeIndex
 }
 
-var itemPool = sync.Pool{New: func() any { return new([]sortItem) }}
+var itemPool = sync.Pool{New: func() any { return new([2 * pooledSortItems]sortItem) }}
 
 // sortByKey orders writes, which must have distinct keys and be in the order in which they came.
 func (x *index) sortByKey(writes []writeIndex) {
@@ -29,16 +33,21 @@ func (x *index) sortByKey(writes []writeIndex) {
 		}
 		return
 	}
-	pooled := itemPool.Get().(*[]sortItem)
-	defer itemPool.Put(pooled)
-	if cap(*pooled) < 2*len(writes) { // with room to spare, so that it seldom grows again
-		*pooled = make([]sortItem, 2*min(len(writes)+len(writes)/8+64, maxSortItems))
+	var scratch []sortItem
+	if len(writes) <= pooledSortItems {
+		pooled := itemPool.Get().(*[2 * pooledSortItems]sortItem)
+		defer itemPool.Put(pooled)
+		scratch = pooled[:]
+	} else {
+		work := x.region.Account().NewRegion(memory.Work)
+		defer work.Free()
+		scratch = memory.Make[sortItem](work, 2*len(writes))
 	}
-	items := (*pooled)[:len(writes)]
+	items := scratch[:len(writes)]
 	for i, r := range writes {
 		items[i].ref = r
 	}
-	x.sortItems(items, items[len(items):2*len(items)])
+	x.sortItems(items, scratch[len(items):2*len(items)])
 	for i, it := range items {
 		writes[i] = it.ref
 	}

@@ -103,9 +103,11 @@ func (r report) space(s *siftdb.Stats) {
 
 func (r report) memory(s *siftdb.Stats) {
 	desc, m := describe("memory_bytes", "Memory in use, by part. A shared cache counts in full for each store.", "part"), s.Memory
-	for part, bytes := range map[string]uint64{"memtables": m.Memtables, "cache": m.Cache, "filters": m.Filters, "indexes": m.Indexes} {
+	for part, bytes := range map[string]uint64{"memtables": m.Memtables, "cache": m.Cache, "filters": m.Filters, "indexes": m.Indexes, "work": m.Work} {
 		r <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, float64(bytes), part)
 	}
+	r.gauge("memory_limit_bytes", "The limit on that memory, or 0 if there is none.", m.Limit)
+	r <- prometheus.MustNewConstMetric(describe("filter_lost_bits_per_key", "Bits of the filters that have no room under the memory limit."), prometheus.GaugeValue, s.FilterBitsLost)
 }
 
 func (r report) counter(name, help string, value uint64) {

@@ -26,6 +26,7 @@ func (w *Writer) Close() error {
 //
 // Only the engine can call it.
 func (w *Writer) Finish(_ engine.Token, tombstones []rangedel.Tombstone, replacedBytes, coveredBytes uint64) (written tablefile.Written, err error) {
+	defer w.region.Free()
 	if w.pages.Err == nil {
 		w.collector.ReplacedBytes, w.collector.CoveredBytes = replacedBytes, coveredBytes
 		written = w.writeSections(tombstones)
@@ -36,7 +37,10 @@ func (w *Writer) Finish(_ engine.Token, tombstones []rangedel.Tombstone, replace
 // Abort closes the table and removes its file.
 //
 // Only the engine can call it.
-func (w *Writer) Abort(engine.Token) { w.pages.Abort() }
+func (w *Writer) Abort(engine.Token) {
+	w.pages.Abort()
+	w.region.Free()
+}
 
 // writeSections writes the last block and all that follows it. The Writer's buffers are gone afterwards.
 func (w *Writer) writeSections(tombstones []rangedel.Tombstone) tablefile.Written {
@@ -46,11 +50,11 @@ func (w *Writer) writeSections(tombstones []rangedel.Tombstone) tablefile.Writte
 	if !w.block.Empty() {
 		points = keys.Range{Start: w.firstKey, End: keys.After(w.block.LastKey())}
 		w.finishBlock(nil)
-		lookups.Index = w.pages.AddPage(w.collector.Options.Compression, w.index)
+		lookups.Index = w.pages.AddPage(w.collector.Options.IndexCompression(), w.index)
 	}
 	c := &w.collector
-	lookups.Filter, c.Filter = w.addFilter(w.hashes.take())
-	lookups.PrefixFilter, c.PrefixFilter = w.addFilter(w.prefixHashes.take())
+	lookups.Filter, c.Filter = w.addFilter(w.hashes)
+	lookups.PrefixFilter, c.PrefixFilter = w.addFilter(w.prefixHashes)
 	if c.Options.BitsPerKey > 0 {
 		c.PrefixRule, c.RangeBitsPerKey = c.Options.PrefixRule, c.Options.RangeBitsPerKey
 	}
@@ -61,10 +65,10 @@ func (w *Writer) writeSections(tombstones []rangedel.Tombstone) tablefile.Writte
 }
 
 func (w *Writer) addFilter(hashes [][]uint64) (page.Extent, bloom.TableShape) {
-	if len(hashes[0]) == 0 {
+	if len(hashes) == 0 {
 		return page.Extent{}, bloom.TableShape{}
 	}
-	f := bloom.NewForTable(engine.Only, hashes, w.collector.Options.BitsPerKey, w.collector.Options.Ribbon)
+	f := bloom.NewForTable(engine.Only, w.region, hashes, w.collector.Options.BitsPerKey, w.collector.Options.Ribbon)
 	return w.pages.AddPage(page.NoCompression, f.Bits), f.Shape
 }
 

@@ -1,33 +1,21 @@
 package sstable
 
-// hashesPerPart is how many hashes a hashList keeps in one array.
-const hashesPerPart = 1 << 18
+import "github.com/siftdb/siftdb/internal/base/memory"
 
-// A hashList collects the hashes for a filter. A long list is kept in parts, since
-// one array that grew would leave several times its size as garbage.
-type hashList struct {
-	full [][]uint64
-	last []uint64
-}
+// The parts of a hashList double in size between these.
+const firstPartHashes, mostPartHashes = 256, 32 << 10
 
-func (l *hashList) add(hash uint64) {
-	if len(l.last) == cap(l.last) {
-		l.grow()
+// A hashList collects the hashes for a filter. It keeps them in parts, so that it never copies them.
+type hashList [][]uint64
+
+func (l *hashList) add(region *memory.Region, hash uint64) {
+	last := len(*l) - 1
+	if last < 0 || len((*l)[last]) == cap((*l)[last]) {
+		size := firstPartHashes
+		if last >= 0 {
+			size = min(2*cap((*l)[last]), mostPartHashes)
+		}
+		*l, last = append(*l, memory.Make[uint64](region, size)[:0]), last+1
 	}
-	l.last = append(l.last, hash)
-}
-
-func (l *hashList) grow() {
-	if len(l.last) < hashesPerPart {
-		l.last = append(make([]uint64, 0, max(2*len(l.last), 64)), l.last...)
-	} else {
-		l.full, l.last = append(l.full, l.last), make([]uint64, 0, hashesPerPart)
-	}
-}
-
-// take returns the parts, which are valid until the next add, and empties the list.
-func (l *hashList) take() [][]uint64 {
-	parts := append(l.full, l.last) //nolint:gocritic // l.full is dropped
-	*l = hashList{last: l.last[:0]}
-	return parts
+	(*l)[last] = append((*l)[last], hash)
 }

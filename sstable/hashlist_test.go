@@ -8,14 +8,14 @@ import (
 )
 
 func TestAHashListGivesBackEachHashOnce(t *testing.T) {
-	var list hashList
-	for _, count := range []int{3 * hashesPerPart, 0, hashesPerPart + 1, 5} {
+	for _, count := range []int{3 * mostPartHashes, 0, firstPartHashes, firstPartHashes + 1, 5} {
+		var list hashList
 		want := make([]uint64, count)
 		for i := range want {
 			want[i] = uint64(count + i)
-			list.add(want[i])
+			list.add(nil, want[i])
 		}
-		require.True(t, slices.Equal(want, slices.Concat(list.take()...)))
-		require.Less(t, cap(list.last), 2*hashesPerPart)
+		require.True(t, slices.Equal(want, slices.Concat(list...)))
+		require.False(t, slices.ContainsFunc(list, func(part []uint64) bool { return cap(part) > mostPartHashes }))
 	}
 }

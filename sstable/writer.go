@@ -11,6 +11,7 @@ import (
 	"github.com/siftdb/siftdb/internal/base/block"
 	"github.com/siftdb/siftdb/internal/base/entry"
 	"github.com/siftdb/siftdb/internal/base/keys"
+	"github.com/siftdb/siftdb/internal/base/memory"
 	"github.com/siftdb/siftdb/internal/base/page"
 	"github.com/siftdb/siftdb/internal/engine"
 	"github.com/siftdb/siftdb/internal/engine/rangefilter"
@@ -33,18 +34,20 @@ type Writer struct {
 	prefix    []byte // of the last key that had one
 	*writerBuffers
 
+	region               *memory.Region // holds the hashes and the filters
+	heapBytes            int            // that region counts
+	hashes, prefixHashes hashList
+
 	blockCompression page.Compression // for the current block
 	largeBlock       page.Extent      // where the current block has been written already, unless the length is 0
 }
 
 // writerBuffers holds a Writer's buffers, which the next Writer reuses.
 type writerBuffers struct {
-	block        block.Builder
-	scratch      []byte
-	index        []byte
-	hashes       hashList
-	prefixHashes hashList
-	ranges       rangefilter.Builder
+	block   block.Builder
+	scratch []byte
+	index   []byte
+	ranges  rangefilter.Builder
 }
 
 var writerBufferPool = sync.Pool{New: func() any { return new(writerBuffers) }}
@@ -73,7 +76,7 @@ func NewWriter(_ engine.Token, fs vfs.FS, path string, options tablefile.WriterO
 		return nil, err
 	}
 	buffers := writerBufferPool.Get().(*writerBuffers)
-	return &Writer{pages: pages, collector: tablefile.Collector{Options: options}, writerBuffers: buffers}, nil
+	return &Writer{pages: pages, collector: tablefile.Collector{Options: options}, writerBuffers: buffers, region: options.Memory.NewRegion(memory.Work)}, nil
 }
 
 // Add appends a copy of e. Besides ErrOrder it gives, by the store's limits,
@@ -135,10 +138,10 @@ func (w *Writer) AddVersions(_ engine.Token, key []byte, versions []entry.Versio
 	}
 	w.collector.AddKey(key, rawSize, versions, covered)
 	if w.collector.Options.BitsPerKey > 0 {
-		w.hashes.add(keys.Hash(key))
+		w.hashes.add(w.region, keys.Hash(key))
 		if p := w.collector.Options.PrefixRule.Of(key); p != nil && !bytes.Equal(p, w.prefix) {
 			w.prefix = append(w.prefix[:0], p...)
-			w.prefixHashes.add(keys.Hash(p))
+			w.prefixHashes.add(w.region, keys.Hash(p))
 		}
 		if w.collector.Options.RangeBitsPerKey > 0 {
 			w.ranges.Add(key)
@@ -158,6 +161,10 @@ func (w *Writer) finishBlock(next []byte) {
 	w.largeBlock = page.Extent{}
 	w.index = base.AppendBytes(base.AppendUints(w.index, e.Length), next)
 	w.collector.FinishBlock()
+	if held := page.WriteBytes + cap(w.index) + w.collector.Footprint() + w.ranges.Footprint(); held != w.heapBytes {
+		w.region.AddHeap(held - w.heapBytes)
+		w.heapBytes = held
+	}
 }
 
 // Size returns about how large the table is so far.

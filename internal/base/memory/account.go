@@ -37,8 +37,8 @@ const (
 const (
 	// LeastLimit is the smallest limit that a user may set.
 	LeastLimit = 16 << 20
-	// heapCost is how many bytes of the process a byte on Go's heap takes, with the default GOGC.
-	heapCost = 2
+	// HeapCost is how many bytes of the process a byte on Go's heap takes, with the default GOGC.
+	HeapCost = 2
 	// writingMemtables is the room for writing, in memtables: three with their indexes, a flush and a compaction.
 	writingMemtables = 6
 	// memtablesInLimit is how many memtables of the default size make up a limit.
@@ -99,6 +99,14 @@ func (a *Account) FilterRoom() uint64 {
 		return math.MaxUint64
 	}
 	return uint64(a.limit-a.writingRoom) / 4 * 3
+}
+
+// Jobs returns how many compactions have room at once. The default memtable of a small limit leaves room for one.
+func (a *Account) Jobs() int {
+	if !a.Limited() {
+		return math.MaxInt
+	}
+	return int(max(a.limit/max(a.writingRoom/writingMemtables*memtablesInLimit, 1), 1))
 }
 
 // SetFilters sets room aside for the filters that the tree has chosen, whether they are loaded yet or not.

@@ -61,7 +61,7 @@ func (o *Owner) add(r *resident) {
 		o.residents = map[*resident]*list.Element{}
 	}
 	o.residents[r] = a.queue.PushBack(r)
-	a.totals.add(Indexes, r.bytes, heapCost*r.bytes)
+	a.totals.add(Indexes, r.bytes, HeapCost*r.bytes)
 	a.mu.Unlock()
 	a.makeRoom()
 }
@@ -99,6 +99,6 @@ func (a *Account) evictOne() bool {
 func (a *Account) drop(r *resident) {
 	a.queue.Remove(r.owner.residents[r])
 	delete(r.owner.residents, r)
-	a.totals.add(Indexes, -r.bytes, -heapCost*r.bytes)
+	a.totals.add(Indexes, -r.bytes, -HeapCost*r.bytes)
 	r.drop()
 }

@@ -7,8 +7,8 @@ import (
 	"unsafe"
 )
 
-// leastMappedBytes is the size under which an array stays on the heap, where it need not be whole pages.
-var leastMappedBytes = 2 * os.Getpagesize()
+// An array under pageBytes stays on the heap.
+var pageBytes = os.Getpagesize()
 
 // A Region is memory of one part that is freed all at once. It is safe for concurrent use.
 // A nil Region takes its arrays from the heap, counts nothing, and leaves them valid for good.
@@ -41,12 +41,15 @@ func (a *Account) NewRegion(part Part) *Region {
 
 // Cost returns how much of a limit an array of size bytes takes.
 func Cost(size uint64) uint64 {
-	if !OffHeap || size < uint64(leastMappedBytes) {
-		return heapCost * size
+	if !OffHeap || size < uint64(pageBytes) {
+		return HeapCost * size
 	}
-	page := uint64(os.Getpagesize())
+	page := uint64(pageBytes)
 	return (size + page - 1) / page * page
 }
+
+// MeanWaste returns about how much more than its size an array costs.
+func MeanWaste() uint64 { return uint64(pageBytes) / 2 }
 
 // Alloc returns size zeroed bytes, which are valid until Free. Whole cache lines of them are aligned as such.
 func (r *Region) Alloc(size int) []byte { return r.AllocPadded(size, 0) }
@@ -59,7 +62,7 @@ func (r *Region) AllocPadded(used, padding int) []byte {
 	}
 	r.count(int64(used), int64(Cost(uint64(size))))
 	var data []byte
-	if size >= leastMappedBytes {
+	if size >= pageBytes {
 		data = Map(size)
 	}
 	h := r.held
@@ -87,7 +90,7 @@ func Make[T any](r *Region, count int) []T {
 // AddHeap counts bytes that the region's user holds on the heap, until Free. A negative number takes some back.
 func (r *Region) AddHeap(bytes int) {
 	if r != nil {
-		r.count(int64(bytes), heapCost*int64(bytes))
+		r.count(int64(bytes), HeapCost*int64(bytes))
 	}
 }
 
@@ -99,6 +102,14 @@ func (r *Region) count(bytes, cost int64) {
 	h.totals.add(h.part, bytes, cost)
 	h.mu.Unlock()
 	r.account.makeRoom()
+}
+
+// Account returns the account of r, or nil.
+func (r *Region) Account() *Account {
+	if r == nil {
+		return nil
+	}
+	return r.account
 }
 
 // Free gives all of the region back, and ends its use. A slice that is kept after that reads wrong bytes, but never crashes.

@@ -44,9 +44,9 @@ func (s Shape) Valid(size uint64) bool {
 	return s.Blocks >= spanBlocks && s.Blocks <= 1<<54 && size%wordBytes == 0 && size/wordBytes <= maxColumns*s.Blocks
 }
 
-// An equation says that the XOR of the slots start+i, for each set bit i of the
+// An Equation says that the XOR of the slots start+i, for each set bit i of the
 // 128 bits high:low, equals the fingerprint. Bit 0 is always set.
-type equation struct{ low, high, fingerprint uint64 }
+type Equation struct{ low, high, fingerprint uint64 }
 
 // start returns the first slot of hash's equation, and the hash from which the rest of it derives.
 func (s Shape) start(hash uint64) (slot, seeded uint64) {
@@ -55,8 +55,8 @@ func (s Shape) start(hash uint64) (slot, seeded uint64) {
 	return slot, seeded
 }
 
-func equationOf(seeded uint64) equation {
-	return equation{mix(seeded, 0xbb67ae8584caa73b) | 1, mix(seeded, 0x3c6ef372fe94f82b), mix(seeded, 0xa54ff53a5f1d36f1)}
+func equationOf(seeded uint64) Equation {
+	return Equation{mix(seeded, 0xbb67ae8584caa73b) | 1, mix(seeded, 0x3c6ef372fe94f82b), mix(seeded, 0xa54ff53a5f1d36f1)}
 }
 
 // mix folds the 128-bit product of its arguments into 64 bits.

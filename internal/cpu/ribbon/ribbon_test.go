@@ -54,7 +54,7 @@ func TestContainsAgreesWithTheFormatAtEveryNumberOfColumns(t *testing.T) {
 	held := randomHashes(r, 300)
 	blocks := BlocksFor(300)
 	for words := uint64(0); words <= maxColumns*blocks; words += 1 + words/40*3 {
-		f, ok := Solve([][]uint64{held[:7], nil, held[7:]}, blocks, make([]byte, 8*words))
+		f, ok := solve([][]uint64{held[:7], nil, held[7:]}, blocks, make([]byte, 8*words))
 		require.True(t, ok)
 		for i, hash := range held {
 			require.True(t, f.Contains(hash), "%d words", words)
@@ -74,7 +74,7 @@ func TestTheFirstSeedNearlyAlwaysHasASolution(t *testing.T) {
 		retries := 0
 		for range filters {
 			blocks := BlocksFor(uint64(keys))
-			f, ok := Solve([][]uint64{randomHashes(r, keys)}, blocks, make([]byte, 8*blocks))
+			f, ok := solve([][]uint64{randomHashes(r, keys)}, blocks, make([]byte, 8*blocks))
 			require.True(t, ok)
 			retries += int(f.Seed)
 		}
@@ -84,9 +84,9 @@ func TestTheFirstSeedNearlyAlwaysHasASolution(t *testing.T) {
 
 func TestRepeatedHashesTakeNoSlots(t *testing.T) {
 	hashes := randomHashes(rand.New(rand.NewPCG(3, 3)), 1000)
-	once, ok := Solve([][]uint64{hashes}, BlocksFor(1000), make([]byte, 1280))
+	once, ok := solve([][]uint64{hashes}, BlocksFor(1000), make([]byte, 1280))
 	require.True(t, ok)
-	thrice, ok := Solve([][]uint64{hashes, hashes, hashes}, BlocksFor(1000), make([]byte, 1280))
+	thrice, ok := solve([][]uint64{hashes, hashes, hashes}, BlocksFor(1000), make([]byte, 1280))
 	require.True(t, ok)
 	assert.Equal(t, once, thrice)
 }
@@ -106,7 +106,7 @@ func TestSolveTriesOtherSeedsAndThenGivesUp(t *testing.T) {
 	r, blocks := rand.New(rand.NewPCG(4, 4)), BlocksFor(200*seeds+500)
 	var parts [][]uint64
 	for seed := range uint8(seeds) {
-		f, ok := Solve(parts, blocks, make([]byte, 64*blocks))
+		f, ok := solve(parts, blocks, make([]byte, 64*blocks))
 		require.True(t, ok)
 		require.Equal(t, seed, f.Seed)
 		for _, part := range parts {
@@ -117,7 +117,7 @@ func TestSolveTriesOtherSeedsAndThenGivesUp(t *testing.T) {
 		parts = append(parts, crowded(r, f.Shape))
 	}
 	data := make([]byte, 64*blocks)
-	_, ok := Solve(parts, blocks, data)
+	_, ok := solve(parts, blocks, data)
 	assert.False(t, ok)
 	assert.Equal(t, make([]byte, len(data)), data, "a Bloom filter can be built in the same bytes")
 }
@@ -140,15 +140,19 @@ func BenchmarkSolve(b *testing.B) {
 	const keys = 100_000
 	hashes, data := randomHashes(rand.New(rand.NewPCG(5, 5)), keys), make([]byte, keys*10/64*8)
 	for b.Loop() {
-		Solve([][]uint64{hashes}, BlocksFor(keys), data)
+		solve([][]uint64{hashes}, BlocksFor(keys), data)
 	}
 	b.ReportMetric(float64(b.Elapsed())/float64(b.N)/keys, "ns/key")
 }
 
 func BenchmarkContainsAbsent(b *testing.B) {
 	const keys = 100_000
-	f, _ := Solve([][]uint64{randomHashes(rand.New(rand.NewPCG(5, 5)), keys)}, BlocksFor(keys), make([]byte, keys*10/64*8))
+	f, _ := solve([][]uint64{randomHashes(rand.New(rand.NewPCG(5, 5)), keys)}, BlocksFor(keys), make([]byte, keys*10/64*8))
 	for hash := uint64(0); b.Loop(); hash += 0x2545f4914f6cdd1d {
 		f.Contains(hash)
 	}
+}
+
+func solve(hashes [][]uint64, blocks uint64, bits []byte) (Filter, bool) {
+	return Solve(hashes, make([]Equation, Rows(blocks)), bits)
 }

@@ -4,7 +4,6 @@ import (
 	"encoding/binary"
 	"math/bits"
 	"slices"
-	"sync"
 
 	"github.com/siftdb/siftdb/internal/cpu"
 )
@@ -15,26 +14,19 @@ const (
 	seeds = 12
 	// prefetchDistance is how many keys ahead the row of an equation is prefetched.
 	prefetchDistance = 8
-	// maxPooledRows bounds the memory that is kept for the next filter, to 12 MiB.
-	maxPooledRows = 1 << 19
 )
 
 // A system holds equations in echelon form: row i is empty, or starts at slot i.
-type system struct{ rows []equation }
+type system struct{ rows []Equation }
 
-var systemPool = sync.Pool{New: func() any { return new(system) }}
+// Rows returns how many rows Solve needs for that many blocks. Each takes 24 bytes.
+func Rows(blocks uint64) int { return int(blocks * blockSlots) }
 
-// Solve fills bits with a filter of this many blocks, which holds the hashes in all
-// the parts. A hash may occur more than once. The blocks should be BlocksFor the
-// hashes, and must be Valid for bits. Solve reports false if it finds no solution.
-// It takes 24 bytes of memory for each slot.
-func Solve(hashes [][]uint64, blocks uint64, bits []byte) (Filter, bool) {
-	s := systemPool.Get().(*system)
-	slots := int(blocks * blockSlots)
-	s.rows = slices.Grow(s.rows[:0], slots)[:slots]
-	if cap(s.rows) <= maxPooledRows {
-		defer systemPool.Put(s)
-	}
+// Solve fills bits with a filter that holds the hashes in all the parts. A hash may occur more than once. It works in rows,
+// which are the Rows of the filter's blocks. Those should be BlocksFor the hashes, and must be Valid for bits.
+// Solve reports false if it finds no solution.
+func Solve(hashes [][]uint64, rows []Equation, bits []byte) (Filter, bool) {
+	s, blocks := system{rows}, uint64(len(rows)/blockSlots)
 	for seed := range uint8(seeds) {
 		if shape := (Shape{blocks, seed}); s.eliminate(shape, hashes) {
 			f := New(shape, bits)
@@ -45,7 +37,7 @@ func Solve(hashes [][]uint64, blocks uint64, bits []byte) (Filter, bool) {
 	return Filter{}, false
 }
 
-// eliminate fills the rows with the equations of the hashes, by Gaussian
+// eliminate fills the rows with the Equations of the hashes, by Gaussian
 // elimination. It reports false if they contradict each other.
 func (s *system) eliminate(shape Shape, hashes [][]uint64) bool {
 	clear(s.rows)
@@ -66,14 +58,14 @@ func (s *system) eliminate(shape Shape, hashes [][]uint64) bool {
 // add subtracts from e each row that starts where e does, until e starts at an empty
 // row and can take it. If nothing is left of e, the rows either imply it, as for a
 // repeated hash, or contradict it; add reports false in the second case.
-func (s *system) add(start uint64, e equation) bool {
+func (s *system) add(start uint64, e Equation) bool {
 	for {
 		row := &s.rows[start]
 		if row.low == 0 {
 			*row = e
 			return true
 		}
-		e = equation{e.low ^ row.low, e.high ^ row.high, e.fingerprint ^ row.fingerprint}
+		e = Equation{e.low ^ row.low, e.high ^ row.high, e.fingerprint ^ row.fingerprint}
 		if e.low == 0 {
 			if e.high == 0 {
 				return e.fingerprint == 0

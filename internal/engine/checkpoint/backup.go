@@ -94,7 +94,7 @@ func (c *Copy) verify(ctx context.Context, f layout.Folder, state *manifest.Stat
 	defer p.Verifying.Store(false)
 	t := tree.New(tree.Config{Folder: f, MaxOpenFiles: verifyOpenFiles, Logger: c.runner.Tree.Logger}, state, nil)
 	defer t.Close()
-	damage, err := integrity.VerifyFiles(ctx, t, t.Current())
+	damage, err := integrity.VerifyFiles(ctx, c.runner.Tree.Memory, t.Current())
 	return errors.Join(append(damage, err)...)
 }
 
@@ -102,7 +102,7 @@ func (c *Copy) verify(ctx context.Context, f layout.Folder, state *manifest.Stat
 func (c *Copy) verifySource(ctx context.Context, p *Progress) error {
 	p.Verifying.Store(true)
 	defer p.Verifying.Store(false)
-	damage, err := integrity.VerifyFiles(ctx, c.runner.Tree, c.Version)
+	damage, err := integrity.VerifyFiles(ctx, c.runner.Tree.Memory, c.Version)
 	return errors.Join(append(damage, err)...)
 }
 

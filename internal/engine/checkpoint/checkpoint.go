@@ -8,6 +8,8 @@ import (
 	"sync/atomic"
 
 	"github.com/siftdb/siftdb/internal/base/layout"
+	"github.com/siftdb/siftdb/internal/base/memory"
+	"github.com/siftdb/siftdb/internal/base/page"
 	"github.com/siftdb/siftdb/internal/engine/folder"
 	"github.com/siftdb/siftdb/internal/engine/history"
 	"github.com/siftdb/siftdb/internal/engine/manifest"
@@ -105,8 +107,9 @@ func (c *Copy) copyFile(ctx context.Context, file tree.File, to layout.Folder, n
 	if err != nil {
 		return err
 	}
-	size := int64(file.Size)
-	out, chunk := io.NewOffsetWriter(target, 0), make([]byte, min(size, 1<<20))
+	size, work := int64(file.Size), c.runner.Tree.Memory.NewRegion(memory.Work)
+	defer work.Free()
+	out, chunk := io.NewOffsetWriter(target, 0), work.Alloc(int(min(size, page.WriteBytes)))
 	for offset := int64(0); offset < size && err == nil; offset += int64(len(chunk)) {
 		chunk = chunk[:min(size-offset, int64(len(chunk)))]
 		if ctx.Err() != nil {

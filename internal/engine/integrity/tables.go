@@ -9,6 +9,7 @@ import (
 	"github.com/siftdb/siftdb/internal/base"
 	"github.com/siftdb/siftdb/internal/base/entry"
 	"github.com/siftdb/siftdb/internal/base/layout"
+	"github.com/siftdb/siftdb/internal/base/memory"
 	"github.com/siftdb/siftdb/internal/engine/read"
 	"github.com/siftdb/siftdb/internal/engine/tablefile"
 	"github.com/siftdb/siftdb/internal/engine/tree"
@@ -17,11 +18,13 @@ import (
 // VerifyFiles is Verify for the tables and value files of a pinned version. An error says that it did not finish.
 //
 // It walks all the runs together, in key order. So it holds only one table of each run, whatever the store's size.
-func VerifyFiles(ctx context.Context, t *tree.Tree, v *tree.Version) (damage []error, _ error) {
-	values := &valueCheck{v, t.Folder, map[uint64]uint64{}, map[uint64]error{}}
+func VerifyFiles(ctx context.Context, account *memory.Account, v *tree.Version) (damage []error, _ error) {
+	work := account.NewRegion(memory.Work)
+	defer work.Free()
+	values := &valueCheck{v, v.Tree.Folder, map[uint64]uint64{}, map[uint64]error{}}
 	runs := make([]runCheck, len(v.Runs))
 	for i, run := range v.Runs {
-		runs[i] = runCheck{tables: run.Tables, values: values, yields: len(runs) > 1}
+		runs[i] = runCheck{tables: run.Tables, values: values, yields: len(runs) > 1, work: work}
 	}
 	misplaced, err := verifyLevels(ctx, runs)
 	if err != nil {
@@ -45,6 +48,7 @@ func VerifyFiles(ctx context.Context, t *tree.Tree, v *tree.Version) (damage []e
 type runCheck struct {
 	tables []*tree.Table
 	values *valueCheck
+	work   *memory.Region
 	yields bool // there are other runs, with which its keys must be compared
 
 	path   string // of the table that it has reached
@@ -53,8 +57,10 @@ type runCheck struct {
 
 // walk checks each table in turn, and then yields its keys. It fails only if ctx ends.
 func (r *runCheck) walk(ctx context.Context, yield func(key []byte, v *entry.Version) bool) error {
-	wanted := true
+	wanted, counted := true, 0
 	for _, table := range r.tables {
+		r.work.AddHeap(table.ScanFootprint() - counted)
+		counted = table.ScanFootprint()
 		r.path = r.values.folder.Numbered(layout.Table, table.Number)
 		if _, err := checkSize(table.File().File, r.path, &table.Size); err != nil {
 			r.damage = append(r.damage, err)

@@ -32,7 +32,7 @@ func Verify(ctx context.Context, t *tree.Tree, active *manifest.Log, known ...er
 		return err
 	}
 	damage := slices.Concat(known, inLogs, unreadable)
-	more, err := VerifyFiles(ctx, t, v)
+	more, err := VerifyFiles(ctx, t.Memory, v)
 	if err != nil {
 		return err
 	}

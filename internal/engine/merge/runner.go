@@ -13,6 +13,8 @@ import (
 	"github.com/siftdb/siftdb/internal/base/iterator"
 	"github.com/siftdb/siftdb/internal/base/keys"
 	"github.com/siftdb/siftdb/internal/base/layout"
+	"github.com/siftdb/siftdb/internal/base/memory"
+	"github.com/siftdb/siftdb/internal/base/page"
 	"github.com/siftdb/siftdb/internal/engine"
 	"github.com/siftdb/siftdb/internal/engine/manifest"
 	"github.com/siftdb/siftdb/internal/engine/read"
@@ -39,7 +41,7 @@ func (r Runner) output(folder layout.Folder, v *tree.Version, plan compaction.Ou
 		folder: folder, newNumber: r.Tree.NewNumber, cutter: cuts,
 		values: separator{Output: plan, version: v, largeBytes: settings.LargeValueBytes()},
 		options: tablefile.WriterOptions{
-			Compression: settings.Compression, BitsPerKey: plan.BitsPerKey, Ribbon: settings.Ribbon,
+			Memory: r.Tree.Memory, Compression: settings.Compression, BitsPerKey: plan.BitsPerKey, Ribbon: settings.Ribbon,
 			PrefixRule: settings.PrefixRule, RangeBitsPerKey: settings.RangeBitsPerKey,
 		},
 	}
@@ -140,6 +142,9 @@ func (r Runner) merge(ctx context.Context, v *tree.Version, job *compaction.Comp
 	if err != nil {
 		return err
 	}
+	work := r.Tree.Memory.NewRegion(memory.Work)
+	defer work.Free()
+	work.AddHeap(len(inputs) * page.MaxReadAhead)
 	out := r.output(r.Tree.Folder, v, job.Output, cuts)
 	if job.Purge {
 		m.newer = newNewerWrites(v, inputs[0][0])

@@ -39,6 +39,9 @@ func (b *Builder) Add(key []byte) {
 	b.last = append(b.last[:shared], suffix...)
 }
 
+// Footprint returns about how much memory b takes, and will take to finish.
+func (b *Builder) Footprint() int { return 2 * cap(b.suffixes) }
+
 // Finish returns a filter of at most bitsPerKey, or nil if none fits in those. It empties the Builder, which keeps its memory.
 func (b *Builder) Finish(bitsPerKey float64) []byte {
 	defer func() { *b = Builder{suffixes: b.suffixes[:0], last: b.last[:0]} }()

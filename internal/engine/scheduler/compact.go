@@ -65,7 +65,7 @@ func (s *Scheduler) compactStep(allowed allowance) step {
 // pick asks the picker for as many jobs as may run at once. It adds to the budget what only the scheduler knows.
 func (s *Scheduler) pick(v *tree.Version, b compaction.Budget) (jobs []*compaction.Compaction) {
 	b.KeepCuts = s.requests.Load() > 0
-	limit := min(max(runtime.GOMAXPROCS(0)/2, 1), maxJobs)
+	limit := min(max(runtime.GOMAXPROCS(0)/2, 1), maxJobs, s.Tree.Memory.Jobs())
 	if b.MaxBytes > 0 {
 		limit = 1
 	}

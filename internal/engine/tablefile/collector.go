@@ -6,6 +6,7 @@ import (
 
 	"github.com/siftdb/siftdb/internal/base/entry"
 	"github.com/siftdb/siftdb/internal/base/keys"
+	"github.com/siftdb/siftdb/internal/base/memory"
 	"github.com/siftdb/siftdb/internal/base/page"
 	"github.com/siftdb/siftdb/internal/base/rangedel"
 )
@@ -21,10 +22,20 @@ type WriterOptions struct {
 	Standalone      bool // the table is not a store's, so nothing makes estimates of it
 	// SeqBase is for Properties.SeqBase. The writes must have their sequence numbers without it.
 	SeqBase uint64
+	// Memory, unless nil, counts the writer's buffers as work.
+	Memory *memory.Account
 	// Canceled, unless nil, is asked while a large page is written; see page.Create.
 	Canceled func() error
 	// Replaces, unless nil, says for estimates whether a write of that kind hides an entry of an older table.
 	Replaces func(key []byte, kind entry.Kind) bool
+}
+
+// IndexCompression returns how to store the index. Under a memory limit it is read in partitions, and a compressed one would have to be read whole for each.
+func (o *WriterOptions) IndexCompression() page.Compression {
+	if o.Memory.Limited() {
+		return page.NoCompression
+	}
+	return o.Compression
 }
 
 // Written describes a table that has just been written.
@@ -73,6 +84,12 @@ func (c *Collector) AddKey(key []byte, size uint64, versions []entry.Version, co
 		c.ExpiringBytes += size
 		c.expiring = append(c.expiring, expiring{newest.Expiry, size})
 	}
+}
+
+// Footprint returns about how much memory c takes.
+func (c *Collector) Footprint() int {
+	sections := cap(c.references.blocks) + cap(c.counts.section) + cap(c.liveness.blocks)
+	return sections + 16*cap(c.expiring) + 8*cap(c.liveness.table.expiries)
 }
 
 // BlockHasHandle reports whether a value in the current block is separated.

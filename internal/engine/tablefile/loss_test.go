@@ -13,7 +13,7 @@ import (
 )
 
 func TestLossesAreStoredWholeAndShareTheirFilter(t *testing.T) {
-	filter := bloom.NewForTable(engine.Only, [][]uint64{{keys.Hash([]byte("b1"))}}, 8000, false)
+	filter := bloom.NewForTable(engine.Only, nil, [][]uint64{{keys.Hash([]byte("b1"))}}, 8000, false)
 	cause := base.CorruptError{File: filepath.Join("store", "000007.table"), Offset: 40, Reason: "a data block fails its checksum"}
 	losses := []*Loss{
 		{Span: keys.Single([]byte("a")), MinSeq: 3, MaxSeq: 3, OnlyValue: true, Cause: cause},

@@ -87,6 +87,12 @@ func ScanFile(ctx context.Context, file page.Reader, expected *Properties) (*Fil
 	return s.FileScan, nil
 }
 
+// ScanFootprint returns about how much memory ScanFile takes for a table that is intact.
+func (p *Properties) ScanFootprint() int {
+	const bytesPerBlock = 64 // in the index, and in the list of intact blocks
+	return int(p.FilterBytes() + p.RawBytes/block.TargetBytes*bytesPerBlock)
+}
+
 // check records err as damage, and reports whether it is nil.
 func (s *scanner) check(err error) bool {
 	if err != nil {
