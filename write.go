@@ -6,6 +6,7 @@ import (
 
 	"github.com/siftdb/siftdb/internal/base/entry"
 	"github.com/siftdb/siftdb/internal/base/keys"
+	"github.com/siftdb/siftdb/internal/base/memory"
 	"github.com/siftdb/siftdb/internal/engine/commit"
 )
 
@@ -107,9 +108,16 @@ func (w *writer) write(change *entry.Write, refusal error) error {
 
 // writeOne commits a batch that holds one write. Its parameters are those of Batch.add.
 func (db *DB) writeOne(prefix []byte, change *entry.Write, refusal error) error {
+	const smallBytes, maxPooledBytes = 32 << 10, 1 << 20
 	r, pooled := db.requests.Get().(*commit.Request)
 	if !pooled {
 		r = new(commit.Request)
+	}
+	// Under a memory limit, a large write is encoded outside the heap, where it would leave as much garbage again.
+	if refusal == nil && len(change.Value) > maxPooledBytes && len(change.Value) <= MaxValueSize && db.tree.Memory.Limited() {
+		work := db.tree.Memory.NewRegion(memory.Work)
+		defer work.Free()
+		r.Batch.Data = work.Alloc(len(prefix) + len(change.Key) + len(change.Value) + smallBytes)[:0]
 	}
 	b := Batch{writes: r.Batch.Emptied()}
 	err := b.add(prefix, change, refusal)
@@ -118,7 +126,6 @@ func (db *DB) writeOne(prefix []byte, change *entry.Write, refusal error) error 
 		err = db.commit(r)
 	}
 	// A large buffer is kept only while the writes are large too.
-	const smallBytes, maxPooledBytes = 32 << 10, 1 << 20
 	if size := cap(r.Batch.Data); size <= smallBytes || size <= maxPooledBytes && len(r.Batch.Data) >= size/32 {
 		db.requests.Put(r)
 	}

@@ -39,12 +39,12 @@ type filterBudget struct {
 // meanBits returns the filters' bits a key over the whole tree: the store's setting, or what its memory limit leaves.
 // The filters then fit even when they are over the budget by its slack.
 func (p *Picker) meanBits(levels *tree.Levels) float64 {
-	if p.filterRoom == 0 {
+	if !p.memory.Limited() {
 		return p.bitsPerKey
 	}
-	tables := slices.Concat(levels[:]...)
-	waste := min(uint64(len(tables))*memory.MeanWaste(), p.filterRoom/2)
-	return min(p.bitsPerKey, 8*float64(p.filterRoom-waste)/(1+budgetSlack)/countKeys(tables))
+	tables, room := slices.Concat(levels[:]...), p.memory.FilterRoom()
+	waste := min(uint64(len(tables))*memory.MeanWaste(), room/2)
+	return min(p.bitsPerKey, 8*float64(room-waste)/(1+budgetSlack)/countKeys(tables))
 }
 
 // LostBits returns how far the memory limit holds meanBits under the setting.

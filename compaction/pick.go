@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/siftdb/siftdb/internal/base/memory"
 	"github.com/siftdb/siftdb/internal/engine"
 	"github.com/siftdb/siftdb/internal/engine/snapshot"
 	"github.com/siftdb/siftdb/internal/engine/tree"
@@ -16,7 +17,7 @@ type Picker struct {
 	memtableBytes uint64
 	bitsPerKey    float64 // the filter budget; 0 means that no filters are written
 	rangeBits     float64 // for each key of a range filter
-	filterRoom    uint64  // the memory for filters, or 0 for any amount
+	memory *memory.Account // may be nil
 	uniform       bool
 	ribbon        bool // new tables get Ribbon filters
 	limits        jobLimits
@@ -26,12 +27,9 @@ type Picker struct {
 //
 // Only the engine can call it.
 func NewPicker(_ engine.Token, t *tree.Tree, memtableBytes uint64) *Picker {
-	p := &Picker{memtableBytes: memtableBytes, uniform: t.Settings.Uniform, ribbon: t.Settings.Ribbon, limits: usualLimits}
+	p := &Picker{memtableBytes: memtableBytes, memory: t.Memory, uniform: t.Settings.Uniform, ribbon: t.Settings.Ribbon, limits: usualLimits}
 	if !t.NoFilters {
 		p.bitsPerKey, p.rangeBits = t.Settings.BitsPerKey, t.Settings.RangeBitsPerKey
-	}
-	if t.Memory.Limited() {
-		p.filterRoom = t.Memory.FilterRoom()
 	}
 	return p
 }

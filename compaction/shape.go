@@ -118,3 +118,10 @@ func countKeys(tables []*tree.Table) (count float64) {
 	}
 	return count
 }
+
+func countRanges(tables []*tree.Table) (count uint64) {
+	for _, t := range tables {
+		count += t.RangeTombstones
+	}
+	return count
+}

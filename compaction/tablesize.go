@@ -66,7 +66,7 @@ func (s *search) joinSmallTables() *Compaction {
 		}
 		fitsOneTable := func(from, to int) bool {
 			return tree.Size(tables[from:to]) <= s.tableBytes && s.limits.allow(to-from, tree.Size(tables[from:to])) &&
-				len(overlapping(next, hull(tables[from:to]))) <= s.limits.overlap
+				len(overlapping(next, hull(tables[from:to]))) <= s.limits.overlap && countRanges(tables[from:to]) <= uint64(s.memory.TableTombstones())
 		}
 		// The job starts from the smallest pair, and takes in the neighbours that are no
 		// larger than what it has. So a table that is rewritten for this grows by a good part.

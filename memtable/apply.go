@@ -66,13 +66,14 @@ func (x *index) prefetch(writes []byte) []byte {
 // Apply adds the writes of b, even past the table's limit. Only one call may run at a time.
 // Readers can see the writes one by one as they are added, so the caller must
 // not let them read at the new LastSeq until Apply has returned. It returns how many
-// keys and ranges b deletes. It keeps the Data of a batch of entry.SharedBatchBytes or more.
+// keys and ranges b deletes. It keeps the Data of a batch of entry.SharedBatchBytes
+// or more, but not under a memory limit, where the heap costs more than a copy.
 //
 // Only the engine can call it.
 func (t *Table) Apply(_ engine.Token, b entry.Batch) (deletedKeys, deletedRanges int) {
 	x, counts := t.indexWithRoom(t.Writes()+b.Count), t.keyCounts()
 	r, used := t.count.Load(), t.Size()
-	shared := len(b.Data) >= entry.SharedBatchBytes
+	shared := len(b.Data) >= entry.SharedBatchBytes && !t.region.Account().Limited()
 	if shared {
 		t.region.AddHeap(cap(b.Data))
 		t.writer.adopt(&t.arena, b.Data)

@@ -109,6 +109,21 @@ func (a *Account) Jobs() int {
 	return int(max(a.limit/max(a.writingRoom/writingMemtables*memtablesInLimit, 1), 1))
 }
 
+// TableTombstones returns how many range tombstones a table may have. They are
+// loaded together, and a compaction holds those of all its tables, each in several forms.
+func (a *Account) TableTombstones() int {
+	if !a.Limited() {
+		return math.MaxInt32
+	}
+	const limitPerTombstone = 64 << 10
+	return int(min(a.limit/limitPerTombstone, math.MaxInt32))
+}
+
+// WritingIsFull reports whether memtables and work have taken more than is set aside for them, as large writes make them.
+func (a *Account) WritingIsFull() bool {
+	return a.Limited() && a.cost(Memtables)+a.cost(Work) > a.writingRoom
+}
+
 // SetFilters sets room aside for the filters that the tree has chosen, whether they are loaded yet or not.
 func (a *Account) SetFilters(cost uint64) {
 	a.chosenFilters.Store(int64(cost))

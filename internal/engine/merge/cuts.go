@@ -6,6 +6,7 @@ import (
 
 	"github.com/siftdb/siftdb/internal/base/entry"
 	"github.com/siftdb/siftdb/internal/base/keys"
+	"github.com/siftdb/siftdb/internal/base/rangedel"
 	"github.com/siftdb/siftdb/internal/engine/tree"
 )
 
@@ -50,6 +51,13 @@ func (c *cutter) cutAtGaps(input *merger, last []*tree.Table) {
 		if len(part) >= len(last)/gapParts && !input.touches(part[0].Bounds.Hull(part[len(part)-1].Bounds)) {
 			c.cuts = append(c.cuts, part[0].Bounds.Start)
 		}
+	}
+}
+
+// cutAmong makes an output end after every so many range tombstones, if outputs may end by their size.
+func (c *cutter) cutAmong(tombstones []rangedel.Tombstone, most int) {
+	for i := most; c.tableBytes > 0 && i < len(tombstones); i += most {
+		c.cuts = append(c.cuts, tombstones[i].Start)
 	}
 }
 

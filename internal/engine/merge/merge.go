@@ -48,6 +48,7 @@ func (m *merger) run(ctx context.Context, out *output) (err error) {
 		}
 	}()
 	out.merger, out.tombstones = m, m.liveTombstones()
+	out.cutAmong(out.tombstones, out.options.Memory.TableTombstones())
 	out.options.Canceled = func() error { return context.Cause(ctx) }
 	if len(m.older) > 0 {
 		out.options.Replaces = m.replaces

@@ -23,14 +23,18 @@ const (
 // MustStall reports whether a writer must call ClearBacklog before it seals a memtable.
 func (s *Scheduler) MustStall() bool {
 	v := s.Tree.Current()
-	return v.Sealed() >= MaxSealed || v.Level0Backlog >= level0Stop
+	return mustFlush(v) || v.Level0Backlog >= level0Stop
+}
+
+func mustFlush(v *tree.Version) bool {
+	return v.Sealed() >= MaxSealed || v.Sealed() > 0 && v.Tree.Memory.WritingIsFull()
 }
 
 // ClearBacklog flushes and compacts until one more memtable may be sealed. If that
 // work fails, it returns the error.
 func (s *Scheduler) ClearBacklog(ctx context.Context) error {
-	if s.Tree.Current().Sealed() >= MaxSealed {
-		if err := s.FlushWhile(ctx, func(v *tree.Version) bool { return v.Sealed() >= MaxSealed }); err != nil {
+	if mustFlush(s.Tree.Current()) {
+		if err := s.FlushWhile(ctx, mustFlush); err != nil {
 			return err
 		}
 	}
