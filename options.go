@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/siftdb/siftdb/internal/base"
+	"github.com/siftdb/siftdb/internal/base/memory"
 	"github.com/siftdb/siftdb/internal/base/page"
 	"github.com/siftdb/siftdb/internal/engine/manifest"
 	"github.com/siftdb/siftdb/internal/engine/recovery"
@@ -178,7 +179,7 @@ func (o *Options) complete() (Options, error) {
 	case c.Cache == nil && c.CacheSize > math.MaxInt:
 		problem = "CacheSize is more than this machine can address"
 	case c.MemoryLimit != 0 && !c.fits(c.MemoryLimit):
-		problem = fmt.Sprintf("MemoryLimit is %d, and must be at least %d MiB with these options", c.MemoryLimit, c.leastMemoryLimit()>>20)
+		problem = fmt.Sprintf("MemoryLimit is %d, and must be at least %d MiB with these options", c.MemoryLimit, memory.LeastMebibytes(c.fits))
 	case c.MaxOpenFiles < 0:
 		problem = "MaxOpenFiles is negative"
 	case !(filter.BitsPerKey >= 0 && filter.BitsPerKey <= base.MaxBitsPerKey):
@@ -193,7 +194,7 @@ func (o *Options) complete() (Options, error) {
 	if problem != "" {
 		return c, fmt.Errorf("siftdb: bad options: %s", problem)
 	}
-	c.MemtableSize = c.memtableBytes(c.MemoryLimit)
+	c.MemtableSize = max(memory.MemtableBytes(c.MemtableSize, c.MemoryLimit), 1<<10)
 	c.Logger = cmp.Or(c.Logger, slog.New(slog.DiscardHandler))
 	if c.FS == nil {
 		c.FS = vfs.OS()

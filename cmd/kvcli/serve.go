@@ -71,7 +71,7 @@ With --node, three or five servers act as one, which outlives the loss of a mino
 	f.requestSize, limits.UnreadBytes, limits.ClientMemory = int64(defaults.RequestBytes), defaults.UnreadBytes, defaults.ClientMemory
 	flags.Var((*sizeFlag)(&f.requestSize), "max-request-size", "largest `SIZE` of a request or a reply")
 	flags.Var((*sizeFlag)(&limits.UnreadBytes), "max-unread-size", "largest `SIZE` of one client's unread replies")
-	flags.Var((*sizeFlag)(&limits.ClientMemory), "max-client-memory", "`SIZE` of the memory for all clients' requests, transactions and unread replies")
+	flags.Var((*sizeFlag)(&limits.ClientMemory), "max-client-memory", "`SIZE` of the memory for all clients' requests, transactions and unread replies; a quarter of --memory-limit if that is set")
 	flags.DurationVar(&limits.TransactionTime, "max-transaction-time", defaults.TransactionTime, "abort a transaction that keeps others waiting for this `DURATION`")
 	f.node.define(flags)
 	return cmd
@@ -81,6 +81,9 @@ func (f *serveFlags) serve(cmd *cobra.Command, g *globals) error {
 	ctx, stop := untilSignal(cmd)
 	defer stop()
 	if err := f.completeConfig(ctx, cmd); err != nil {
+		return err
+	}
+	if err := f.shareMemory(&g.store, cmd.Flags().Changed("max-client-memory")); err != nil {
 		return err
 	}
 	f.config.Durability = g.store.options.Durability

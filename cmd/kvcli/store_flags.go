@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"log/slog"
 	"slices"
@@ -43,6 +44,8 @@ func (s *storeFlags) define() *pflag.FlagSet {
 	s.set.Var((*largeValueFlag)(&s.options.LargeValueSize), "large-value-size", "`SIZE` from which values stay out of tables, or never")
 	s.set.Var((*sizeFlag)(&s.options.KeepChanges), "keep-changes", "`SIZE` of past changes to keep for watch, or 0")
 	s.set.Lookup("keep-changes").DefValue = "" // it is as last used
+	s.set.Var((*sizeFlag)(&s.options.MemoryLimit), "memory-limit", "`SIZE` of all the store's memory, from 16MiB")
+	s.set.Lookup("memory-limit").DefValue = "" // there is none
 	s.set.Var((*sizeFlag)(&s.options.MemtableSize), "memtable-size", "`SIZE` of the memtable")
 	s.set.Var((*sizeFlag)(&s.options.CacheSize), "cache-size", "`SIZE` of the block cache, or 0")
 	s.set.IntVar(&s.options.MaxOpenFiles, "max-open-files", 0, "keep at most `N` files open")
@@ -74,9 +77,7 @@ func (s *storeFlags) optionsFor(cmd *cobra.Command, dir string, mode access) *si
 	if s.set.Changed("keep-changes") && options.KeepChanges == 0 {
 		options.KeepChanges = -1
 	}
-	if options.CacheSize == 0 {
-		options.CacheSize = -1
-	}
+	options.MemtableSize, options.CacheSize = s.givenSizes()
 	if slices.ContainsFunc([]string{"filter-kind", "bits-per-key", "uniform", "prefix-rule", "range-bits-per-key", "no-filter"}, s.set.Changed) {
 		options.Filter = s.filterFor(dir)
 	}
@@ -86,11 +87,23 @@ func (s *storeFlags) optionsFor(cmd *cobra.Command, dir string, mode access) *si
 	return &options
 }
 
+// givenSizes returns the sizes for the store's options. Those that no flag has set are 0, so that they follow --memory-limit.
+func (s *storeFlags) givenSizes() (memtable, cache int64) {
+	if s.set.Changed("memtable-size") {
+		memtable = s.options.MemtableSize
+	}
+	if s.set.Changed("cache-size") {
+		cache = cmp.Or(s.options.CacheSize, -1)
+	}
+	return memtable, cache
+}
+
 // memoryForData returns how much memory is left for a command's input once the
-// store has its block cache and two memtables. It leaves at least half, because
-// the store takes that memory only as it needs it.
+// store has its limit, or else its block cache and two memtables. It leaves at least
+// half, because the store takes that memory only as it needs it.
 func (s *storeFlags) memoryForData(memory memlimit.Limit) int64 {
-	return max(memory.Available-s.options.CacheSize-2*s.options.MemtableSize, memory.Available/2)
+	store := cmp.Or(s.options.MemoryLimit, s.options.CacheSize+2*s.options.MemtableSize)
+	return max(memory.Available-store, memory.Available/2)
 }
 
 // filterFor returns the filter settings saved in the store in dir, with the given

@@ -11,13 +11,11 @@
 package memory
 
 import (
-	"cmp"
 	"container/list"
 	"math"
 	"sync"
 	"sync/atomic"
 
-	"github.com/siftdb/siftdb/internal/base"
 	"github.com/siftdb/siftdb/internal/base/grace"
 	"github.com/siftdb/siftdb/internal/cpu"
 )
@@ -34,36 +32,18 @@ const (
 	parts
 )
 
-const (
-	// LeastLimit is the smallest limit that a user may set.
-	LeastLimit = 16 << 20
-	// HeapCost is how many bytes of the process a byte on Go's heap takes, with the default GOGC.
-	HeapCost = 2
-	// writingMemtables is the room for writing, in memtables: three with their indexes, a flush and a compaction.
-	writingMemtables = 6
-	// memtablesInLimit is how many memtables of the default size make up a limit.
-	memtablesInLimit = 16
-)
-
-// MemtableBytes returns the default size of a memtable under a limit, which may be 0 for none.
-func MemtableBytes(limit int64) int64 {
-	return min(cmp.Or(limit, math.MaxInt64)/memtablesInLimit, base.DefaultMemtableSize)
-}
-
-// Fits reports whether a limit has room for memtables and a cache of these sizes, and some for filters and indexes.
-func Fits(limit, memtableBytes, cacheBytes int64) bool {
-	return limit >= LeastLimit && limit-writingMemtables*memtableBytes-LeastLimit/4 >= cacheBytes
-}
+// HeapCost is how many bytes of the process a byte on Go's heap takes, with the default GOGC.
+const HeapCost = 2
 
 // An Account is the memory of one store, and is safe for concurrent use. A nil Account has no limit and counts nothing.
 type Account struct {
 	// TrimCache, unless nil, makes the cache fit CacheRoom. It must be set before the account is used.
 	TrimCache func()
 
-	limit, writingRoom int64
-	totals             *totals
-	chosenFilters      atomic.Int64
-	readers            grace.Domain // of what may give way
+	limit, memtableBytes int64
+	totals               *totals
+	chosenFilters        atomic.Int64
+	readers              grace.Domain // of what may give way
 
 	mu    sync.Mutex
 	queue list.List // of *resident, in the order of eviction; guarded by mu
@@ -74,7 +54,7 @@ type totals [parts]struct{ bytes, cost atomic.Int64 }
 
 // NewAccount returns the account of a store whose memtables have that size, or 0 if it takes no writes. A limit of 0 is none.
 func NewAccount(limit, memtableBytes int64) *Account {
-	return &Account{limit: limit, writingRoom: writingMemtables * memtableBytes, totals: new(totals)}
+	return &Account{limit: limit, memtableBytes: memtableBytes, totals: new(totals)}
 }
 
 // Limited reports whether a has a limit.
@@ -93,37 +73,6 @@ func (t *totals) add(part Part, bytes, cost int64) {
 	t[part].cost.Add(cost)
 }
 
-// FilterRoom returns how much the filters may cost, by Cost. It never changes.
-func (a *Account) FilterRoom() uint64 {
-	if !a.Limited() {
-		return math.MaxUint64
-	}
-	return uint64(a.limit-a.writingRoom) / 4 * 3
-}
-
-// Jobs returns how many compactions have room at once. The default memtable of a small limit leaves room for one.
-func (a *Account) Jobs() int {
-	if !a.Limited() {
-		return math.MaxInt
-	}
-	return int(max(a.limit/max(a.writingRoom/writingMemtables*memtablesInLimit, 1), 1))
-}
-
-// TableTombstones returns how many range tombstones a table may have. They are
-// loaded together, and a compaction holds those of all its tables, each in several forms.
-func (a *Account) TableTombstones() int {
-	if !a.Limited() {
-		return math.MaxInt32
-	}
-	const limitPerTombstone = 64 << 10
-	return int(min(a.limit/limitPerTombstone, math.MaxInt32))
-}
-
-// WritingIsFull reports whether memtables and work have taken more than is set aside for them, as large writes make them.
-func (a *Account) WritingIsFull() bool {
-	return a.Limited() && a.cost(Memtables)+a.cost(Work) > a.writingRoom
-}
-
 // SetFilters sets room aside for the filters that the tree has chosen, whether they are loaded yet or not.
 func (a *Account) SetFilters(cost uint64) {
 	a.chosenFilters.Store(int64(cost))
@@ -133,7 +82,7 @@ func (a *Account) SetFilters(cost uint64) {
 // indexRoom returns how much the indexes may cost. They do not borrow what is set aside for others, since Go returns
 // freed heap to the system only slowly. They always get a little, even beside the logs of a store that cannot flush.
 func (a *Account) indexRoom() int64 {
-	writing := max(a.cost(Memtables)+a.cost(Work), a.writingRoom)
+	writing := max(a.cost(Memtables)+a.cost(Work), a.writingRoom())
 	filters := max(a.cost(Filters), a.chosenFilters.Load())
 	return max(a.limit-writing-filters, a.limit/memtablesInLimit)
 }

@@ -18,7 +18,7 @@ func Stats(stats siftdb.Stats) string {
 	if stats.KeptChangeBytes > 0 {
 		fmt.Fprintf(&text, "Of the space on disk, %s is kept for watchers.\n", humanize.IBytes(stats.KeptChangeBytes))
 	}
-	text.WriteString("\n")
+	text.WriteString(memoryLimit(stats) + "\n")
 
 	var largest uint64
 	for _, level := range stats.Levels {
@@ -49,6 +49,18 @@ func Stats(stats siftdb.Stats) string {
 	text.WriteString(filterKinds(stats))
 	fmt.Fprintf(&text, "\nAn absent key is expected to cost up to %s disk reads.\n", significant(wastedReads, 2))
 	return text.String()
+}
+
+// memoryLimit says how the memory limit is spent. It returns "" if there is none.
+func memoryLimit(stats siftdb.Stats) string {
+	m := stats.Memory
+	if m.Limit == 0 {
+		return ""
+	}
+	size := humanize.IBytes
+	return fmt.Sprintf("Of the memory limit of %s, memtables now take %s, the cache %s, filters %s, indexes %s and work %s.\n"+
+		"The limit costs the filters %.1f bits a key.\n",
+		size(m.Limit), size(m.Memtables), size(m.Cache), size(m.Filters), size(m.Indexes), size(m.Work), stats.FilterBitsLost)
 }
 
 // filterKinds says which tables have Ribbon filters. It returns "" for a store that uses only Bloom filters.

@@ -56,6 +56,8 @@ type Config struct {
 	Logger *slog.Logger
 	// LogBytes scales how much of the log is kept. See cutLog. It also bounds the spare room on the disk. The default is 16 MiB.
 	LogBytes uint64
+	// LogMemoryLimit is the MemoryLimit of the store that holds the Raft log.
+	LogMemoryLimit int64
 	// Now is the clock. It decides expiry only while the node leads. The default is time.Now.
 	Now func() time.Time
 	// BeforeSync, unless nil, is called before the log is synced for Raft. No lock is held, so a simulation

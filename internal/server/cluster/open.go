@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/siftdb/siftdb"
+	"github.com/siftdb/siftdb/internal/base/memory"
 	"github.com/siftdb/siftdb/internal/server/diskbloom"
 	"github.com/siftdb/siftdb/vfs"
 )
@@ -101,7 +102,8 @@ func (n *Node) openStore() error {
 func (n *Node) openLog(id *identity) error {
 	db, err := siftdb.Open(n.folder(logFolder).Dir, &siftdb.Options{
 		FS: n.config.Options.FS, Logger: n.config.Options.Logger,
-		MemtableSize: int64(n.config.LogBytes / 2), CacheSize: -1, MaxOpenFiles: 8, Compression: siftdb.NoCompression,
+		MemoryLimit: n.config.LogMemoryLimit, MemtableSize: min(int64(n.config.LogBytes/2), memory.MemtableBytes(0, n.config.LogMemoryLimit)),
+		CacheSize: -1, MaxOpenFiles: 8, Compression: siftdb.NoCompression,
 	})
 	if err != nil {
 		return err

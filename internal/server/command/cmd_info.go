@@ -97,11 +97,12 @@ func infoClients(c *Client, r *report) error {
 	return nil
 }
 
-// infoMemory adds the block cache, which is outside Go's heap on Unix.
+// infoMemory adds the parts of the store that are outside Go's heap on Unix.
 func infoMemory(c *Client, r *report) error {
 	heap := []metrics.Sample{{Name: "/memory/classes/heap/objects:bytes"}}
 	metrics.Read(heap)
-	used := heap[0].Value.Uint64() + c.executor.backend.Store().Stats().Memory.Cache
+	store := c.executor.backend.Store().Stats().Memory
+	used := heap[0].Value.Uint64() + store.Cache + store.Memtables + store.Filters + store.Work
 	field(r, "used_memory", used)
 	field(r, "used_memory_human", fmt.Sprintf("%.2fM", float64(used)/(1<<20)))
 	field(r, "mem_clients_normal", c.executor.memory.Used())

@@ -1,0 +1,66 @@
+package memory
+
+import (
+	"cmp"
+	"math"
+	"sort"
+
+	"github.com/siftdb/siftdb/internal/base"
+)
+
+const (
+	// LeastLimit is the smallest limit that a user may set.
+	LeastLimit = 16 << 20
+	// writingMemtables is the room for writing, in memtables: three with their indexes, a flush and a compaction.
+	writingMemtables = 6
+	// memtablesInLimit is how many memtables of the default size make up a limit.
+	memtablesInLimit = 16
+)
+
+// MemtableBytes returns the size of a memtable, given the one that the user has set and the limit. Either may be 0.
+func MemtableBytes(set, limit int64) int64 {
+	return cmp.Or(set, min(cmp.Or(limit, math.MaxInt64)/memtablesInLimit, base.DefaultMemtableSize))
+}
+
+// Fits reports whether a limit has room for the sizes that the user has set, and some for filters and indexes.
+func Fits(limit, memtableSize, cacheSize int64) bool {
+	return limit >= LeastLimit && limit-writingMemtables*MemtableBytes(memtableSize, limit)-LeastLimit/4 >= max(cacheSize, 0)
+}
+
+// LeastMebibytes returns the smallest limit that fits, for a message.
+func LeastMebibytes(fits func(limit int64) bool) int {
+	return sort.Search(math.MaxInt32, func(mebibytes int) bool { return fits(int64(mebibytes) << 20) })
+}
+
+func (a *Account) writingRoom() int64 { return writingMemtables * a.memtableBytes }
+
+// FilterRoom returns how much the filters may cost, by Cost. It never changes.
+func (a *Account) FilterRoom() uint64 {
+	if !a.Limited() {
+		return math.MaxUint64
+	}
+	return uint64(a.limit-a.writingRoom()) / 4 * 3
+}
+
+// Jobs returns how many compactions have room at once. The default memtable of a small limit leaves room for one.
+func (a *Account) Jobs() int {
+	if !a.Limited() {
+		return math.MaxInt
+	}
+	return int(max(a.limit/memtablesInLimit/max(a.memtableBytes, 1), 1))
+}
+
+// TableTombstones returns how many range tombstones a table may have. They are
+// loaded together, and a compaction holds those of all its tables, each in several forms.
+func (a *Account) TableTombstones() int {
+	if !a.Limited() {
+		return math.MaxInt32
+	}
+	const limitPerTombstone = 64 << 10
+	return int(min(a.limit/limitPerTombstone, math.MaxInt32))
+}
+
+// WritingIsFull reports whether memtables and work have taken more than is set aside for them, as large writes make them.
+func (a *Account) WritingIsFull() bool {
+	return a.Limited() && a.cost(Memtables)+a.cost(Work) > a.writingRoom()
+}
