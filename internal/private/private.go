@@ -17,6 +17,9 @@ import (
 // API is the root package's implementation. To add a call, declare it in Calls, and write it in that package's private.go.
 var API = engine.Private.(Calls)
 
+// A RangeStep is what a scan would learn of one table.
+type RangeStep = read.RangeStep
+
 // Calls lists the private calls.
 type Calls interface {
 	// OpenWithClock is Open for a store that judges expiry by the Unix milliseconds in clock, unless that is nil.
@@ -25,7 +28,7 @@ type Calls interface {
 	// Backup is DB.Backup, and keeps progress up to date.
 	Backup(ctx context.Context, db *siftdb.DB, dir string, progress *checkpoint.Progress) (siftdb.BackupReport, error)
 	// ExplainRange returns what each table says of r.
-	ExplainRange(db *siftdb.DB, r siftdb.Range) ([]read.RangeStep, error)
+	ExplainRange(db *siftdb.DB, r siftdb.Range) ([]RangeStep, error)
 	// SyncTimes returns the histogram behind Stats.Syncs.
 	SyncTimes(db *siftdb.DB) *commit.SyncTimes
 

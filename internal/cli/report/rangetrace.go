@@ -5,8 +5,7 @@ import (
 	"fmt"
 
 	"github.com/siftdb/siftdb"
-	"github.com/siftdb/siftdb/internal/base/layout"
-	"github.com/siftdb/siftdb/internal/engine/read"
+	"github.com/siftdb/siftdb/internal/private"
 )
 
 // A RangeTrace is what the tables say of a range.
@@ -14,36 +13,30 @@ type RangeTrace struct {
 	Steps []RangeStep `json:"steps"`
 }
 
-// A RangeStep is a read.RangeStep as explain prints it.
+// A RangeStep is one table's answer, with its verdict.
 type RangeStep struct {
-	Level        int            `json:"level"`
-	Table        string         `json:"table,omitempty"`
-	PrefixFilter read.Answer    `json:"prefix_filter,omitempty"`
-	RangeFilter  read.Answer    `json:"range_filter,omitempty"`
-	Verdict      siftdb.Verdict `json:"verdict"`
+	private.RangeStep
+	Verdict siftdb.Verdict `json:"verdict"`
 }
 
 // NewRangeTrace returns the trace that has those steps.
-func NewRangeTrace(steps []read.RangeStep) RangeTrace {
+func NewRangeTrace(steps []private.RangeStep) RangeTrace {
 	trace := RangeTrace{make([]RangeStep, len(steps))}
 	for i, s := range steps {
-		trace.Steps[i] = RangeStep{Level: s.Level, PrefixFilter: s.PrefixFilter, RangeFilter: s.RangeFilter, Verdict: verdictOf(s)}
-		if s.Table != nil {
-			trace.Steps[i].Table = layout.Table.Name(s.Table.Number)
-		}
+		trace.Steps[i] = RangeStep{s, verdictOf(s)}
 	}
 	return trace
 }
 
-func verdictOf(s read.RangeStep) siftdb.Verdict {
+func verdictOf(s private.RangeStep) siftdb.Verdict {
 	switch {
-	case s.Table == nil:
+	case s.Table == "":
 		return siftdb.OutOfRange
 	case s.HasKeys:
 		return siftdb.Found
-	case s.PrefixFilter == read.No || s.RangeFilter == read.No:
+	case s.Skipped:
 		return siftdb.FilterSaidNo
-	case s.PrefixFilter == read.Maybe || s.RangeFilter == read.Maybe:
+	case s.PrefixFilter != "" || s.RangeFilter != "":
 		return siftdb.FalsePositive
 	}
 	return siftdb.NotThere
@@ -57,7 +50,7 @@ func (trace RangeTrace) String() string {
 	steps := table{heading: []string{"level", "table", "prefix filter", "range filter", "verdict"}, left: 5}
 	count := map[siftdb.Verdict]int{}
 	for _, s := range trace.Steps {
-		steps.add(levelName(s.Level), cmp.Or(s.Table, "-"), string(cmp.Or(s.PrefixFilter, "-")), string(cmp.Or(s.RangeFilter, "-")), string(s.Verdict))
+		steps.add(levelName(s.Level), cmp.Or(s.Table, "-"), cmp.Or(s.PrefixFilter, "-"), cmp.Or(s.RangeFilter, "-"), string(s.Verdict))
 		count[s.Verdict]++
 	}
 	inVain := count[siftdb.FalsePositive] + count[siftdb.NotThere]

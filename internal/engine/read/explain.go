@@ -2,26 +2,21 @@ package read
 
 import (
 	"github.com/siftdb/siftdb/internal/base/keys"
+	"github.com/siftdb/siftdb/internal/base/layout"
 	"github.com/siftdb/siftdb/internal/engine/tree"
 )
 
 // A RangeStep is what a scan would learn of one table.
 type RangeStep struct {
-	Level int
-	Table *tree.Table // nil for a run none of whose tables overlaps the range
-	// These are empty for a filter that the table lacks, or that a scan would not ask.
-	PrefixFilter, RangeFilter Answer
-	HasKeys                   bool // in the range, deleted ones included
+	Level int    `json:"level"`
+	Table string `json:"table,omitempty"` // empty for a run none of whose tables overlaps the range
+	// These are "no" or "maybe". They are empty for a filter that the table lacks, or that a scan would not ask.
+	PrefixFilter string `json:"prefix_filter,omitempty"`
+	RangeFilter  string `json:"range_filter,omitempty"`
+
+	Skipped bool `json:"-"` // a filter said no
+	HasKeys bool `json:"-"` // in the range, deleted ones included
 }
-
-// An Answer is what a filter says of a range.
-type Answer string
-
-// The answers.
-const (
-	No    Answer = "no"
-	Maybe Answer = "maybe"
-)
 
 // ExplainRange returns a step for each table that overlaps span, from the newest run on. It reads a block of each that no filter rules out.
 func ExplainRange(t *tree.Tree, span keys.Range) (steps []RangeStep, _ error) {
@@ -36,8 +31,8 @@ func ExplainRange(t *tree.Tree, span keys.Range) (steps []RangeStep, _ error) {
 			continue
 		}
 		for _, table := range run.Overlapping(span) {
-			step := RangeStep{Level: run.Level, Table: table}
-			if err := step.ask(span, !t.NoFilters); err != nil {
+			step := RangeStep{Level: run.Level, Table: layout.Table.Name(table.Number)}
+			if err := step.ask(table, span, !t.NoFilters); err != nil {
 				return nil, err
 			}
 			steps = append(steps, step)
@@ -46,17 +41,15 @@ func ExplainRange(t *tree.Tree, span keys.Range) (steps []RangeStep, _ error) {
 	return steps, nil
 }
 
-func (s *RangeStep) ask(span keys.Range, filtered bool) (err error) {
-	t := s.Table
+func (s *RangeStep) ask(t *tree.Table, span keys.Range, filtered bool) (err error) {
 	if filtered && t.PrefixRule.OfRange(span) != nil {
-		if s.PrefixFilter, err = answer(t.Sections.MayOverlap(span)); s.PrefixFilter == No {
-			return err
-		}
+		s.PrefixFilter, err = s.note(t.Sections.MayOverlap(span))
 	}
-	if filtered && t.RangeFilterBytes > 0 {
-		if s.RangeFilter, err = answer(t.Sections.MayHoldRange(span)); s.RangeFilter == No {
-			return err
-		}
+	if filtered && t.RangeFilterBytes > 0 && !s.Skipped {
+		s.RangeFilter, err = s.note(t.Sections.MayHoldRange(span))
+	}
+	if s.Skipped { // as it is after an error
+		return err
 	}
 	c := NewCursor([]*tree.Table{t})
 	defer c.Close()
@@ -65,9 +58,11 @@ func (s *RangeStep) ask(span keys.Range, filtered bool) (err error) {
 	return c.Err()
 }
 
-func answer(maybe bool, err error) (Answer, error) {
+// note takes in a filter's answer, and returns it as a word.
+func (s *RangeStep) note(maybe bool, err error) (string, error) {
 	if maybe {
-		return Maybe, err
+		return "maybe", err
 	}
-	return No, err
+	s.Skipped = true
+	return "no", err
 }
