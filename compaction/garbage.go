@@ -29,7 +29,8 @@ func (s *search) dropCovered() *Compaction {
 	for i, run := range append(level0, s.levels[1:]...) {
 		for _, newer := range run {
 			// What an ingestion covers may have been written after its estimate.
-			if newer.CoveredBytes == 0 && !(newer.IsIngested() && newer.RangeTombstones > 0) {
+			mayCover := newer.CoveredBytes > 0 || newer.IsIngested() && newer.RangeTombstones > 0
+			if !mayCover {
 				continue
 			}
 			for _, t := range s.older(max(i+1-len(level0), 0), newer) {

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -97,7 +98,7 @@ func TestOnlyWatchersOfTheIngestedBoundsAreStopped(t *testing.T) {
 	harness.Put(t, db, "x", "1")
 	for range 2 {
 		require.NoError(t, db.Ingest(t.Context(), func(in *siftdb.Ingestion) error {
-			inZ := append(siftdb.BucketRange("z").Start, 'k')
+			inZ := slices.Concat(siftdb.BucketRange("z").Start, []byte("k"))
 			return errors.Join(in.Put([]byte("d"), nil), in.Put([]byte("b"), nil), in.Bucket("a").Put([]byte("k"), nil), in.Put(inZ, nil))
 		}))
 	}
@@ -106,16 +107,16 @@ func TestOnlyWatchersOfTheIngestedBoundsAreStopped(t *testing.T) {
 	check := func(db *siftdb.DB) {
 		seen := func(after siftdb.Position, r siftdb.Range) (string, error) {
 			commits, err := harness.CommitsSince(t, db, after, r)
-			return strings.Join(commits, ""), err
+			return strings.TrimSpace(strings.Join(commits, "")), err
 		}
-		for want, r := range map[string]siftdb.Range{"c=1 ": harness.Span("c", "cc"), "": siftdb.BucketRange("a")} {
+		for want, r := range map[string]siftdb.Range{"c=1": harness.Span("c", "cc"), "": siftdb.BucketRange("a")} {
 			got, err := seen(start, r)
 			require.ErrorIs(t, err, siftdb.ErrChangesGone)
 			require.Equal(t, want, got)
 		}
 		got, err := seen(start, siftdb.Range{Start: []byte("d\x00"), End: siftdb.BucketRange("a").Start})
 		require.NoError(t, err)
-		require.Equal(t, "x=1 x=2 ", got)
+		require.Equal(t, "x=1 x=2", got)
 		harness.RequireCommits(t, db, after, siftdb.Range{}, "x=2 ")
 		_, err = seen(start, siftdb.BucketRange("m"))
 		require.NoError(t, err)
