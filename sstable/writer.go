@@ -75,6 +75,7 @@ func NewWriter(_ engine.Token, fs vfs.FS, path string, options tablefile.WriterO
 	if err != nil {
 		return nil, err
 	}
+	pages.Temporary = options.Temporary
 	buffers := writerBufferPool.Get().(*writerBuffers)
 	return &Writer{pages: pages, collector: tablefile.Collector{Options: options}, writerBuffers: buffers, region: options.Memory.NewRegion(memory.Work)}, nil
 }

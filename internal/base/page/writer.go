@@ -18,6 +18,8 @@ type Writer struct {
 	Err error
 	// Summed makes the file end in a checksum of all its other bytes. It must be set before any are added.
 	Summed bool
+	// Temporary says that the file is of no use after a crash, so Close need not sync it.
+	Temporary bool
 
 	fs       vfs.FS
 	path     string
@@ -102,7 +104,7 @@ func (w *Writer) Close() error {
 	w.flush()
 	writerBufferPool.Put(&writerBuffers{w.chunk, w.pending})
 	w.writerBuffers = writerBuffers{}
-	if w.Err == nil {
+	if w.Err == nil && !w.Temporary {
 		w.Err = w.file.Sync()
 	}
 	err := errors.Join(w.Err, w.file.Close())

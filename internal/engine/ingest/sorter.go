@@ -1,7 +1,7 @@
 // Package ingest turns any number of writes, in any order, into one run of tables, in bounded memory.
 //
 // It is an external merge sort. Writes fill a memtable, and a goroutine writes each full one as a run of tables
-// while the next fills. If no two runs overlap, as with sorted input, they are the result. Otherwise they are
+// while the next fills. If the runs come in order, as with sorted input, they are the result. Otherwise they are
 // merged. Large values go into value files with their first run, and no merge copies them.
 //
 // The runs are ordinary tables that no manifest lists, so Open removes them after a crash. Package commit
@@ -51,8 +51,9 @@ type Sorter struct {
 
 	spilling sync.WaitGroup // until it is done, its goroutine owns the fields below
 	err      error
-	runs     []run // oldest first
-	overlap  bool  // some of the runs overlap
+	runs     []run      // oldest first
+	bounds   keys.Range // of all the runs
+	overlap  bool       // some run lay within the bounds of those before it
 	carried  []rangedel.Tombstone
 	values   []manifest.ValueFile
 	// The size of all the spills.
@@ -62,7 +63,6 @@ type Sorter struct {
 // A run is the latest of some consecutive writes, in tables that share no key.
 type run struct {
 	tables     []*tree.Table // in key order
-	bounds     keys.Range
 	tombstones *rangedel.Set // those of the tables, with other sequence numbers
 }
 
@@ -122,16 +122,21 @@ func (s *Sorter) spill(mem *memtable.Table, moreFollow bool) error {
 	for _, t := range tombstones {
 		bounds = bounds.Hull(t.Range)
 	}
-	s.overlap = s.overlap || slices.ContainsFunc(s.runs, func(r run) bool { return r.bounds.Overlaps(bounds) })
+	if len(s.runs) > 0 {
+		s.overlap = s.overlap || bounds.Overlaps(s.bounds)
+		bounds = bounds.Hull(s.bounds)
+	}
+	s.bounds = bounds
 	s.keys += uint64(mem.KeyCount(engine.Only))
 
 	written, err := s.write(mem.AppendSources(engine.Only, entry.MaxSeq, nil), rangedel.New(tombstones), uint64(mem.Size()), s.overlap)
 	if err != nil {
 		return err
 	}
-	written.bounds = bounds
 	s.runs = append(s.runs, written)
-	s.bytes += tree.Size(written.tables)
+	for _, t := range written.tables {
+		s.bytes += t.Weight()
+	}
 	return nil
 }
 

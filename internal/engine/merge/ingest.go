@@ -18,7 +18,7 @@ type Ingested struct {
 	Tombstones *rangedel.Set
 	// Keys and Bytes are about the size of the ingestion so far.
 	Keys, Bytes uint64
-	// Temporary says that the tables will only be merged again, and so need no filters or estimates.
+	// Temporary says that the tables will only be merged again, and so need no filters, estimates or syncs.
 	Temporary bool
 }
 
@@ -34,10 +34,13 @@ func (r Runner) WriteIngested(ctx context.Context, in Ingested) ([]*tree.Table, 
 	m.input.Init(in.Sources)
 	plan := r.Picker.PlanIngestion(v, in.Keys, in.Bytes)
 	if in.Temporary {
+		// The next merge holds the index of one table of each run, so these tables are smaller than usual.
+		const share, leastBytes = 8, 1 << 20
 		m.older = nil
-		plan = compaction.Output{TableBytes: plan.TableBytes, ValueFileBytes: plan.ValueFileBytes}
+		plan = compaction.Output{TableBytes: max(plan.TableBytes/share, leastBytes), ValueFileBytes: plan.ValueFileBytes}
 	}
 	out := r.output(r.Tree.Folder, nil, plan, cutter{tableBytes: plan.TableBytes})
+	out.options.Temporary = in.Temporary
 	out.options.SeqBase = r.Tree.Snapshots.Committed.Load() + 1
 	if err := m.run(ctx, out); err != nil {
 		return nil, nil, err

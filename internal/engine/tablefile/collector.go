@@ -20,6 +20,7 @@ type WriterOptions struct {
 	// RangeBitsPerKey, unless 0, adds a range filter to the others.
 	RangeBitsPerKey float64
 	Standalone      bool // the table is not a store's, so nothing makes estimates of it
+	Temporary       bool // the table is of no use after a crash, so it is not synced
 	// SeqBase is for Properties.SeqBase. The writes must have their sequence numbers without it.
 	SeqBase uint64
 	// Memory, unless nil, counts the writer's buffers as work.

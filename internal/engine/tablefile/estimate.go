@@ -154,7 +154,7 @@ func (r *Sections) blockShares(whole Share, now int64) ([]blockShare, error) {
 	}
 	p := r.Properties
 	counts, lives := base.NewDecoder(lists.counts), base.NewDecoder(lists.liveness)
-	blocks := make([]blockShare, min(x.Len(), list.count())) // after damage, one of them may have been rebuilt
+	blocks := make([]blockShare, min(x.Len(), list.count()))          // after damage, one of them may have been rebuilt
 	overhead := float64(r.Size) / float64(list.offsets[list.count()]) // spreads the other sections over the blocks
 	for i := range blocks {
 		b := &blocks[i]
