@@ -37,6 +37,7 @@ type Writer struct {
 	region               *memory.Region // holds the hashes and the filters
 	heapBytes            int            // that region counts
 	hashes, prefixHashes hashList
+	ranges               rangefilter.Builder
 
 	blockCompression page.Compression // for the current block
 	largeBlock       page.Extent      // where the current block has been written already, unless the length is 0
@@ -47,7 +48,6 @@ type writerBuffers struct {
 	block   block.Builder
 	scratch []byte
 	index   []byte
-	ranges  rangefilter.Builder
 }
 
 var writerBufferPool = sync.Pool{New: func() any { return new(writerBuffers) }}
@@ -77,7 +77,9 @@ func NewWriter(_ engine.Token, fs vfs.FS, path string, options tablefile.WriterO
 	}
 	pages.Temporary = options.Temporary
 	buffers := writerBufferPool.Get().(*writerBuffers)
-	return &Writer{pages: pages, collector: tablefile.Collector{Options: options}, writerBuffers: buffers, region: options.Memory.NewRegion(memory.Work)}, nil
+	w := &Writer{pages: pages, collector: tablefile.Collector{Options: options}, writerBuffers: buffers, region: options.Memory.NewRegion(memory.Work)}
+	w.ranges.Region = w.region
+	return w, nil
 }
 
 // Add appends a copy of e. Besides ErrOrder it gives, by the store's limits,
@@ -162,7 +164,7 @@ func (w *Writer) finishBlock(next []byte) {
 	w.largeBlock = page.Extent{}
 	w.index = base.AppendBytes(base.AppendUints(w.index, e.Length), next)
 	w.collector.FinishBlock()
-	if held := page.WriteBytes + cap(w.index) + w.collector.Footprint() + w.ranges.Footprint(); held != w.heapBytes {
+	if held := page.WriteBytes + cap(w.index) + w.collector.Footprint(); held != w.heapBytes {
 		w.region.AddHeap(held - w.heapBytes)
 		w.heapBytes = held
 	}

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 
 	"github.com/siftdb/siftdb/internal/base/keys"
+	"github.com/siftdb/siftdb/internal/base/memory"
 )
 
 const (
@@ -15,12 +16,15 @@ const (
 	tailBytes = 16
 )
 
-// A Builder collects keys for a filter. The zero Builder is empty. It keeps of each key after the first
-// only the bytes in which that differs from the one before, and at most maxWidth of them.
+// A Builder collects keys for one filter. It keeps of each key after the first only
+// the bytes in which that differs from the one before, and at most maxWidth of them.
 type Builder struct {
-	suffixes []byte // for each key: how much it shares with the one before, the length of the rest, and the rest
-	last     []byte
-	count    int
+	Region *memory.Region // holds those bytes and the filter; it may be nil
+
+	// For each key, one of the parts has how much it shares with the one before, the length of the rest, and the rest.
+	parts [][]byte
+	last  []byte
+	count int
 	// The least and the most that two neighbours share.
 	prefix, deepest int
 }
@@ -34,40 +38,49 @@ func (b *Builder) Add(key []byte) {
 	}
 	b.count++
 	suffix := key[shared:max(shared, min(len(key), b.prefix+maxWidth))]
-	b.suffixes = binary.AppendUvarint(binary.AppendUvarint(b.suffixes, uint64(shared)), uint64(len(suffix)))
-	b.suffixes = append(b.suffixes, suffix...)
+	part := b.partWithRoom(2*binary.MaxVarintLen32 + len(suffix))
+	*part = append(binary.AppendUvarint(binary.AppendUvarint(*part, uint64(shared)), uint64(len(suffix))), suffix...)
 	b.last = append(b.last[:shared], suffix...)
 }
 
-// Footprint returns about how much memory b takes, and will take to finish.
-func (b *Builder) Footprint() int { return 2 * cap(b.suffixes) }
+// partWithRoom returns the last part, which is a new one unless size bytes fit. Parts double in size, up to a limit.
+func (b *Builder) partWithRoom(size int) *[]byte {
+	const firstPartBytes, doublings = 2 << 10, 7
+	if n := len(b.parts); n == 0 || cap(b.parts[n-1])-len(b.parts[n-1]) < size {
+		b.parts = append(b.parts, b.Region.Alloc(max(firstPartBytes<<min(n, doublings), size))[:0])
+	}
+	return &b.parts[len(b.parts)-1]
+}
 
-// Finish returns a filter of at most bitsPerKey, or nil if none fits in those. It empties the Builder, which keeps its memory.
+// Finish returns a filter of at most bitsPerKey, or nil if none fits in those.
 func (b *Builder) Finish(bitsPerKey float64) []byte {
-	defer func() { *b = Builder{suffixes: b.suffixes[:0], last: b.last[:0]} }()
 	if b.count == 0 || b.count > maxKeys {
 		return nil
 	}
 	budget := max(uint64(bitsPerKey*float64(b.count)/8), minBytes)
-	stored := suffixReader{b.suffixes, b.prefix, min(max(b.deepest-b.prefix, 0)+tailBytes, maxWidth)}
-	m := fitModel(countBytes(stored), int(budget/3))
+	stored := suffixReader{parts: b.parts, prefix: b.prefix, width: min(max(b.deepest-b.prefix, 0)+tailBytes, maxWidth)}
+	m := fitModel(b.countBytes(stored), int(budget/3))
 
+	branches := memory.Make[uint16](b.Region, b.count-1)
+	(&coder{suffixReader: stored, model: m}).findBranches(branches)
 	p := plan{header: header{Prefix: uint32(b.prefix), Width: uint8(stored.width), Contexts: uint8(m.contexts), ModelBytes: uint16(len(m.stored))}}
-	firstPass := coder{suffixReader: stored, model: m}
-	p.divide(firstPass.branches(b.count), 0)
+	p.divide(branches, 0)
+	b.Region.AddHeap(cap(p.nodes) * nodeBytes)
 	if !p.fit(budget, uint64(b.count)) {
 		return nil
 	}
-	return p.write(&coder{suffixReader: stored, model: m})
+	filter := b.Region.Alloc(int(p.filterBytes()))
+	p.write(filter, &coder{suffixReader: stored, model: m})
+	return filter
 }
 
-func countBytes(r suffixReader) []byteCounts {
-	counts := new([maxContexts]byteCounts)
-	for len(r.rest) > 0 {
+func (b *Builder) countBytes(r suffixReader) []byteCounts {
+	counts := memory.Make[byteCounts](b.Region, maxContexts)[:maxContexts]
+	for r.more() {
 		position, suffix := r.next()
 		for i, c := range suffix {
 			counts[uint(position+i)%maxContexts][c]++
 		}
 	}
-	return counts[:]
+	return counts
 }

@@ -8,12 +8,18 @@ import (
 
 // A suffixReader reads a Builder's keys, without their prefix and only as far as the width.
 type suffixReader struct {
-	rest          []byte
+	rest          []byte   // of the current part
+	parts         [][]byte // the later ones
 	prefix, width int
 }
 
+func (r *suffixReader) more() bool { return len(r.rest) > 0 || len(r.parts) > 0 }
+
 // next returns the position from which the next key differs from the one before, and its bytes from there.
 func (r *suffixReader) next() (position int, suffix []byte) {
+	if len(r.rest) == 0 {
+		r.rest, r.parts = r.parts[0], r.parts[1:]
+	}
 	shared, n := binary.Uvarint(r.rest)
 	length, m := binary.Uvarint(r.rest[n:])
 	position, suffix = int(shared)-r.prefix, r.rest[n+m:][:length]
@@ -25,7 +31,7 @@ func (r *suffixReader) next() (position int, suffix []byte) {
 	return position, suffix[:min(len(suffix), r.width-position)]
 }
 
-// A coder goes through a Builder's keys. It codes of each only what is asked for, and differs from the key before.
+// A coder goes through a Builder's keys. Of each it codes only what is asked for, from where it differs from the key before.
 type coder struct {
 	suffixReader
 	model model
@@ -69,9 +75,8 @@ func (c *coder) bits(position, count uint64) uint64 {
 	return last >> (length - end) & (1<<count - 1)
 }
 
-// branches returns for each two neighbours among count keys the first bit in which their codes differ.
-func (c *coder) branches(count int) []uint16 {
-	found := make([]uint16, count-1)
+// findBranches fills found with the first bit in which the codes of each two neighbours differ.
+func (c *coder) findBranches(found []uint16) {
 	c.move(c.next())
 	for i := range found {
 		position, suffix := c.next()
@@ -92,5 +97,4 @@ func (c *coder) branches(count int) []uint16 {
 		}
 		c.move(position, suffix)
 	}
-	return found
 }

@@ -19,11 +19,13 @@ type plan struct {
 	nodes []node // each before its left subtree, and that before its right
 }
 
+const nodeBytes = 16
+
 type node struct {
 	depth, length uint16 // of its path
 	count         uint32 // of a list, or 0 for a branch
 	left          uint32 // the size of a branch's left child
-	sizeBits      uint8  // that this takes
+	sizeBits      uint8  // how many bits that size takes
 }
 
 // divide adds the nodes for the keys that have these branches between them, and share their bits up to depth.

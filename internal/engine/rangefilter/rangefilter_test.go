@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/siftdb/siftdb/internal/base/keys"
+	"github.com/siftdb/siftdb/internal/base/memory"
 )
 
 func sortedSet(list [][]byte) [][]byte {
@@ -178,14 +179,16 @@ func TestWideRangesBetweenSeriesAreRuledOut(t *testing.T) {
 
 func TestLongKeysCostTheBuilderLittle(t *testing.T) {
 	const count, length = 200, keys.MaxSize
-	var b Builder
+	account := memory.NewAccount(0, 0)
+	b := Builder{Region: account.NewRegion(memory.Work)}
+	defer b.Region.Free()
 	key := make([]byte, length)
 	for i := range uint64(count) {
 		copy(key, bigEndian(i<<40))
 		b.Add(key)
 	}
-	require.Less(t, len(b.suffixes), length+count*(maxWidth+8))
 	f := Open(b.Finish(16))
+	require.Less(t, account.Bytes(memory.Work), uint64(4*length))
 	require.True(t, f.MayOverlap(keys.Single(key)))
 	require.False(t, f.MayOverlap(keys.WithPrefix(bigEndian(7<<40|1<<39))))
 }
@@ -234,12 +237,8 @@ func BenchmarkBuild(b *testing.B) {
 			for i := range sorted {
 				sorted[i] = bytes.Clone(sorted[i])
 			}
-			var builder Builder
 			for b.Loop() {
-				for _, key := range sorted {
-					builder.Add(key)
-				}
-				builder.Finish(16)
+				build(sorted, 16)
 			}
 			b.ReportMetric(float64(b.Elapsed())/float64(b.N*len(sorted)), "ns/key")
 		})

@@ -15,9 +15,9 @@ func (w *bitWriter) put(number, count uint64) {
 	w.at += count
 }
 
-// write returns the filter of the keys that c is about to go through.
-func (p *plan) write(c *coder) []byte {
-	w := &bitWriter{make([]byte, p.filterBytes()), p.trieStart()}
+// write fills zeroed memory with the filter of the keys that c is about to go through.
+func (p *plan) write(filter []byte, c *coder) {
+	w := &bitWriter{filter, p.trieStart()}
 	_, _ = binary.Encode(w.data, binary.LittleEndian, p.header) // there is room
 	copy(w.data[headerBytes:], c.model.stored)
 	c.move(c.next())
@@ -32,7 +32,6 @@ func (p *plan) write(c *coder) []byte {
 			p.writeList(w, c, uint64(n.depth+n.length), uint64(n.count))
 		}
 	}
-	return w.data
 }
 
 // writeList writes the bits from depth on of count keys, and moves c past them.
@@ -47,7 +46,7 @@ func (p *plan) writeList(w *bitWriter, c *coder, depth, count uint64) {
 			starts.put(i, l.start)
 		}
 		w.put(cut&(1<<l.value-1), l.value)
-		if len(c.rest) > 0 {
+		if c.more() {
 			c.move(c.next())
 		}
 	}
