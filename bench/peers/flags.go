@@ -30,22 +30,23 @@ type config struct {
 }
 
 func parseFlags(args []string) (*config, error) {
-	offered, defaultKeys, defaultMemtable := comparisonStages, "3000000", int64(memtableSize)
-	if len(args) > 0 && args[0] == "suite" {
-		offered, defaultKeys, defaultMemtable = suiteStages, "25000,250000", 1<<20
-		args = args[1:]
-	}
 	var c config
-	var s settings
+	s := settings{dataSpec: usualSpec(0, orderRandom), Memtable: memtableSize}
+	offered, defaultKeys := comparisonStages, "3000000"
 	flags := flag.NewFlagSet("peers [suite]", flag.ExitOnError)
+	if len(args) > 0 && args[0] == "suite" {
+		args = args[1:]
+		offered, defaultKeys, s.Memtable = suiteStages, "25000,250000", 1<<20
+	} else { // each workload has its own data
+		flags.IntVar(&s.ValueSize, "value", s.ValueSize, "`bytes` in a value")
+		flags.StringVar(&s.Shape, "shape", s.Shape, "of keys: short (16 bytes) or prefixed (64, of which 47 are shared)")
+		flags.StringVar(&s.Order, "order", s.Order, "of the load: random or sorted")
+		flags.BoolVar(&s.Random, "random", false, "use values that do not compress")
+	}
 	engineList := flags.String("engines", strings.Join(engineNames(), ","), "engines to run, with commas between")
 	rowList := flags.String("rows", "", "what to run, with commas between: STAGE, ROW or STAGE/ROW, from"+describeStages(offered))
 	keyList := flags.String("keys", defaultKeys, "keys in the store; several numbers may have commas between")
-	flags.IntVar(&s.ValueSize, "value", 100, "`bytes` in a value")
-	flags.StringVar(&s.Shape, "shape", shapeShort, "of keys: short (16 bytes) or prefixed (64, of which 47 are shared)")
-	flags.StringVar(&s.Order, "order", orderRandom, "of the load: random or sorted")
-	flags.BoolVar(&s.Random, "random", false, "use values that do not compress")
-	flags.Int64Var(&s.Memtable, "memtable", defaultMemtable, "`bytes` in a memtable; the sizes of levels follow it")
+	flags.Int64Var(&s.Memtable, "memtable", s.Memtable, "`bytes` in a memtable; the sizes of levels follow it")
 	flags.DurationVar(&s.Duration, "time", 300*time.Millisecond, "how long a row runs if it is bounded by time")
 	flags.DurationVar(&s.Limit, "limit", 0, "stop a workload's operations after this long (default 100µs for each key, and at least 5s)")
 	flags.DurationVar(&s.Quiet, "quiet", 2*time.Second, "how long a store must write nothing before its space is measured")

@@ -9,10 +9,12 @@ import (
 	"sync/atomic"
 )
 
-// usualData has the comparison's default keys and values.
-func usualData(keys uint64, order string) *dataset {
-	return newDataset(dataSpec{Keys: keys, ValueSize: 100, Shape: shapeShort, Order: order})
+// usualSpec has the comparison's default keys and values.
+func usualSpec(keys uint64, order string) dataSpec {
+	return dataSpec{Keys: keys, ValueSize: 100, Shape: shapeShort, Order: order}
 }
+
+func usualData(keys uint64, order string) *dataset { return newDataset(usualSpec(keys, order)) }
 
 // openLoaded opens a store, loads the first count keys, and waits for compaction.
 func (t *trial) openLoaded(data *dataset, s setup, count uint64) (*client, error) {
