@@ -71,6 +71,7 @@ func (db *DB) copyTo(ctx context.Context, dir string, last func(context.Context)
 		return errors.New("siftdb: the name of the copy's folder is empty")
 	}
 	return db.calls.run(ctx, func(ctx context.Context) (err error) {
+		defer db.keyUsers.enter()()
 		to := layout.Folder{FS: db.fs, Dir: filepath.Clean(dir)}
 		if db.fs == vfs.OS() {
 			if to.Dir, err = folder.Abs(dir); err != nil {
@@ -89,6 +90,6 @@ func (db *DB) copyTo(ctx context.Context, dir string, last func(context.Context)
 			return err
 		}
 		defer c.Version.Unpin()
-		return write(ctx, c, to)
+		return write(ctx, c, to.WithKey(db.folder.Keys.Current())) // after the pin, so that no file has a later key
 	})
 }

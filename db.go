@@ -38,6 +38,7 @@ type DB struct {
 	requests  sync.Pool // of *commit.Request, so that a single write allocates nothing
 	callbacks inFlight  // Scans and Updates, which Close lets finish
 	calls     inFlight  // other long calls, which Close cancels
+	keyUsers  keyUsers
 	iterators atomic.Int64
 	conflicts atomic.Uint64
 	last      atomic.Pointer[lastState] // set by Close

@@ -38,6 +38,8 @@ var (
 	ErrNotStore = base.ErrNotStore
 	// ErrVersion says that a later release wrote the store.
 	ErrVersion = base.ErrVersion
+	// ErrKey says that Options.EncryptionKey is missing or wrong, or is given for a store that is not encrypted.
+	ErrKey = base.ErrKey
 	// ErrFailed says that a sync failed, or that the store's folder or files were
 	// taken from it. The store serves reads, and takes writes again once it is reopened.
 	ErrFailed = base.ErrFailed

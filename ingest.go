@@ -20,6 +20,7 @@ import (
 // Close makes the Ingestion's calls fail, and waits for fill to return. So fill must not call it.
 func (db *DB) Ingest(ctx context.Context, fill func(*Ingestion) error) error {
 	return db.maintain(ctx, func(ctx context.Context) error {
+		defer db.keyUsers.enter()()
 		in := &Ingestion{ctx: ctx, sorter: ingest.New(ctx, db.scheduler.Runner)}
 		in.writer = writer{ingestion: in}
 		defer in.close()

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/siftdb/siftdb/internal/base"
+	"github.com/siftdb/siftdb/internal/base/crypt"
 	"github.com/siftdb/siftdb/internal/base/layout"
 	"github.com/siftdb/siftdb/internal/engine/commit"
 	"github.com/siftdb/siftdb/internal/engine/feed"
@@ -41,6 +42,7 @@ func openWithClock(dir string, opts *Options, clock *atomic.Int64) (*DB, error) 
 	if err != nil {
 		return nil, err
 	}
+	o.Logger = crypt.Redact(o.Logger, f.Keys)
 	db := &DB{fs: o.FS, durability: o.Durability, clock: clock}
 	db.reader, db.writer = reader{db: db, bucket: &wholeStore}, writer{store: db}
 	if db.folder, err = recovery.Acquire(f, o.access()); err != nil {
@@ -64,11 +66,11 @@ func (o *Options) folder(dir string) (layout.Folder, error) {
 	if dir == "" {
 		return layout.Folder{}, fmt.Errorf("%w: the folder's name is empty", ErrNotStore)
 	}
-	if o.FS != vfs.OS() {
-		return layout.Folder{FS: o.FS, Dir: filepath.Clean(dir)}, nil
+	key, err := crypt.NewKey(o.EncryptionKey)
+	if err == nil && o.FS == vfs.OS() {
+		dir, err = folder.Abs(dir)
 	}
-	dir, err := folder.Abs(dir)
-	return layout.Folder{FS: o.FS, Dir: dir}, err
+	return layout.Folder{FS: o.FS, Dir: filepath.Clean(dir)}.WithKey(key), err
 }
 
 func (db *DB) load(o *Options) error {

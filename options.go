@@ -53,6 +53,9 @@ type Options struct {
 	// MaxOpenFiles bounds the tables and value files that are open for reading at once. The stores
 	// that leave it zero share a quarter of the process's limit, but a follower may take three quarters.
 	MaxOpenFiles int
+	// EncryptionKey, unless nil, is 32 random bytes, which are copied. A new store is encrypted if it is
+	// given one, and then opens only with it. See DB.Rekey. Package fmt and JSON leave it out.
+	EncryptionKey []byte `json:"-"`
 	// FS, if nil, is the operating system's. With vfs.NewMem the store is in memory.
 	FS vfs.FS
 	// Logger receives messages about flushes, compactions, recovery and errors. Nil is silent.

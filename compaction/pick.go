@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/siftdb/siftdb/internal/base/crypt"
 	"github.com/siftdb/siftdb/internal/base/memory"
 	"github.com/siftdb/siftdb/internal/engine"
 	"github.com/siftdb/siftdb/internal/engine/snapshot"
@@ -15,9 +16,9 @@ import (
 // Only the engine can use it.
 type Picker struct {
 	memtableBytes uint64
-	bitsPerKey    float64 // the filter budget; 0 means that no filters are written
-	rangeBits     float64 // for each key of a range filter
-	memory *memory.Account // may be nil
+	bitsPerKey    float64         // the filter budget; 0 means that no filters are written
+	rangeBits     float64         // for each key of a range filter
+	memory        *memory.Account // may be nil
 	uniform       bool
 	ribbon        bool // new tables get Ribbon filters
 	limits        jobLimits
@@ -54,6 +55,8 @@ type Budget struct {
 	Request *Request
 	// KeepCuts says that a request is running, so the tables that it has cut apart must not be joined again.
 	KeepCuts bool
+	// Key, unless nil, is the store's. Files that do not have it are rewritten.
+	Key *crypt.Key
 }
 
 // A search holds the arguments of one Pick.
@@ -100,6 +103,9 @@ func (s *search) kinds() []func() *Compaction {
 	// When level 0 is twice over its target, it cannot wait for small tables to be joined.
 	if !s.KeepCuts && s.fullness(0) < 2 {
 		kinds = append(kinds, s.joinSmallTables)
+	}
+	if s.Key != nil && s.fullness(0) < 2 {
+		kinds = append(kinds, s.rekey)
 	}
 	kinds = append(kinds, s.moveToLastLevel, s.pushFullLevel)
 	if s.Garbage {

@@ -31,7 +31,9 @@ func (w *Writer) Finish(_ engine.Token, tombstones []rangedel.Tombstone, replace
 		w.collector.ReplacedBytes, w.collector.CoveredBytes = replacedBytes, coveredBytes
 		written = w.writeSections(tombstones)
 	}
-	return written, w.pages.Close()
+	err = w.pages.Close()
+	written.Size, written.Key = w.pages.Size(), w.pages.Key
+	return written, err
 }
 
 // Abort closes the table and removes its file.

@@ -5,6 +5,7 @@ import (
 
 	"github.com/siftdb/siftdb/internal/base/entry"
 	"github.com/siftdb/siftdb/internal/base/layout"
+	"github.com/siftdb/siftdb/internal/base/page"
 	"github.com/siftdb/siftdb/internal/engine/tablefile"
 	"github.com/siftdb/siftdb/internal/engine/valuefile"
 )
@@ -29,7 +30,7 @@ func (r *Reader) readSeparated(key []byte, v *entry.Version) error {
 	if err != nil {
 		return err
 	}
-	v.Value, err = valuefile.NewReader(file, path, uint64(size)).Append(nil, key, &h)
+	v.Value, err = valuefile.NewReader(page.NewReader(file, path, uint64(size), nil)).Append(nil, key, &h)
 	v.Separated = false
 	return err
 }

@@ -71,7 +71,7 @@ func Create(path string, c Config) (*Writer, error) {
 //
 // Only the engine can call it.
 func NewWriter(_ engine.Token, fs vfs.FS, path string, options tablefile.WriterOptions) (*Writer, error) {
-	pages, err := page.Create(fs, path, options.Canceled)
+	pages, err := page.Create(fs, path, options.Key, options.Canceled)
 	if err != nil {
 		return nil, err
 	}

@@ -22,13 +22,20 @@ func Replay(path string, c Config, fn func(offset int64, record []byte) error) (
 	if err != nil {
 		return 0, err
 	}
-	if err := c.damaged(logformat.CheckFileHeader(path, data, c.Number)); err != nil {
+	if err := c.damaged(logformat.CheckFileHeader(path, data, c.Number, c.key)); err != nil {
 		return 0, err
 	}
 	f, end := &logformat.Framer{Number: c.Number}, logformat.FileHeaderBytes
+	cipher := c.key.Records(c.Number)
 	for {
 		for record := f.Payload(data, end); record != nil; record = f.Payload(data, end) {
-			if err := fn(int64(end), record); err != nil {
+			plain, err := cipher.Open(path, record, int64(end))
+			if err == nil {
+				err = fn(int64(end), plain)
+			} else {
+				err = c.damaged(err) // no power cut leaves a record whose checksum alone is right
+			}
+			if err != nil {
 				return 0, err
 			}
 			end += logformat.RecordHeaderBytes + len(record)

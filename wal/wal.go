@@ -14,7 +14,9 @@ import (
 	"errors"
 
 	"github.com/siftdb/siftdb/internal/base"
+	"github.com/siftdb/siftdb/internal/base/crypt"
 	"github.com/siftdb/siftdb/internal/base/logformat"
+	"github.com/siftdb/siftdb/internal/engine"
 	"github.com/siftdb/siftdb/vfs"
 )
 
@@ -36,6 +38,16 @@ type Config struct {
 	// OnDamage, unless nil, makes Replay salvage: it passes each error that
 	// matches siftdb.ErrCorrupt here, and goes on from the next whole record.
 	OnDamage func(error)
+
+	key *crypt.FileKey
+}
+
+// WithKey returns c for a log that is encrypted unless key is nil.
+//
+// Only the engine can call it.
+func (c Config) WithKey(_ engine.Token, key *crypt.FileKey) Config {
+	c.key = key
+	return c
 }
 
 func (c Config) fs() vfs.FS {

@@ -8,7 +8,9 @@ import (
 	"time"
 
 	"github.com/siftdb/siftdb/internal/base"
+	"github.com/siftdb/siftdb/internal/base/crypt"
 	"github.com/siftdb/siftdb/internal/base/logformat"
+	"github.com/siftdb/siftdb/internal/base/page"
 	"github.com/siftdb/siftdb/internal/engine"
 	"github.com/siftdb/siftdb/vfs"
 )
@@ -40,9 +42,10 @@ type Writer struct {
 
 	mu         sync.Mutex // guards the fields below
 	framer     logformat.Framer
-	buffer     buffer // records that are accepted and not yet written
-	written    int64  // the offset at which buffer will be written
-	padded     int64  // where the zeros end
+	cipher     *crypt.Records // nil if the log is plain
+	buffer     buffer         // records that are accepted and not yet written
+	written    int64          // the offset at which buffer will be written
+	padded     int64          // where the zeros end
 	smallSyncs int
 	lastWrite  int64 // the offset of the latest write to the file
 	checkFrom  int64 // the offset of the record at which Overwritten starts
@@ -57,7 +60,13 @@ func Create(path string, c Config) (*Writer, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Writer{file: file, framer: logformat.Framer{Number: c.Number}, buffer: buffer{data: logformat.FileHeader(c.Number)}}, nil
+	w := c.newWriter(file)
+	w.buffer.data = logformat.FileHeader(c.Number, c.key)
+	return w, nil
+}
+
+func (c Config) newWriter(file vfs.File) *Writer {
+	return &Writer{file: file, framer: logformat.Framer{Number: c.Number}, cipher: c.key.Records(c.Number)}
 }
 
 // Resume appends to a log that was closed without error, when its Size was c.Synced.
@@ -66,7 +75,8 @@ func Resume(path string, c Config) (*Writer, error) {
 	if err != nil {
 		return nil, err
 	}
-	w := &Writer{file: file, framer: logformat.Framer{Number: c.Number}, written: c.Synced, lastWrite: c.Synced, checkFrom: c.Synced}
+	w := c.newWriter(file)
+	w.written, w.lastWrite, w.checkFrom = c.Synced, c.Synced, c.Synced
 	w.synced.Store(c.Synced)
 	return w, nil
 }
@@ -88,7 +98,15 @@ func (w *Writer) add(records [][]byte, holdBytes int) error {
 	defer w.mu.Unlock()
 	oldLen := len(w.buffer.data)
 	var tail []byte // a large last record is written from where it is, without a copy
+	var scratch *page.Buffers
+	if w.cipher != nil {
+		scratch = page.NewBuffers()
+		defer scratch.Recycle()
+	}
 	for i, record := range records {
+		if w.cipher != nil {
+			record = w.cipher.Seal(page.Sized(&scratch.Stored, len(record)+crypt.RecordOverhead)[:0], record, w.size())
+		}
 		if len(record) >= bufferBytes && i == len(records)-1 {
 			tail = record
 		}

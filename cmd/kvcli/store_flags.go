@@ -114,7 +114,7 @@ func (s *storeFlags) filterFor(dir string) *siftdb.FilterOptions {
 	if found, err := folder.Abs(dir); err == nil {
 		dir = found
 	}
-	state, _, err := manifest.Load(layout.Folder{FS: vfs.OS(), Dir: dir})
+	state, _, err := manifest.Load(layout.Folder{FS: vfs.OS(), Dir: dir}.WithKey(s.key()))
 	if err != nil {
 		return &filter // The store is new, or Open will report what is wrong with it.
 	}

@@ -38,7 +38,9 @@ each of its keys. Any damage is listed, and the exit status is then 2.`,
 				damage = joined.Unwrap()
 			}
 			if !opened { // Open reports only the first fault, so look for the others.
-				if all, err := integrity.Damage(context.WithoutCancel(cmd.Context()), g.dir); err == nil && len(all) > 0 {
+				if all, err := integrity.Damage(context.WithoutCancel(cmd.Context()), g.dir, g.store.key()); errors.Is(err, siftdb.ErrKey) {
+					return err
+				} else if err == nil && len(all) > 0 {
 					damage = all
 				}
 			}

@@ -16,6 +16,7 @@ var (
 	ErrVersion  = errors.New("siftdb: unknown format version")
 	ErrFailed   = errors.New("siftdb: the store takes no more writes until it is reopened")
 	ErrCorrupt  = errors.New("siftdb: damaged file")
+	ErrKey      = errors.New("siftdb: the encryption key does not fit")
 
 	ErrChangesGone = errors.New("siftdb: the changes are gone")
 )

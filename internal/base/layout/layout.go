@@ -10,6 +10,7 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/siftdb/siftdb/internal/base/crypt"
 	"github.com/siftdb/siftdb/vfs"
 )
 
@@ -51,6 +52,14 @@ func Parse(name string) (kind Kind, number uint64, ok bool) {
 type Folder struct {
 	FS  vfs.FS
 	Dir string
+	// Keys has the key of the store, and may be nil if it is not encrypted.
+	Keys *crypt.Ring
+}
+
+// WithKey returns f with a key that never changes.
+func (f Folder) WithKey(key *crypt.Key) Folder {
+	f.Keys = crypt.NewRing(key)
+	return f
 }
 
 // Path returns the path of the file called name.
@@ -80,13 +89,13 @@ func (f Folder) Sync() error {
 }
 
 // Parent returns the folder that holds f.
-func (f Folder) Parent() Folder { return Folder{f.FS, filepath.Join(f.Dir, "..")} }
+func (f Folder) Parent() Folder { return Folder{FS: f.FS, Dir: filepath.Join(f.Dir, "..")} }
 
 // Make creates the folder and any missing parents, durably. Dir must be clean.
 func (f Folder) Make() error {
 	if parent := filepath.Dir(f.Dir); parent != f.Dir {
 		// A parent that exists is synced too: an earlier attempt may have made it and then died.
-		if err := (Folder{f.FS, parent}).Make(); err != nil {
+		if err := (Folder{FS: f.FS, Dir: parent}).Make(); err != nil {
 			return err
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"syscall"
 
 	"github.com/siftdb/siftdb/internal/base"
+	"github.com/siftdb/siftdb/internal/base/crypt"
 	"github.com/siftdb/siftdb/vfs"
 )
 
@@ -82,4 +83,20 @@ func MissingIsCorrupt(path string, err error) error {
 		return base.Corrupt(path, 0, MissingFile)
 	}
 	return err
+}
+
+// ReadHeader returns as many of a numbered file's first bytes as the header of an encrypted one has.
+func (f Folder) ReadHeader(kind Kind, number uint64) ([]byte, error) {
+	header, err := ReadStart(f.FS, f.Numbered(kind, number), crypt.HeaderBytes)
+	return append(header, make([]byte, crypt.HeaderBytes-len(header))...), err
+}
+
+// FileKey returns the key of a file that no manifest describes. It returns one even with an error, unless the store is plain.
+func (f Folder) FileKey(kind Kind, number uint64) (*crypt.FileKey, error) {
+	key := f.Keys.At(number)
+	if key == nil {
+		return nil, nil
+	}
+	header, err := f.ReadHeader(kind, number)
+	return key.FileKey(header), err
 }

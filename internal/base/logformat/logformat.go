@@ -2,10 +2,13 @@
 package logformat
 
 import (
+	"bytes"
 	"encoding/binary"
 	"math"
+	"slices"
 
 	"github.com/siftdb/siftdb/internal/base"
+	"github.com/siftdb/siftdb/internal/base/crypt"
 )
 
 const (
@@ -18,16 +21,26 @@ const (
 	FileHeaderBytes   = 24
 	RecordHeaderBytes = 16
 	MaxRecordBytes    = 1 << 30
+	maxPayloadBytes   = MaxRecordBytes + crypt.RecordOverhead
 )
 
-// FileHeader returns the start of the log with the given number.
-func FileHeader(number uint64) []byte {
+// FileHeader returns the start of the log with the given number, which is encrypted unless key is nil.
+func FileHeader(number uint64, key *crypt.FileKey) []byte {
+	if key != nil {
+		return slices.Clone(key.Header())
+	}
 	header := binary.LittleEndian.AppendUint32([]byte(magic), version)
 	return base.AppendChecksum(binary.LittleEndian.AppendUint64(header, number))
 }
 
 // CheckFileHeader returns an error unless data starts with the header of that log.
-func CheckFileHeader(path string, data []byte, number uint64) error {
+func CheckFileHeader(path string, data []byte, number uint64, key *crypt.FileKey) error {
+	if key != nil {
+		if !bytes.HasPrefix(data, key.Header()) {
+			return base.Corrupt(path, 0, "the header is damaged, or belongs to another log")
+		}
+		return nil
+	}
 	header, ok := base.CutChecksum(data[:min(len(data), FileHeaderBytes)])
 	if !ok || len(data) < FileHeaderBytes || string(header[:len(magic)]) != magic {
 		return base.Corrupt(path, 0, "bad log header")
@@ -74,7 +87,7 @@ func (f *Framer) Header(data []byte, offset int) (length int, synced int64, ok b
 	}
 	h := data[offset:]
 	size, unsynced := binary.LittleEndian.Uint32(h), binary.LittleEndian.Uint32(h[4:])
-	if size == 0 || size > MaxRecordBytes || binary.LittleEndian.Uint32(h[12:]) != f.checksum(h, f.Start+int64(offset)) {
+	if size == 0 || size > maxPayloadBytes || binary.LittleEndian.Uint32(h[12:]) != f.checksum(h, f.Start+int64(offset)) {
 		return 0, 0, false
 	}
 	if unsynced < math.MaxUint32 {

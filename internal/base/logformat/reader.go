@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io"
 
+	"github.com/siftdb/siftdb/internal/base/crypt"
 	"github.com/siftdb/siftdb/internal/base/layout"
 	"github.com/siftdb/siftdb/vfs"
 )
@@ -15,8 +16,9 @@ const minReadBytes, maxReadBytes = 4 << 10, 256 << 10
 type Reader struct {
 	file   vfs.File
 	path   string
-	framer Framer // its start is the offset of window
-	window []byte // what has been read from the end of the last record on
+	cipher *crypt.Records // nil if the log is plain
+	framer Framer         // its start is the offset of window
+	window []byte         // what has been read from the end of the last record on
 	buffer []byte
 	ahead  int // how much the next read asks for
 
@@ -26,25 +28,25 @@ type Reader struct {
 }
 
 // NewReader opens the log with the given number at path. The caller must close the result.
-func NewReader(fsys vfs.FS, path string, number uint64) (*Reader, error) {
+func NewReader(fsys vfs.FS, path string, number uint64, key *crypt.FileKey) (*Reader, error) {
 	file, err := fsys.Open(path)
 	if err != nil {
 		return nil, err
 	}
 	header := make([]byte, FileHeaderBytes)
 	if err = layout.ReadAt(file, path, header, 0); err == nil {
-		err = CheckFileHeader(path, header, number)
+		err = CheckFileHeader(path, header, number, key)
 	}
 	if err != nil {
 		return nil, errors.Join(err, file.Close())
 	}
-	return &Reader{file: file, path: path, framer: Framer{Number: number, Start: FileHeaderBytes}}, nil
+	return &Reader{file: file, path: path, cipher: key.Records(number), framer: Framer{Number: number, Start: FileHeaderBytes}}, nil
 }
 
 // At returns a second reader of the file, which starts with the record at offset. It must not be
 // closed. Any number of goroutines may call At, and each may use its result, while r is left alone.
 func (r *Reader) At(offset int64) *Reader {
-	return &Reader{file: r.file, path: r.path, framer: Framer{Number: r.framer.Number, Start: offset}}
+	return &Reader{file: r.file, path: r.path, cipher: r.cipher.Clone(), framer: Framer{Number: r.framer.Number, Start: offset}}
 }
 
 // HasMore reports whether any bytes follow the last record that Next returned.
@@ -69,10 +71,15 @@ func (r *Reader) Next() ([]byte, error) {
 			return nil, nil
 		}
 	}
+	plain, err := r.cipher.Open(r.path, record, r.Offset())
+	if err != nil {
+		r.Forget()
+		return nil, err
+	}
 	r.lastOffset, r.lastHeader = r.Offset(), [RecordHeaderBytes]byte(r.window)
 	r.window = r.window[RecordHeaderBytes+len(record):]
 	r.framer.Start += int64(RecordHeaderBytes + len(record))
-	return record, nil
+	return plain, nil
 }
 
 // Forget drops what has been read ahead, which the writer may since have replaced.

@@ -5,6 +5,7 @@ import (
 	"sync"
 
 	"github.com/siftdb/siftdb/internal/base"
+	"github.com/siftdb/siftdb/internal/base/crypt"
 	"github.com/siftdb/siftdb/internal/base/layout"
 )
 
@@ -28,6 +29,26 @@ type Reader struct {
 	File io.ReaderAt
 	Path string
 	Size uint64
+}
+
+// NewReader returns a reader of a file of size bytes, which is encrypted unless key is nil. Its Size and its offsets are those of the content.
+func NewReader(file io.ReaderAt, path string, size uint64, key *crypt.FileKey) Reader {
+	if key != nil {
+		file = encryptedFile{crypt.NewReader(file, path, size, key), file}
+	}
+	return Reader{File: file, Path: path, Size: key.PlainSize(size)}
+}
+
+type encryptedFile struct {
+	*crypt.Reader
+	stored io.ReaderAt
+}
+
+// Readahead implements Readaheader.
+func (f encryptedFile) Readahead(offset, length int64) {
+	if file, ok := f.stored.(Readaheader); ok {
+		file.Readahead(crypt.FrameSpan(offset, length))
+	}
 }
 
 // Corrupt returns the error for damage at offset.

@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	"github.com/siftdb/siftdb/internal/base"
+	"github.com/siftdb/siftdb/internal/base/crypt"
 	"github.com/siftdb/siftdb/vfs"
 )
 
@@ -20,12 +21,16 @@ type Writer struct {
 	Summed bool
 	// Temporary says that the file is of no use after a crash, so Close need not sync it.
 	Temporary bool
+	// Key is the file's, or nil if it is plain.
+	Key *crypt.FileKey
 
 	fs       vfs.FS
 	path     string
-	file     vfs.File // nil once closed
-	written  uint64   // bytes handed to the file
-	checksum uint32   // of those bytes, if Summed
+	file     vfs.File      // nil once closed
+	sealer   *crypt.Sealer // nil if the file is plain
+	size     uint64        // of the file
+	written  uint64        // bytes that have left pending
+	checksum uint32        // of those bytes, if Summed
 	canceled func() error
 
 	compressor
@@ -36,18 +41,23 @@ type Writer struct {
 type writerBuffers struct {
 	chunk   []byte // one compressed chunk of a large page
 	pending []byte // not yet handed to the file
+	sealed  []byte // pending, once it is encrypted
 }
 
 var writerBufferPool = sync.Pool{New: func() any { return new(writerBuffers) }}
 
-// Create starts a file. The caller must call Close or Abort. Canceled, unless nil, is asked
+// Create starts a file, which is encrypted unless key is nil. The caller must call Close or Abort. Canceled, unless nil, is asked
 // while a large page is written, which can take seconds. An error from it fails the Writer.
-func Create(fs vfs.FS, path string, canceled func() error) (*Writer, error) {
+func Create(fs vfs.FS, path string, key *crypt.Key, canceled func() error) (*Writer, error) {
 	file, err := fs.Create(path)
 	if err != nil {
 		return nil, err
 	}
-	return &Writer{fs: fs, path: path, file: file, canceled: canceled, writerBuffers: *writerBufferPool.Get().(*writerBuffers)}, nil
+	w := &Writer{Key: key.NewFileKey(), fs: fs, path: path, file: file, canceled: canceled, writerBuffers: *writerBufferPool.Get().(*writerBuffers)}
+	if key != nil {
+		w.sealer = crypt.NewSealer(w.Key)
+	}
+	return w, nil
 }
 
 // AddPage adds a page of the data that the parts make together.
@@ -76,22 +86,31 @@ func (w *Writer) AddFooter(data []byte) { w.pending = append(w.pending, data...)
 
 func (w *Writer) flushIfFull() {
 	if len(w.pending) >= WriteBytes {
-		w.flush()
+		w.flush(false)
 	}
 }
 
-func (w *Writer) flush() {
+func (w *Writer) flush(last bool) {
 	if w.Summed {
 		w.checksum = base.ExtendChecksum(w.checksum, w.pending)
 	}
-	if w.Err == nil {
-		_, w.Err = w.file.WriteAt(w.pending, int64(w.written))
+	stored := w.pending
+	if w.sealer != nil {
+		w.sealed = w.sealer.Append(w.sealed[:0], w.pending, last)
+		stored = w.sealed
 	}
+	if w.Err == nil {
+		_, w.Err = w.file.WriteAt(stored, int64(w.size))
+	}
+	w.size += uint64(len(stored))
 	w.written, w.pending = w.Offset(), w.pending[:0]
 }
 
 // Offset returns how many bytes have been added.
 func (w *Writer) Offset() uint64 { return w.written + uint64(len(w.pending)) }
+
+// Size returns the length of the file, once it is closed.
+func (w *Writer) Size() uint64 { return w.size }
 
 // Close syncs the file and closes it. It removes the file if anything has failed.
 func (w *Writer) Close() error {
@@ -101,8 +120,8 @@ func (w *Writer) Close() error {
 	if w.Summed {
 		w.pending = binary.LittleEndian.AppendUint32(w.pending, base.ExtendChecksum(w.checksum, w.pending))
 	}
-	w.flush()
-	writerBufferPool.Put(&writerBuffers{w.chunk, w.pending})
+	w.flush(true)
+	writerBufferPool.Put(&writerBuffers{w.chunk, w.pending, w.sealed})
 	w.writerBuffers = writerBuffers{}
 	if w.Err == nil && !w.Temporary {
 		w.Err = w.file.Sync()

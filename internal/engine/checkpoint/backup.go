@@ -38,7 +38,11 @@ func (c *Copy) Backup(ctx context.Context, to layout.Folder, p *Progress) error 
 		return err
 	}
 	if slices.Contains(names, layout.Manifest) {
-		return c.update(ctx, to, p)
+		err := c.update(ctx, to, p)
+		if errors.Is(err, base.ErrKey) {
+			return fmt.Errorf("%w: %w", refusal(to, "does not have the store's key"), err)
+		}
+		return err
 	}
 	if err := to.Make(); err != nil {
 		return err

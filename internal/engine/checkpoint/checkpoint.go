@@ -88,7 +88,7 @@ func (c *Copy) finish(to layout.Folder) error {
 	if h := c.Version.History(); h != nil {
 		h = h.UpTo(c.seq)
 		h.FirstLog = c.state.NextNumber
-		if err := manifest.Replace(to, layout.History, h.Encode()); err != nil {
+		if err := manifest.Replace(to, layout.History, to.Keys.Current().Seal(h.Encode())); err != nil {
 			return err
 		}
 	} else if _, err := history.Load(c.from.Folder); err != nil {

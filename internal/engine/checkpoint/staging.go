@@ -80,7 +80,7 @@ func buildInside(to layout.Folder, fill func(staging layout.Folder) error) error
 	}
 
 	defer clearStaging(to) //nolint:errcheck // the next attempt clears what is left
-	staging := layout.Folder{FS: to.FS, Dir: to.Path(innerStaging)}
+	staging := layout.Folder{FS: to.FS, Dir: to.Path(innerStaging), Keys: to.Keys}
 	if err := errors.Join(to.FS.Mkdir(staging.Dir), to.Sync()); err != nil {
 		return err
 	}
@@ -97,7 +97,7 @@ func makeStaging(to layout.Folder) (layout.Folder, error) {
 		return layout.Folder{}, err
 	}
 	for n := 1; ; n++ {
-		staging := layout.Folder{FS: to.FS, Dir: fmt.Sprintf("%s.%d.partial", to.Dir, n)}
+		staging := layout.Folder{FS: to.FS, Dir: fmt.Sprintf("%s.%d.partial", to.Dir, n), Keys: to.Keys}
 		if err := to.FS.Mkdir(staging.Dir); !errors.Is(err, fs.ErrExist) {
 			return staging, err
 		}

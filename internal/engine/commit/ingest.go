@@ -1,11 +1,14 @@
 package commit
 
 import (
+	"cmp"
 	"context"
 
+	"github.com/siftdb/siftdb/internal/base/crypt"
 	"github.com/siftdb/siftdb/internal/base/entry"
 	"github.com/siftdb/siftdb/internal/engine"
 	"github.com/siftdb/siftdb/internal/engine/manifest"
+	"github.com/siftdb/siftdb/internal/engine/recovery"
 	"github.com/siftdb/siftdb/internal/engine/tree"
 	"github.com/siftdb/siftdb/memtable"
 )
@@ -92,20 +95,27 @@ func (p *Pipeline) install(ctx context.Context, in *Ingestion) error {
 	}
 	start.BaseSeq += manifest.IngestionSeqs
 	start.Ingested = in.Ranges.Data
-	log, err := p.newLog(&start)
+	return p.restart(ctx, start, nil, tree.Edit{Written: in.Tables, ValueFiles: in.ValueFiles})
+}
+
+// restart flushes every memtable, and goes on with a new log. One manifest does that and makes the edit. Unless newKey
+// is nil, that manifest and that log are the first to have it. The active log must be sealed, and the next one abandoned.
+func (p *Pipeline) restart(ctx context.Context, start recovery.Start, newKey *crypt.Key, edit tree.Edit) error {
+	log, err := p.newLog(&start, cmp.Or(newKey, p.tree.Folder.Keys.Current()))
 	if err != nil {
 		return err
 	}
 	log.synced.Store(log.Size())
 	restart := &tree.Restart{
 		Memtable: memtable.NewAfter(engine.Only, p.tree.Memory, start.BaseSeq, int(p.tree.MemtableBytes)),
-		Log:      manifest.Log{Number: log.number, Synced: log.Size()},
+		Log:      manifest.Log{Number: log.number, Synced: log.Size(), Key: log.key},
+		Key:      newKey,
 		Installed: func() {
 			p.tree.Snapshots.Committed.Store(start.BaseSeq)
 			p.activate(log)
 		},
 	}
-	edit := tree.Edit{Logs: new(tree.LogEdit), Restart: restart, Written: in.Tables, ValueFiles: in.ValueFiles}
+	edit.Logs, edit.Restart = new(tree.LogEdit), restart
 	if err := p.scheduler.FlushAll(ctx, edit); err != nil {
 		restart.Memtable.Release(engine.Only)
 		return p.discardLog(log, err)

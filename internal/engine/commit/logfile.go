@@ -4,6 +4,7 @@ import (
 	"io/fs"
 	"sync/atomic"
 
+	"github.com/siftdb/siftdb/internal/base/crypt"
 	"github.com/siftdb/siftdb/internal/base/layout"
 	"github.com/siftdb/siftdb/internal/engine"
 	"github.com/siftdb/siftdb/internal/engine/folder"
@@ -15,6 +16,7 @@ type logFile struct {
 	*wal.Writer
 	counters *Counters
 	number   uint64
+	key      *crypt.FileKey
 	file     fs.FileInfo  // identifies the file
 	synced   atomic.Int64 // the length at a sync that has completed; 0 until that covers the first record
 }

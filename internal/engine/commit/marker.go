@@ -83,7 +83,7 @@ func (p *Pipeline) hasUndecidedRecord() bool {
 
 func (m *marker) news() (n markNews) {
 	active := m.pipeline.log.active.Load()
-	n.log = manifest.Log{Number: active.number, Synced: active.synced.Load()}
+	n.log = manifest.Log{Number: active.number, Synced: active.synced.Load(), Key: active.key}
 	if logs := m.pipeline.tree.Current().Logs; n.log.Synced == 0 { // no durable record has sealed the log before it yet
 		n.log = logs[max(len(logs)-2, 0)]
 	}

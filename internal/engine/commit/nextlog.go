@@ -4,8 +4,10 @@ import (
 	"errors"
 
 	"github.com/siftdb/siftdb/internal/base"
+	"github.com/siftdb/siftdb/internal/base/crypt"
 	"github.com/siftdb/siftdb/internal/base/layout"
 	"github.com/siftdb/siftdb/internal/engine/folder"
+	"github.com/siftdb/siftdb/internal/engine/manifest"
 	"github.com/siftdb/siftdb/internal/engine/recovery"
 	"github.com/siftdb/siftdb/internal/engine/tree"
 	"github.com/siftdb/siftdb/wal"
@@ -73,11 +75,11 @@ func (p *Pipeline) createLog() (*logFile, error) {
 		}
 		edit.Synced = active.synced.Load()
 	}
-	log, err := p.newLog(nil)
+	log, err := p.newLog(nil, p.tree.Folder.Keys.Current())
 	if err != nil {
 		return nil, err
 	}
-	edit.Next = log.number
+	edit.Next, edit.NextKey = log.number, log.key
 	if err := p.tree.Apply(tree.Edit{Logs: &edit}); err != nil {
 		return nil, p.discardLog(log, err)
 	}
@@ -85,7 +87,7 @@ func (p *Pipeline) createLog() (*logFile, error) {
 }
 
 // newLog makes a synced log that no manifest lists yet. It is blank if start is nil. Only one call may run at a time.
-func (p *Pipeline) newLog(start *recovery.Start) (_ *logFile, err error) {
+func (p *Pipeline) newLog(start *recovery.Start, key *crypt.Key) (_ *logFile, err error) {
 	// Once a later log is listed, watchers would take the first record of this one for a commit.
 	if p.strayLog != "" {
 		if err := p.tree.Folder.FS.Remove(p.strayLog); err != nil && !layout.IsMissing(err) {
@@ -93,9 +95,9 @@ func (p *Pipeline) newLog(start *recovery.Start) (_ *logFile, err error) {
 		}
 		p.strayLog = ""
 	}
-	log := &logFile{number: p.tree.NewNumber(), counters: &p.Counters}
+	log := &logFile{number: p.tree.NewNumber(), key: key.NewFileKey(), counters: &p.Counters}
 	path := p.tree.Folder.Numbered(layout.Log, log.number)
-	if log.Writer, err = wal.Create(path, wal.Config{FS: p.tree.Folder.FS, Number: log.number}); err != nil {
+	if log.Writer, err = wal.Create(path, recovery.LogConfig(p.tree.Folder, manifest.Log{Number: log.number, Key: log.key})); err != nil {
 		return nil, p.tree.RecordFailure(err)
 	}
 	if start != nil {

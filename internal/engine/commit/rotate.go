@@ -24,7 +24,7 @@ func (p *Pipeline) openLog(logBytes int64) (err error) {
 		return p.rotate()
 	}
 	last := logs[len(logs)-1]
-	log, path := &logFile{number: last.Number, counters: &p.Counters}, p.tree.Folder.Numbered(layout.Log, last.Number)
+	log, path := &logFile{number: last.Number, key: last.Key, counters: &p.Counters}, p.tree.Folder.Numbered(layout.Log, last.Number)
 	if log.file, err = folder.Identify(p.tree.Folder.FS, path); err != nil {
 		return err
 	}
@@ -33,7 +33,8 @@ func (p *Pipeline) openLog(logBytes int64) (err error) {
 			return p.tree.RecordFailure(err)
 		}
 	}
-	if log.Writer, err = wal.Resume(path, wal.Config{FS: p.tree.Folder.FS, Number: last.Number, Synced: logBytes}); err != nil {
+	last.Synced = logBytes
+	if log.Writer, err = wal.Resume(path, recovery.LogConfig(p.tree.Folder, last)); err != nil {
 		return p.tree.RecordFailure(err)
 	}
 	log.synced.Store(logBytes)

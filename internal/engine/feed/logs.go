@@ -4,6 +4,8 @@ import (
 	"sort"
 	"sync"
 
+	"github.com/siftdb/siftdb/internal/base/layout"
+	"github.com/siftdb/siftdb/internal/engine/manifest"
 	"github.com/siftdb/siftdb/internal/engine/recovery"
 	"github.com/siftdb/siftdb/internal/engine/tree"
 )
@@ -41,7 +43,7 @@ func (s *logSet) acquire(number uint64) (*openLog, error) {
 	defer s.mu.Unlock()
 	if s.open[number] == nil {
 		release := s.tree.FlushedLogs.Hold(number)
-		reader, err := recovery.OpenLog(s.tree.Folder, number)
+		reader, err := s.openFile(number)
 		if err != nil {
 			release()
 			return nil, err
@@ -54,6 +56,15 @@ func (s *logSet) acquire(number uint64) (*openLog, error) {
 	}
 	s.open[number].users++
 	return s.open[number], nil
+}
+
+// openFile opens a log that the manifest may no longer list.
+func (s *logSet) openFile(number uint64) (*recovery.LogReader, error) {
+	key, err := s.tree.Folder.FileKey(layout.Log, number)
+	if err != nil {
+		return nil, err
+	}
+	return recovery.OpenLog(s.tree.Folder, manifest.Log{Number: number, Key: key})
 }
 
 // share is acquire for a log that the caller has acquired.

@@ -237,7 +237,7 @@ func (f *Follower) openLogs(state *manifest.State) error {
 	}
 	for _, listed := range state.Logs {
 		if f.logs[listed.Number] == nil {
-			l, err := openLog(f.folder.Folder, listed.Number, f.tree.Memory)
+			l, err := openLog(f.folder.Folder, listed, f.tree.Memory)
 			if err != nil {
 				return layout.MissingIsCorrupt(f.folder.Numbered(layout.Log, listed.Number), err)
 			}

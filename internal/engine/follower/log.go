@@ -10,6 +10,7 @@ import (
 	"github.com/siftdb/siftdb/internal/base/memory"
 	"github.com/siftdb/siftdb/internal/engine"
 	"github.com/siftdb/siftdb/internal/engine/folder"
+	"github.com/siftdb/siftdb/internal/engine/manifest"
 	"github.com/siftdb/siftdb/internal/engine/recovery"
 	"github.com/siftdb/siftdb/memtable"
 	"github.com/siftdb/siftdb/vfs"
@@ -29,12 +30,12 @@ type log struct {
 	broken  bool // a record has been read that the memtable lacks
 }
 
-func openLog(f layout.Folder, number uint64, account *memory.Account) (*log, error) {
-	file, err := folder.Identify(f.FS, f.Numbered(layout.Log, number))
+func openLog(f layout.Folder, listed manifest.Log, account *memory.Account) (*log, error) {
+	file, err := folder.Identify(f.FS, f.Numbered(layout.Log, listed.Number))
 	if err != nil {
 		return nil, err
 	}
-	r, err := recovery.OpenLog(f, number)
+	r, err := recovery.OpenLog(f, listed)
 	if err != nil {
 		return nil, err
 	}

@@ -9,6 +9,7 @@ package history
 
 import (
 	"encoding/binary"
+	"errors"
 	"math"
 	"math/rand/v2"
 	"slices"
@@ -121,11 +122,14 @@ func Decode(path string, sealed []byte) (*History, error) {
 	return h, nil
 }
 
-// Load reads the folder's history. It returns nil if there is no such file.
+// Load reads the folder's history. It returns nil if there is no such file, or if a change of key has left the file behind.
 func Load(folder layout.Folder) (*History, error) {
 	path := folder.Path(layout.History)
 	data, err := layout.ReadFile(folder.FS, path)
-	if layout.IsMissing(err) {
+	if err == nil {
+		data, err = folder.Keys.Current().Open(path, data)
+	}
+	if layout.IsMissing(err) || errors.Is(err, base.ErrKey) {
 		return nil, nil
 	} else if err != nil {
 		return nil, err

@@ -3,6 +3,7 @@ package integrity
 import (
 	"context"
 
+	"github.com/siftdb/siftdb/internal/base/crypt"
 	"github.com/siftdb/siftdb/internal/base/layout"
 	"github.com/siftdb/siftdb/internal/engine/folder"
 	"github.com/siftdb/siftdb/internal/engine/recovery"
@@ -10,12 +11,12 @@ import (
 )
 
 // Damage lists every flaw of the store in dir, for when it does not open.
-func Damage(ctx context.Context, dir string) ([]error, error) {
+func Damage(ctx context.Context, dir string, key *crypt.Key) ([]error, error) {
 	dir, err := folder.Abs(dir)
 	if err != nil {
 		return nil, err
 	}
-	h, err := recovery.AcquireDamaged(layout.Folder{FS: vfs.OS(), Dir: dir})
+	h, err := recovery.AcquireDamaged(layout.Folder{FS: vfs.OS(), Dir: dir}.WithKey(key))
 	if err != nil {
 		return nil, err
 	}

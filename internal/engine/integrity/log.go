@@ -36,13 +36,15 @@ func loadHistoryAndMark(folder layout.Folder) (*history.History, *mark.Mark, []e
 func readLog(folder layout.Folder, log manifest.Log, sealed bool) *logContent {
 	c, path := new(logContent), folder.Numbered(layout.Log, log.Number)
 	lose := func(err error) { c.damage, c.lost = append(c.damage, err), true }
-	config := wal.Config{FS: folder.FS, Number: log.Number, Synced: log.Synced, Sealed: sealed, OnDamage: func(err error) {
+	config := recovery.LogConfig(folder, log)
+	config.Sealed = sealed
+	config.OnDamage = func(err error) {
 		if at, ok := errors.AsType[*base.CorruptError](err); ok && at.Offset == 0 {
 			c.damage = append(c.damage, err) // The file's header holds no write.
 		} else {
 			lose(err)
 		}
-	}}
+	}
 	_, err := wal.Replay(path, config, func(offset int64, record []byte) error {
 		if start, ok := recovery.ParseStart(record); ok && !c.hasBase && !c.lost {
 			c.baseSeq, c.hasBase = start.BaseSeq, true

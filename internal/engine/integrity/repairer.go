@@ -11,10 +11,10 @@ import (
 	"slices"
 
 	"github.com/siftdb/siftdb/internal/base"
+	"github.com/siftdb/siftdb/internal/base/crypt"
 	"github.com/siftdb/siftdb/internal/base/entry"
 	"github.com/siftdb/siftdb/internal/base/keys"
 	"github.com/siftdb/siftdb/internal/base/layout"
-	"github.com/siftdb/siftdb/internal/base/page"
 	"github.com/siftdb/siftdb/internal/base/rangedel"
 	"github.com/siftdb/siftdb/internal/engine/filecache"
 	"github.com/siftdb/siftdb/internal/engine/manifest"
@@ -59,7 +59,7 @@ func Scan(ctx context.Context, folder layout.Folder, maxOpenFiles int) (*Repaire
 	state, _, err := manifest.Load(folder)
 	if err == nil {
 		err = r.addNamed(ctx, state)
-	} else {
+	} else if !errors.Is(err, base.ErrKey) {
 		err = r.addAll(ctx, err)
 	}
 	r.Damage = append(r.Damage, unreadable...)
@@ -95,7 +95,7 @@ func (r *Repairer) addNamed(ctx context.Context, state *manifest.State) error {
 		}
 	}
 	for _, f := range state.ValueFiles {
-		r.addValueFile(ctx, f.Number, &f.Size)
+		r.addValueFile(ctx, f.Number, &f)
 	}
 	logs, err := recovery.StartedLogs(r.folder, state.Logs, r.mark)
 	sealed := len(logs) - 1
@@ -134,6 +134,9 @@ func (r *Repairer) addAll(ctx context.Context, manifestErr error) error {
 	if len(numbers) == 0 && !errors.Is(manifestErr, base.ErrVersion) {
 		return fmt.Errorf("%w: %s holds no table or log", base.ErrNotStore, r.folder.Dir)
 	}
+	if err := checkKey(r.folder, numbers); err != nil {
+		return err
+	}
 	r.Damage = append(r.Damage, layout.MissingIsCorrupt(r.folder.Path(layout.Manifest), manifestErr))
 	r.Settings = manifest.Defaults
 	r.markSuspect(keys.Range{}, entry.MaxSeq)
@@ -152,7 +155,8 @@ func (r *Repairer) addAll(ctx context.Context, manifestErr error) error {
 	// A log that was kept for watchers would bring back values that have since been overwritten or deleted.
 	var unflushed []*logContent
 	for _, number := range slices.Backward(numbers[layout.Log]) {
-		content := readLog(r.folder, r.mark.Extend(manifest.Log{Number: number}), false)
+		key, _ := r.folder.FileKey(layout.Log, number) // readLog reports what cannot be read
+		content := readLog(r.folder, r.mark.Extend(manifest.Log{Number: number, Key: key}), false)
 		if !content.endsBy(r.flushedSeq) {
 			unflushed = append(unflushed, content)
 		}
@@ -168,23 +172,20 @@ func (r *Repairer) addAll(ctx context.Context, manifestErr error) error {
 
 // isIngested reports whether a table says that an ingestion wrote it.
 func (r *Repairer) isIngested(number uint64) bool {
-	path := r.folder.Numbered(layout.Table, number)
-	file := r.files.File(path)
-	size, _ := checkSize(file, path, nil) // addTable reports what cannot be read
-	table := tablefile.Sections{Reader: page.Reader{File: file, Path: path, Size: size}}
+	pages, _ := r.openPages(layout.Table, number, nil, nil) // addTable reports what cannot be read
+	table := tablefile.Sections{Reader: pages}
 	return table.LoadDirectory() == nil && table.Properties.IsIngested()
 }
 
 func (r *Repairer) addTable(ctx context.Context, number uint64, expected *manifest.Table) error {
-	path := r.folder.Numbered(layout.Table, number)
+	var key *crypt.FileKey
 	var properties *tablefile.Properties
 	var expectedSize *uint64
 	if expected != nil {
-		properties, expectedSize = &expected.Properties, &expected.Size
+		properties, expectedSize, key = &expected.Properties, &expected.Size, expected.Key
 	}
-	file := r.files.File(path)
-	size, sizeErr := checkSize(file, path, expectedSize)
-	s, err := tablefile.ScanFile(ctx, page.Reader{File: file, Path: path, Size: size}, properties)
+	pages, sizeErr := r.openPages(layout.Table, number, expectedSize, key)
+	s, err := tablefile.ScanFile(ctx, pages, properties)
 	if err != nil {
 		return err
 	}

@@ -7,8 +7,10 @@ import (
 	"slices"
 
 	"github.com/siftdb/siftdb/internal/base"
+	"github.com/siftdb/siftdb/internal/base/crypt"
 	"github.com/siftdb/siftdb/internal/base/entry"
 	"github.com/siftdb/siftdb/internal/base/layout"
+	"github.com/siftdb/siftdb/internal/engine/manifest"
 	"github.com/siftdb/siftdb/internal/engine/tablefile"
 	"github.com/siftdb/siftdb/internal/engine/tree"
 	"github.com/siftdb/siftdb/internal/engine/valuefile"
@@ -65,11 +67,14 @@ type scannedValueFile struct {
 }
 
 // addValueFile reads a whole value file, and notes what is wrong with it. Without a manifest, expected is nil.
-func (r *Repairer) addValueFile(ctx context.Context, number uint64, expected *uint64) *scannedValueFile {
-	path := r.folder.Numbered(layout.Values, number)
-	file := r.files.File(path)
-	size, err := checkSize(file, path, expected)
-	f := &scannedValueFile{Reader: valuefile.NewReader(file, path, size)}
+func (r *Repairer) addValueFile(ctx context.Context, number uint64, expected *manifest.ValueFile) *scannedValueFile {
+	var size *uint64
+	var key *crypt.FileKey
+	if expected != nil {
+		size, key = &expected.Size, expected.Key
+	}
+	pages, err := r.openPages(layout.Values, number, size, key)
+	f := &scannedValueFile{Reader: valuefile.NewReader(pages)}
 	if err == nil {
 		err = f.CheckFile(ctx)
 	}

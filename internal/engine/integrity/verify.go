@@ -45,7 +45,7 @@ func verifyLogs(t *tree.Tree, logs []manifest.Log, m *mark.Mark, active *manifes
 	for i, log := range logs {
 		log = m.Extend(log)
 		if active != nil && active.Number == log.Number {
-			log = *active
+			log.Synced = active.Synced
 		}
 		// Only the whole part of the active log is read, since a record that is being written would look like damage.
 		found[i] = readLog(t.Folder, log, active != nil || i < len(logs)-1).damage

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 
 	"github.com/siftdb/siftdb/internal/base"
+	"github.com/siftdb/siftdb/internal/base/crypt"
 	"github.com/siftdb/siftdb/internal/base/entry"
 	"github.com/siftdb/siftdb/internal/base/keys"
 	"github.com/siftdb/siftdb/internal/base/page"
@@ -38,6 +39,7 @@ func Decode(path string, sealed []byte) (*State, error) {
 
 // decodeFields stops at the first field that it needs and does not know, and returns its tag.
 func (s *State) decodeFields(d *base.Decoder, dir string) (unknown tag, found bool) {
+	fileKeys := map[uint64]*crypt.FileKey{}
 	for d.More() {
 		t := tag(d.Uint())
 		field := base.NewDecoder(d.Bytes())
@@ -59,6 +61,9 @@ func (s *State) decodeFields(d *base.Decoder, dir string) (unknown tag, found bo
 			s.Clock = DecodeReadings(field)
 		case tagLosses:
 			s.Losses = tablefile.DecodeLosses(field, dir)
+		case tagFileKey:
+			number := field.Uint()
+			fileKeys[number] = crypt.DecodeFileKey(field)
 		default:
 			if d.Require(t > 0) && t < firstOptionalTag {
 				return t, true
@@ -66,6 +71,9 @@ func (s *State) decodeFields(d *base.Decoder, dir string) (unknown tag, found bo
 			continue
 		}
 		d.Require(field.Done())
+	}
+	for number, key := range s.FileKeys {
+		*key = fileKeys[number]
 	}
 	return 0, false
 }

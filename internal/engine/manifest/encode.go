@@ -33,6 +33,7 @@ const (
 	tagTable
 	tagClock
 	tagLosses
+	tagFileKey
 
 	// A reader skips a field that it does not know if its tag is at least firstOptionalTag,
 	// and otherwise refuses the manifest. The next manifest that it writes lacks such a field.
@@ -71,6 +72,11 @@ func (s *State) Encode() []byte {
 	}
 	if len(s.Losses) > 0 {
 		add(tagLosses, tablefile.AppendLosses(scratch, s.Losses))
+	}
+	for number, key := range s.FileKeys {
+		if *key != nil {
+			add(tagFileKey, (*key).Append(base.AppendUints(scratch, number)))
+		}
 	}
 	return base.AppendChecksum(data)
 }

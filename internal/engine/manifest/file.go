@@ -33,7 +33,11 @@ func Load(folder layout.Folder) (*State, uint64, error) {
 	if err != nil {
 		return nil, 0, err
 	}
-	s, err := Decode(path, data)
+	plain, err := folder.Keys.Current().Open(path, data)
+	if err != nil {
+		return nil, 0, err
+	}
+	s, err := Decode(path, plain)
 	return s, uint64(len(data)), err
 }
 
@@ -41,7 +45,7 @@ func Load(folder layout.Folder) (*State, uint64, error) {
 // the old manifest is still in force, with two exceptions. After ErrUnsynced the new
 // one is. After ErrFailed, a crash may leave either one, and nothing can change that.
 func Save(folder layout.Folder, s *State) (uint64, error) {
-	data := s.Encode()
+	data := folder.Keys.Current().Seal(s.Encode())
 	if err := Replace(folder, layout.Manifest, data); err != nil {
 		return 0, err
 	}

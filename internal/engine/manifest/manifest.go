@@ -14,6 +14,7 @@ import (
 	"slices"
 
 	"github.com/siftdb/siftdb/internal/base"
+	"github.com/siftdb/siftdb/internal/base/crypt"
 	"github.com/siftdb/siftdb/internal/base/entry"
 	"github.com/siftdb/siftdb/internal/base/keys"
 	"github.com/siftdb/siftdb/internal/base/layout"
@@ -77,6 +78,7 @@ var Defaults = Settings{Compression: page.Snappy, BitsPerKey: base.DefaultBitsPe
 type Log struct {
 	Number uint64
 	Synced int64
+	Key    *crypt.FileKey
 }
 
 // A Reading says that the store's clock showed Time, in Unix milliseconds, when the writes up to
@@ -90,6 +92,7 @@ type Reading struct {
 // A Table describes a table file.
 type Table struct {
 	Number, Size uint64
+	Key          *crypt.FileKey
 	tablefile.Properties
 }
 
@@ -99,6 +102,7 @@ func (t *Table) Weight() uint64 { return t.Size + t.ValueBytes }
 // A ValueFile describes a file of separated values.
 type ValueFile struct {
 	Number, Size uint64
+	Key          *crypt.FileKey
 	Live         uint64           // the bytes that the tables refer to
 	Compression  page.Compression // the store's, when the file was written
 	Shortest     int              // the length of its shortest value
@@ -106,7 +110,10 @@ type ValueFile struct {
 }
 
 // Garbage returns the bytes of the values that no table refers to.
-func (f *ValueFile) Garbage() uint64 { return f.Size - min(f.Live+base.ValueFooterBytes, f.Size) }
+func (f *ValueFile) Garbage() uint64 {
+	content := f.Key.PlainSize(f.Size)
+	return content - min(f.Live+base.ValueFooterBytes, content)
+}
 
 // NewNumber returns a number for a new file.
 func (s *State) NewNumber() uint64 {
@@ -127,6 +134,20 @@ func (s *State) ImmutableFiles() iter.Seq2[string, uint64] {
 				return
 			}
 		}
+	}
+}
+
+// FileKeys yields the number of each file, and the place of its key.
+func (s *State) FileKeys(yield func(number uint64, key **crypt.FileKey) bool) {
+	more := true
+	for i := range s.Logs {
+		more = more && yield(s.Logs[i].Number, &s.Logs[i].Key)
+	}
+	for i := range s.ValueFiles {
+		more = more && yield(s.ValueFiles[i].Number, &s.ValueFiles[i].Key)
+	}
+	for _, t := range slices.Concat(s.Tables[:]...) {
+		more = more && yield(t.Number, &t.Key)
 	}
 }
 

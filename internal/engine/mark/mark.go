@@ -16,6 +16,7 @@ import (
 	"slices"
 
 	"github.com/siftdb/siftdb/internal/base"
+	"github.com/siftdb/siftdb/internal/base/crypt"
 	"github.com/siftdb/siftdb/internal/base/entry"
 	"github.com/siftdb/siftdb/internal/base/layout"
 	"github.com/siftdb/siftdb/internal/engine/history"
@@ -69,7 +70,7 @@ func (m *Mark) Extend(log manifest.Log) manifest.Log {
 	return log
 }
 
-func (m *Mark) encode() []byte {
+func (m *Mark) encode(key *crypt.Key) []byte {
 	var failed uint64
 	if m.Failed {
 		failed = 1
@@ -78,7 +79,11 @@ func (m *Mark) encode() []byte {
 	fields = manifest.AppendReadings(fields, m.Clock[:min(len(m.Clock), maxReadings)])
 	slot := append(make([]byte, 0, slotBytes), magic...)
 	slot = base.AppendBytes(binary.LittleEndian.AppendUint32(slot, version), fields)
-	return base.AppendChecksum(slot[:slotBytes-base.ChecksumBytes])
+	length := slotBytes - base.ChecksumBytes
+	if key != nil {
+		length -= crypt.WholeOverhead
+	}
+	return key.Seal(base.AppendChecksum(slot[:length]))
 }
 
 // decodeSlot returns nil if the slot is not intact.
@@ -103,10 +108,16 @@ func decodeSlot(path string, sealed []byte) (*Mark, error) {
 	return m, nil
 }
 
-// decode returns the newest intact mark of a file.
-func decode(path string, data []byte) (newest *Mark, _ error) {
+// decode returns the newest intact mark of a file. It returns nil if a change of key has left the file behind.
+func decode(path string, data []byte, key *crypt.Key) (newest *Mark, _ error) {
+	var otherKey bool
 	for ; len(data) >= slotBytes; data = data[slotBytes:] {
-		m, err := decodeSlot(path, data[:slotBytes])
+		slot, err := key.Open(path, data[:slotBytes])
+		if err != nil {
+			otherKey = otherKey || errors.Is(err, base.ErrKey)
+			continue
+		}
+		m, err := decodeSlot(path, slot)
 		if err != nil {
 			return nil, err
 		}
@@ -114,7 +125,7 @@ func decode(path string, data []byte) (newest *Mark, _ error) {
 			newest = m
 		}
 	}
-	if newest == nil {
+	if newest == nil && !otherKey {
 		return nil, base.Corrupt(path, 0, "neither slot of the mark is intact")
 	}
 	return newest, nil
@@ -129,7 +140,7 @@ func Load(folder layout.Folder) (*Mark, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	return decode(path, data)
+	return decode(path, data, folder.Keys.Current())
 }
 
 // LoadIntact is Load, but takes a damaged mark for none, since it holds no data. Verify reports that damage.

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"sync"
 
+	"github.com/siftdb/siftdb/internal/base/crypt"
 	"github.com/siftdb/siftdb/internal/base/layout"
 	"github.com/siftdb/siftdb/internal/engine/manifest"
 	"github.com/siftdb/siftdb/vfs"
@@ -13,12 +14,13 @@ import (
 // It never reuses the old file, which a copy of the folder may share through a hard link.
 func Create(folder layout.Folder, m Mark) error {
 	m.Count = 0
-	return manifest.Replace(folder, layout.Mark, bytes.Repeat(m.encode(), 2))
+	return manifest.Replace(folder, layout.Mark, bytes.Repeat(m.encode(folder.Keys.Current()), 2))
 }
 
 // A Writer rewrites the file that Create has made. It is safe for concurrent use, and a sync holds up no write.
 type Writer struct {
 	file vfs.File
+	keys *crypt.Ring
 
 	mu    sync.Mutex // guards the fields below
 	count uint64
@@ -31,7 +33,7 @@ func OpenWriter(folder layout.Folder) (*Writer, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Writer{file: file}, nil
+	return &Writer{file: file, keys: folder.Keys}, nil
 }
 
 // Write makes the result of now the mark that other processes read, and that a killed process
@@ -47,7 +49,7 @@ func (w *Writer) write(now func() Mark) (count uint64, _ error) {
 	w.count++
 	m := now()
 	m.Count = w.count
-	_, err := w.file.WriteAt(m.encode(), w.slot*slotBytes)
+	_, err := w.file.WriteAt(m.encode(w.keys.Current()), w.slot*slotBytes)
 	return w.count, err
 }
 

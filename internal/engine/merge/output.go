@@ -146,7 +146,7 @@ func (o *output) finishTable() error {
 	if o.writer = nil; err != nil {
 		return err
 	}
-	t := &tree.Table{Table: &manifest.Table{Number: o.number, Size: written.Size, Properties: written.Properties}, WrittenReferences: written.References, PurgedSeq: o.purgedSeq}
+	t := &tree.Table{Table: &manifest.Table{Number: o.number, Size: written.Size, Key: written.Key, Properties: written.Properties}, WrittenReferences: written.References, PurgedSeq: o.purgedSeq}
 	// All the garbage that is in the table now counts as pinned, so it is never rewritten for the same garbage twice.
 	t.PinnedHere = snapshot.Pinned{Bytes: t.OwnGarbage(&m.readers, !m.overlapsOlder(t.Bounds)), Sample: o.pinned.items}
 	t.PinnedBelow = snapshot.Pinned{Bytes: float64(o.garbage.pinned.bytes), Sample: o.garbage.pinned.items}

@@ -41,7 +41,7 @@ func (r Runner) output(folder layout.Folder, v *tree.Version, plan compaction.Ou
 		folder: folder, newNumber: r.Tree.NewNumber, cutter: cuts,
 		values: separator{Output: plan, version: v, largeBytes: settings.LargeValueBytes()},
 		options: tablefile.WriterOptions{
-			Memory: r.Tree.Memory, Compression: settings.Compression, BitsPerKey: plan.BitsPerKey, Ribbon: settings.Ribbon,
+			Key: folder.Keys.Current(), Memory: r.Tree.Memory, Compression: settings.Compression, BitsPerKey: plan.BitsPerKey, Ribbon: settings.Ribbon,
 			PrefixRule: settings.PrefixRule, RangeBitsPerKey: settings.RangeBitsPerKey,
 		},
 	}

@@ -120,7 +120,7 @@ func (o *output) finishValueFile() (err error) {
 	if s.writer == nil {
 		return nil
 	}
-	s.current.Live = s.writer.Bytes()
+	s.current.Live, s.current.Key = s.writer.Bytes(), s.writer.Key()
 	s.current.Size, err = s.writer.Finish()
 	if s.writer = nil; err == nil {
 		s.files = append(s.files, s.current)

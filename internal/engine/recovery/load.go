@@ -115,7 +115,8 @@ func (l *Loaded) loadLogs(folder layout.Folder, memtableBytes int) (logs []manif
 	l.Clean = len(logs) <= 1
 	for i, log := range logs {
 		path := folder.Numbered(layout.Log, log.Number)
-		config := wal.Config{FS: folder.FS, Number: log.Number, Synced: l.Mark.Extend(log).Synced, Sealed: i < len(logs)-1}
+		config := LogConfig(folder, l.Mark.Extend(log))
+		config.Sealed = i < len(logs)-1
 		mem, err := l.replay(path, config, l.LastSeq(), memtableBytes)
 		if err != nil {
 			return nil, err

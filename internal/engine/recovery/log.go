@@ -8,7 +8,15 @@ import (
 	"github.com/siftdb/siftdb/internal/base/entry"
 	"github.com/siftdb/siftdb/internal/base/layout"
 	"github.com/siftdb/siftdb/internal/base/logformat"
+	"github.com/siftdb/siftdb/internal/engine"
+	"github.com/siftdb/siftdb/internal/engine/manifest"
+	"github.com/siftdb/siftdb/wal"
 )
+
+// LogConfig returns the description of a log for package wal.
+func LogConfig(folder layout.Folder, log manifest.Log) wal.Config {
+	return wal.Config{FS: folder.FS, Number: log.Number, Synced: log.Synced}.WithKey(engine.Only, log.Key)
+}
 
 // A LogReader reads the commits of a log that may still be written.
 type LogReader struct {
@@ -19,9 +27,9 @@ type LogReader struct {
 }
 
 // OpenLog opens a log that has been started; see IsBlank. The caller must close the result.
-func OpenLog(folder layout.Folder, number uint64) (_ *LogReader, err error) {
-	l := &LogReader{Path: folder.Numbered(layout.Log, number)}
-	if l.Reader, err = logformat.NewReader(folder.FS, l.Path, number); err != nil {
+func OpenLog(folder layout.Folder, log manifest.Log) (_ *LogReader, err error) {
+	l := &LogReader{Path: folder.Numbered(layout.Log, log.Number)}
+	if l.Reader, err = logformat.NewReader(folder.FS, l.Path, log.Number, log.Key); err != nil {
 		return nil, err
 	}
 	if err := l.readStart(); err != nil {

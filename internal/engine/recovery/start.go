@@ -66,7 +66,7 @@ func StartedLogs(folder layout.Folder, listed []manifest.Log, m *mark.Mark) ([]m
 	if last < 0 || listed[last].Synced > 0 {
 		return listed, nil
 	}
-	r, err := OpenLog(folder, listed[last].Number)
+	r, err := OpenLog(folder, listed[last])
 	if IsBlank(err) && m.Extend(listed[last]).Synced == 0 {
 		return listed[:last], nil
 	} else if err != nil {

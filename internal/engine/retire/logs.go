@@ -131,7 +131,8 @@ func (k *Logs) trim(firstHoldable uint64) (held uint64, ok bool) {
 	allowance := max(watchedLogs*k.MemtableBytes, watchedBytes)
 	for ; len(k.logs) > 0; k.logs = k.logs[1:] {
 		oldest := k.logs[0]
-		if k.bytes-oldest.bytes < k.KeepBytes {
+		hasEarlierKey := oldest.number < k.Files.Folder.Keys.FirstLog()
+		if k.bytes-oldest.bytes < k.KeepBytes && !hasEarlierKey {
 			break
 		}
 		withinLimits := len(k.logs) <= watchedLogs || k.bytes <= allowance

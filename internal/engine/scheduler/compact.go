@@ -64,7 +64,7 @@ func (s *Scheduler) compactStep(allowed allowance) step {
 
 // pick asks the picker for as many jobs as may run at once. It adds to the budget what only the scheduler knows.
 func (s *Scheduler) pick(v *tree.Version, b compaction.Budget) (jobs []*compaction.Compaction) {
-	b.KeepCuts = s.requests.Load() > 0
+	b.KeepCuts, b.Key = s.requests.Load() > 0, s.Tree.Folder.Keys.Current()
 	limit := min(max(runtime.GOMAXPROCS(0)/2, 1), maxJobs, s.Tree.Memory.Jobs())
 	if b.MaxBytes > 0 {
 		limit = 1

@@ -28,6 +28,19 @@ func (s *Scheduler) CompactRange(ctx context.Context, span keys.Range) error {
 	return s.Tree.WithLogs(ctx, func() error { return s.removeObsolete(ctx) })
 }
 
+// FinishRekey runs the required compactions until every file has the store's key. It then removes the old files, unless a reader has pinned them.
+func (s *Scheduler) FinishRekey(ctx context.Context) error {
+	defer s.compactor.wake()
+	defer s.Reserve.Trim()
+	err := s.WithSpace(ctx, func() error {
+		return s.compactWhile(ctx, func(v *tree.Version) (compaction.Budget, bool) { return compaction.Budget{}, v.AwaitsRekey() })
+	})
+	if err != nil {
+		return err
+	}
+	return s.Tree.WithLogs(ctx, func() error { return s.removeObsolete(ctx) })
+}
+
 // removeObsolete first waits for a running flush, or a look at the memtable's garbage, since either may have pinned the old files.
 func (s *Scheduler) removeObsolete(ctx context.Context) error {
 	return s.flusher.exclusively(ctx, func() error {

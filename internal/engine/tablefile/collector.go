@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/siftdb/siftdb/internal/base/crypt"
 	"github.com/siftdb/siftdb/internal/base/entry"
 	"github.com/siftdb/siftdb/internal/base/keys"
 	"github.com/siftdb/siftdb/internal/base/memory"
@@ -13,6 +14,7 @@ import (
 
 // WriterOptions says how to write a table.
 type WriterOptions struct {
+	Key         *crypt.Key // nil for a plain file
 	Compression page.Compression
 	BitsPerKey  float64 // 0 means no filters
 	Ribbon      bool    // the filters are Ribbons, where that is better than Bloom
@@ -42,7 +44,8 @@ func (o *WriterOptions) IndexCompression() page.Compression {
 // Written describes a table that has just been written.
 type Written struct {
 	Properties Properties
-	Size       uint64
+	Size       uint64 // of the file
+	Key        *crypt.FileKey
 	References []Reference
 }
 
@@ -130,7 +133,7 @@ func (c *Collector) Finish(w *page.Writer, lookups Lookups, points keys.Range, t
 		}
 	}
 	w.AddFooter(footer(w.AddPage(page.NoCompression, dir.append(nil))))
-	return Written{c.Properties, w.Offset(), c.references.files()}
+	return Written{Properties: c.Properties, References: c.references.files()}
 }
 
 func (c *Collector) addSeqs(minSeq, maxSeq uint64) {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/siftdb/siftdb/bloom"
 	"github.com/siftdb/siftdb/internal/base"
+	"github.com/siftdb/siftdb/internal/base/crypt"
 	"github.com/siftdb/siftdb/internal/base/entry"
 	"github.com/siftdb/siftdb/internal/base/keys"
 	"github.com/siftdb/siftdb/internal/base/layout"
@@ -42,14 +43,14 @@ const foreignTable = "not the table that the manifest describes"
 
 func isForeign(err error) bool {
 	flaw, ok := errors.AsType[*base.CorruptError](err)
-	return ok && flaw.Reason == foreignTable
+	return ok && (flaw.Reason == foreignTable || flaw.Reason == crypt.ForeignFile)
 }
 
 // AsDamage returns err if it says that bytes of a file are wrong or cut off, and otherwise nil.
 // A file that is missing or is another file does not count, since the right one may be put back.
 func AsDamage(err error) *base.CorruptError {
 	flaw, ok := errors.AsType[*base.CorruptError](err)
-	if !ok || flaw.Reason == layout.MissingFile || flaw.Reason == foreignTable {
+	if !ok || flaw.Reason == layout.MissingFile || isForeign(flaw) {
 		return nil
 	}
 	return flaw

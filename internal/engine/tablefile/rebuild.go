@@ -38,7 +38,7 @@ type rebuilt struct {
 func (r *Sections) rebuild() (*rebuilt, error) {
 	data := make([]byte, min(r.Size, page.MaxBytes))
 	n, err := r.File.ReadAt(data, 0)
-	if err != nil && !errors.Is(err, io.EOF) {
+	if err != nil && !errors.Is(err, io.EOF) && AsDamage(err) == nil { // an encrypted file is read up to its damage
 		return nil, layout.MissingIsCorrupt(r.Path, err)
 	}
 	found, complete := r.findBlocks(data[:n])

@@ -98,9 +98,16 @@ func (t *Tree) install(e *Edit) (old *Version, err error) {
 	if err := t.editValueFiles(old, next, e); err != nil {
 		return nil, err
 	}
-	size, err := manifest.Save(t.Folder, next.State())
+	to, rekeys := t.Folder, e.Restart != nil && e.Restart.Key != nil
+	if rekeys {
+		to = to.WithKey(e.Restart.Key)
+	}
+	size, err := manifest.Save(to, next.State())
 	if err != nil && !errors.Is(err, manifest.ErrUnsynced) {
 		return nil, t.RecordFailure(err)
+	}
+	if rekeys {
+		t.Folder.Keys.Change(e.Restart.Key, e.Restart.Log.Number)
 	}
 	file, _ := folder.Identify(t.Folder.FS, t.Folder.Path(layout.Manifest))
 	t.manifestFile.Store(&file)

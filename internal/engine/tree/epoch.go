@@ -8,7 +8,9 @@ import (
 
 // SaveHistory replaces the history's file. The new one is durable once the folder has been synced.
 func (t *Tree) SaveHistory(h *history.History) error {
-	encoded := h.Encode()
+	stored := *h
+	stored.FirstLog = max(h.FirstLog, t.Folder.Keys.FirstLog()) // no other process can read a log that has an earlier key
+	encoded := t.Folder.Keys.Current().Seal(stored.Encode())
 	t.HistoryBytes.Store(uint64(len(encoded)))
 	t.TreeBytesWritten.Add(uint64(len(encoded)))
 	return manifest.Replace(t.Folder, layout.History, encoded)

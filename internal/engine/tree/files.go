@@ -36,6 +36,17 @@ func (v *Version) Files() iter.Seq[File] {
 	return slices.Values(files)
 }
 
+// AwaitsRekey reports whether a file of the version does not have the store's key.
+func (v *Version) AwaitsRekey() bool {
+	key := v.Tree.Folder.Keys.Current()
+	for _, fileKey := range v.State().FileKeys {
+		if !key.Owns(*fileKey) {
+			return true
+		}
+	}
+	return false
+}
+
 // SyncLoaded makes the writes that v has read from another writer's log survive a power cut.
 // If that log is gone, they are in tables, whose manifest needs only the sync of the folder.
 func (v *Version) SyncLoaded() error {

@@ -3,6 +3,7 @@ package tree
 import (
 	"slices"
 
+	"github.com/siftdb/siftdb/internal/base/crypt"
 	"github.com/siftdb/siftdb/internal/engine"
 	"github.com/siftdb/siftdb/internal/engine/manifest"
 	"github.com/siftdb/siftdb/memtable"
@@ -13,13 +14,16 @@ type LogEdit struct {
 	// Synced is how much of the active log is synced, if there is one.
 	Synced int64
 	// Next is the number of a blank log, already synced, or 0. It replaces the next log, whose file is removed.
-	Next uint64
+	Next    uint64
+	NextKey *crypt.FileKey
 }
 
-// A Restart lets the tree go on after sequence numbers that no log holds, which are those of an ingestion.
+// A Restart lets the tree go on after sequence numbers that no log holds, which are those of an ingestion, or with another key.
 type Restart struct {
 	Memtable *memtable.Table // empty
 	Log      manifest.Log
+	// Key, unless nil, is that of Log, and becomes the store's with the edit's manifest.
+	Key *crypt.Key
 	// Installed is called once the new version is the current one, and before the old log is removed.
 	Installed func()
 }
@@ -32,7 +36,7 @@ func (t *Tree) Rotate(mem *memtable.Table, sealedBytes int64) {
 	next := &Version{Tree: t, Levels: old.Levels, ValueFiles: old.ValueFiles, Losses: old.Losses}
 	next.editLogs(old, &Edit{Logs: &LogEdit{Synced: sealedBytes}})
 	next.Memtables = append(next.Memtables, mem)
-	next.Logs = append(next.Logs, manifest.Log{Number: old.NextLog})
+	next.Logs = append(next.Logs, manifest.Log{Number: old.NextLog, Key: old.nextLogKey})
 	next.init()
 	t.current.Store(next)
 	t.swapMu.Unlock()
@@ -43,9 +47,9 @@ func (t *Tree) Rotate(mem *memtable.Table, sealedBytes int64) {
 // editLogs gives v the memtables and the logs of old, as e changes them.
 func (v *Version) editLogs(old *Version, e *Edit) {
 	v.Memtables, v.Logs = slices.Clone(old.Memtables), slices.Clone(old.Logs)
-	v.FlushedSeq, v.NextLog = old.FlushedSeq, old.NextLog
+	v.FlushedSeq, v.NextLog, v.nextLogKey = old.FlushedSeq, old.NextLog, old.nextLogKey
 	if e.Logs != nil {
-		v.NextLog = e.Logs.Next
+		v.NextLog, v.nextLogKey = e.Logs.Next, e.Logs.NextKey
 		if len(v.Logs) > 0 {
 			v.Logs[len(v.Logs)-1].Synced = e.Logs.Synced
 		}
@@ -65,5 +69,5 @@ func (v *Version) ListedLogs() []manifest.Log {
 	if v.NextLog == 0 {
 		return v.Logs
 	}
-	return append(slices.Clip(v.Logs), manifest.Log{Number: v.NextLog})
+	return append(slices.Clip(v.Logs), manifest.Log{Number: v.NextLog, Key: v.nextLogKey})
 }

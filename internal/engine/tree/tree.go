@@ -149,7 +149,7 @@ func (t *Tree) newVersion(state *manifest.State, memtables []*memtable.Table, ol
 func (t *Tree) openTable(table *Table) *Table {
 	path := t.Folder.Numbered(layout.Table, table.Number)
 	table.file = t.file(layout.Table.Name(table.Number))
-	file := page.Reader{File: table.file, Path: path, Size: table.Size}
+	file := page.NewReader(table.file, path, table.Size, table.Key)
 	table.Reader, table.Sections = sstable.NewReader(engine.Only, file, &table.Properties, t.Cache)
 	table.Sections.Owner.Account = t.Memory
 	return table

@@ -9,6 +9,7 @@ import (
 	"github.com/siftdb/siftdb/internal/base"
 	"github.com/siftdb/siftdb/internal/base/entry"
 	"github.com/siftdb/siftdb/internal/base/layout"
+	"github.com/siftdb/siftdb/internal/base/page"
 	"github.com/siftdb/siftdb/internal/engine/filecache"
 	"github.com/siftdb/siftdb/internal/engine/manifest"
 	"github.com/siftdb/siftdb/internal/engine/tablefile"
@@ -30,7 +31,7 @@ type openValueFile struct {
 func (t *Tree) openValueFile(meta manifest.ValueFile) ValueFile {
 	path := t.Folder.Numbered(layout.Values, meta.Number)
 	file := t.file(layout.Values.Name(meta.Number))
-	return ValueFile{meta, &openValueFile{Reader: valuefile.NewReader(file, path, meta.Size), file: file}}
+	return ValueFile{meta, &openValueFile{Reader: valuefile.NewReader(page.NewReader(file, path, meta.Size, meta.Key)), file: file}}
 }
 
 func findValueFile(sorted []ValueFile, number uint64) *ValueFile {

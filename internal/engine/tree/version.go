@@ -6,6 +6,7 @@ import (
 	"sort"
 	"sync/atomic"
 
+	"github.com/siftdb/siftdb/internal/base/crypt"
 	"github.com/siftdb/siftdb/internal/base/entry"
 	"github.com/siftdb/siftdb/internal/base/keys"
 	"github.com/siftdb/siftdb/internal/base/layout"
@@ -135,6 +136,7 @@ type Version struct {
 	ValueFiles []ValueFile    // in order of their numbers
 	Logs       []manifest.Log // Logs[i] holds the writes of Memtables[i]
 	NextLog    uint64         // the number of the blank log that the next memtable gets, or 0
+	nextLogKey *crypt.FileKey
 
 	Losses      []*tablefile.Loss // see losses.go
 	lostEntries *Losses

@@ -5,7 +5,6 @@ import (
 	"context"
 	"encoding/binary"
 	"fmt"
-	"io"
 
 	"github.com/siftdb/siftdb/internal/base"
 	"github.com/siftdb/siftdb/internal/base/keys"
@@ -29,10 +28,8 @@ const (
 // A Reader reads one value file, and is safe for concurrent use.
 type Reader struct{ pages page.Reader }
 
-// NewReader returns a reader of a value file of size bytes, without reading anything.
-func NewReader(file io.ReaderAt, path string, size uint64) *Reader {
-	return &Reader{page.Reader{File: file, Path: path, Size: size}}
-}
+// NewReader returns a reader of a value file, without reading anything.
+func NewReader(file page.Reader) *Reader { return &Reader{file} }
 
 // Append appends the value of key to dst. After an error it returns dst.
 func (r *Reader) Append(dst, key []byte, h *tablefile.ValueHandle) ([]byte, error) {

@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 
 	"github.com/siftdb/siftdb/internal/base"
+	"github.com/siftdb/siftdb/internal/base/crypt"
 	"github.com/siftdb/siftdb/internal/base/page"
 	"github.com/siftdb/siftdb/internal/engine/tablefile"
 	"github.com/siftdb/siftdb/vfs"
@@ -18,9 +19,9 @@ type Writer struct {
 }
 
 // Create starts the value file that has this number. Of the options it uses
-// Compression and Canceled. The caller must call Finish or Abort.
+// Key, Compression and Canceled. The caller must call Finish or Abort.
 func Create(fs vfs.FS, path string, number uint64, options tablefile.WriterOptions) (*Writer, error) {
-	pages, err := page.Create(fs, path, options.Canceled)
+	pages, err := page.Create(fs, path, options.Key, options.Canceled)
 	if err != nil {
 		return nil, err
 	}
@@ -62,8 +63,11 @@ func (w *Writer) Bytes() uint64 { return w.pages.Offset() }
 func (w *Writer) Finish() (size uint64, err error) {
 	w.pages.AddFooter(append(binary.LittleEndian.AppendUint32(nil, version), magic...))
 	err = w.pages.Close()
-	return w.pages.Offset(), err
+	return w.pages.Size(), err
 }
+
+// Key returns the file's key.
+func (w *Writer) Key() *crypt.FileKey { return w.pages.Key }
 
 // Abort closes the file and removes it.
 func (w *Writer) Abort() { w.pages.Abort() }

@@ -42,7 +42,7 @@ const (
 type Config struct {
 	Name    string
 	Dir     string         // the store's folder
-	Options siftdb.Options // for the store; FS and Logger also serve the log
+	Options siftdb.Options // for the store; FS, EncryptionKey and Logger also serve the log
 
 	// At its first start a node needs one of these, unless Init has made its folder. Later they are ignored.
 	Bootstrap []Member // the names and addresses of the first members: this one, and at least one more

@@ -101,7 +101,7 @@ func (n *Node) openStore() error {
 // openLog opens the log's store, which also locks the folder against another node. It reads id if there is one.
 func (n *Node) openLog(id *identity) error {
 	db, err := siftdb.Open(n.folder(logFolder).Dir, &siftdb.Options{
-		FS: n.config.Options.FS, Logger: n.config.Options.Logger,
+		FS: n.config.Options.FS, EncryptionKey: n.config.Options.EncryptionKey, Logger: n.config.Options.Logger,
 		MemoryLimit: n.config.LogMemoryLimit, MemtableSize: min(int64(n.config.LogBytes/2), memory.MemtableBytes(0, n.config.LogMemoryLimit)),
 		CacheSize: -1, MaxOpenFiles: 8, Compression: siftdb.NoCompression,
 	})

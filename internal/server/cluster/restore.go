@@ -34,7 +34,7 @@ func Detach(dir, original string, options *siftdb.Options) (_ LogEnd, err error)
 	db := r.db.Load()
 	defer func() { err = errors.Join(err, db.Close()) }()
 	if IsMember(options.FS, original) {
-		if err := r.replayAll(options.FS, filepath.Join(original, raftFolder, logFolder)); err != nil {
+		if err := r.replayAll(options, filepath.Join(original, raftFolder, logFolder)); err != nil {
 			return LogEnd{}, err
 		}
 	}
@@ -42,8 +42,8 @@ func Detach(dir, original string, options *siftdb.Options) (_ LogEnd, err error)
 }
 
 // replayAll applies what follows the store's last entry in the log in dir, whose node may be running.
-func (r *replica) replayAll(fsys vfs.FS, dir string) error {
-	db, err := siftdb.Open(dir, &siftdb.Options{FS: fsys, Follow: true, CacheSize: -1})
+func (r *replica) replayAll(options *siftdb.Options, dir string) error {
+	db, err := siftdb.Open(dir, &siftdb.Options{FS: options.FS, EncryptionKey: options.EncryptionKey, Follow: true, CacheSize: -1})
 	if err != nil {
 		return err
 	}

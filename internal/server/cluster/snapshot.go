@@ -219,7 +219,7 @@ func receiveFiles(l *link, folder layout.Folder) (message []byte, err error) {
 }
 
 func (n *Node) verifyCheckpoint(ctx context.Context, folder layout.Folder) (c *checkpoint, err error) {
-	db, err := siftdb.Open(folder.Dir, &siftdb.Options{FS: folder.FS, ReadOnly: true, CacheSize: -1})
+	db, err := siftdb.Open(folder.Dir, &siftdb.Options{FS: folder.FS, EncryptionKey: n.config.Options.EncryptionKey, ReadOnly: true, CacheSize: -1})
 	if err != nil {
 		return nil, err
 	}
