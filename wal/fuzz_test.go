@@ -14,7 +14,7 @@ import (
 // prefix of its records. When it salvages, it gives some of them, in order.
 func FuzzReplay(f *testing.F) {
 	records := []string{"first", "second record", "3", "the fourth and last record"}
-	log, framer := logformat.FileHeader(7), logformat.Framer{Number: 7}
+	log, framer := logformat.FileHeader(7, nil), logformat.Framer{Number: 7}
 	for _, record := range records {
 		log = append(framer.AppendHeader(log, []byte(record), int64(len(log)), int64(len(log))), record...)
 	}

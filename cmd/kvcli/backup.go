@@ -91,6 +91,9 @@ cluster, and has every write in that member's Raft log.`,
 			if _, err := os.Stat(args[0]); errors.Is(err, fs.ErrNotExist) {
 				return fmt.Errorf("there is no backup in %s", args[0])
 			}
+			if err := g.store.loadKey(cmd); err != nil { // once, for both folders
+				return err
+			}
 			backup := *g
 			backup.dir = cluster.StoreIn(nil, args[0])
 			r, err := backup.backUp(cmd, g.dir)
@@ -115,7 +118,11 @@ func (g *globals) detach(cmd *cobra.Command, original string) (line string, _ er
 	if err != nil || !found {
 		return "", err
 	}
-	end, err := cluster.Detach(g.dir, original, g.store.optionsFor(cmd, g.dir, changeExisting))
+	options, err := g.store.optionsFor(cmd, g.dir, changeExisting)
+	if err != nil {
+		return "", err
+	}
+	end, err := cluster.Detach(g.dir, original, options)
 	return fmt.Sprintf(" It has the cluster's writes up to term %d, entry %d.", end.Term, end.Index), err
 }
 

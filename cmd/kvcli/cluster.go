@@ -78,7 +78,11 @@ Do this once for a cluster. A node that has lost its disk must join again instea
 		Example: "  kvcli --db data cluster init --node a --peer-listen 127.0.0.1:7381",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			config.Dir, config.Options = g.dir, *g.store.optionsFor(cmd, g.dir, changeOrCreate)
+			options, err := g.store.optionsFor(cmd, g.dir, changeOrCreate)
+			if err != nil {
+				return err
+			}
+			config.Dir, config.Options = g.dir, *options
 			if err := g.retryWhileLocked(cmd.Context(), func() error { return cluster.Init(config) }); err != nil {
 				return err
 			}

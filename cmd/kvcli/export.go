@@ -16,7 +16,8 @@ func newExportCommand(g *globals) *cobra.Command {
 
 Each object has "key" and "value", or "key_base64" and "value_base64" for bytes
 that are not UTF-8, and "expires" if the key has an expiry. Without --bucket, the
-keys of every bucket are included, and import restores them to their buckets.`,
+keys of every bucket are included, and import restores them to their buckets.
+An export is plain text, even that of an encrypted store.`,
 		SuggestFor: []string{"dump"},
 		Example: `  kvcli export > all.jsonl
   kvcli export --prefix user: | gzip > users.jsonl.gz`,

@@ -19,6 +19,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/siftdb/siftdb"
 	"github.com/siftdb/siftdb/internal/text/escape"
 )
 
@@ -53,6 +54,9 @@ func main() {
 func exitStatus(err error, stderr io.Writer) int {
 	if err == nil || isClosedPipe(err) {
 		return exitOK
+	}
+	if errors.Is(err, siftdb.ErrKey) {
+		err = fmt.Errorf("%w; --%s names a store's key, and kvcli rekey gives it one", err, keyFileFlag)
 	}
 	if err != errAbsent { //nolint:errorlint // only the unwrapped error is silent
 		fmt.Fprintln(stderr, "kvcli:", escape.Line(describe(err)))

@@ -41,7 +41,7 @@ The exit status is 0 on success, 1 if a key is absent and 2 for an error.`,
 	addGroup(root, "Keys and values:", newPutCommand(g), newGetCommand(g), newTTLCommand(g), newAddCommand(g), newDeleteCommand(g),
 		newScanCommand(g), newBucketsCommand(g), newImportCommand(g), newExportCommand(g), newWatchCommand(g))
 	addGroup(root, "The store:", newStatsCommand(g), newExplainCommand(g), newCompactCommand(g), newBackupCommand(g),
-		newRestoreCommand(g), newVerifyCommand(g), newRepairCommand(g))
+		newRestoreCommand(g), newVerifyCommand(g), newRepairCommand(g), newRekeyCommand(g))
 	root.AddCommand(newBenchCommand(g))
 	root.AddCommand(newBloomCommand(g))
 	root.AddCommand(newServeCommand(g), newClusterCommand(g))

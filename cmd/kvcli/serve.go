@@ -15,6 +15,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/siftdb/siftdb"
+	"github.com/siftdb/siftdb/internal/base/crypt"
 	"github.com/siftdb/siftdb/internal/engine/filecache"
 	"github.com/siftdb/siftdb/internal/server"
 	"github.com/siftdb/siftdb/internal/server/cluster"
@@ -87,7 +88,10 @@ func (f *serveFlags) serve(cmd *cobra.Command, g *globals) error {
 		return err
 	}
 	f.config.Durability = g.store.options.Durability
-	f.config.Logger = slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), nil))
+	if err := g.store.loadKey(cmd); err != nil {
+		return err
+	}
+	f.config.Logger = crypt.Redact(slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), nil)), crypt.NewRing(g.store.key()))
 	wantedClients := f.config.Limits.Clients
 	if err := f.fitDescriptors(g.store.options.MaxOpenFiles); err != nil {
 		return err

@@ -120,7 +120,11 @@ func (f *serveFlags) serveAsMember(ctx context.Context, cmd *cobra.Command, g *g
 	if g.store.set.Changed("durability") {
 		warn(cmd, "--durability has no effect on a member of a cluster, which syncs each write on a majority")
 	}
-	config.Dir, config.Options, config.Logger = g.dir, *g.store.optionsFor(cmd, g.dir, changeOrCreate), f.config.Logger
+	options, err := g.store.optionsFor(cmd, g.dir, changeOrCreate)
+	if err != nil {
+		return err
+	}
+	config.Dir, config.Options, config.Logger = g.dir, *options, f.config.Logger
 	var node *cluster.Node
 	if err := g.retryWhileLocked(ctx, func() (err error) { node, err = cluster.Open(config); return err }); err != nil {
 		return err

@@ -49,7 +49,10 @@ func (g *globals) openStore(cmd *cobra.Command, mode access) (*siftdb.DB, error)
 	var db *siftdb.DB
 	var tooMany bool
 	err := g.retryWhileLocked(cmd.Context(), func() (err error) {
-		options := g.store.optionsFor(cmd, g.dir, mode)
+		options, err := g.store.optionsFor(cmd, g.dir, mode)
+		if err != nil {
+			return err
+		}
 		if db, err = siftdb.Open(g.dir, options); mode == readOnly && errors.Is(err, syscall.EMFILE) {
 			tooMany = true
 			options.Follow = false

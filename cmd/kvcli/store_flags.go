@@ -24,6 +24,7 @@ type storeFlags struct {
 	set      *pflag.FlagSet
 	options  siftdb.Options
 	filter   siftdb.FilterOptions
+	keyFile  string
 	lockWait time.Duration
 	verbose  bool
 }
@@ -49,6 +50,7 @@ func (s *storeFlags) define() *pflag.FlagSet {
 	s.set.Var((*sizeFlag)(&s.options.MemtableSize), "memtable-size", "`SIZE` of the memtable")
 	s.set.Var((*sizeFlag)(&s.options.CacheSize), "cache-size", "`SIZE` of the block cache, or 0")
 	s.set.IntVar(&s.options.MaxOpenFiles, "max-open-files", 0, "keep at most `N` files open")
+	s.set.StringVar(&s.keyFile, keyFileFlag, "", "`FILE` with the key; also $KVCLI_ENCRYPTION_KEY_FILE")
 	s.set.DurationVar(&s.lockWait, "lock-wait", 2*time.Second, "`TIME` to wait for a store in use")
 	s.set.BoolVar(&s.verbose, "verbose", false, "log recovery, flushes and compactions")
 	return s.set
@@ -71,7 +73,10 @@ func (s *storeFlags) warnOfIgnored(cmd *cobra.Command, except ...string) {
 	})
 }
 
-func (s *storeFlags) optionsFor(cmd *cobra.Command, dir string, mode access) *siftdb.Options {
+func (s *storeFlags) optionsFor(cmd *cobra.Command, dir string, mode access) (*siftdb.Options, error) {
+	if err := s.loadKey(cmd); err != nil {
+		return nil, err
+	}
 	options := s.options
 	options.ReadOnly, options.Follow, options.MustExist = mode <= followOnly, mode <= followOnly, mode != changeOrCreate
 	if s.set.Changed("keep-changes") && options.KeepChanges == 0 {
@@ -84,7 +89,7 @@ func (s *storeFlags) optionsFor(cmd *cobra.Command, dir string, mode access) *si
 	if s.verbose {
 		options.Logger = slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), &slog.HandlerOptions{Level: slog.LevelDebug}))
 	}
-	return &options
+	return &options, nil
 }
 
 // givenSizes returns the sizes for the store's options. Those that no flag has set are 0, so that they follow --memory-limit.

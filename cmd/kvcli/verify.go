@@ -73,7 +73,10 @@ keys may be lost or out of date. If there are any, the exit status is 3.`,
 			var result siftdb.RepairReport
 			stopProgress := showProgress(cmd, func() string { return "salvaging" })
 			err := g.retryWhileLocked(ctx, func() (err error) {
-				result, err = siftdb.Repair(ctx, g.dir, to, g.store.optionsFor(cmd, g.dir, changeOrCreate))
+				options, err := g.store.optionsFor(cmd, g.dir, changeOrCreate)
+				if err == nil {
+					result, err = siftdb.Repair(ctx, g.dir, to, options)
+				}
 				return err
 			})
 			stopProgress()

@@ -35,7 +35,7 @@ func FuzzReaderAgreesWithReplay(f *testing.F) {
 			want = append(want, record)
 			return nil
 		})
-		r, err := logformat.NewReader(c.FS, "log", c.Number)
+		r, err := logformat.NewReader(c.FS, "log", c.Number, nil)
 		require.NoError(t, err)
 		defer r.Close()
 		for record, err := r.Next(); record != nil; record, err = r.Next() {

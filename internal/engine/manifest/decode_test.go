@@ -21,8 +21,8 @@ import (
 func everyField() *State {
 	s := &State{
 		Settings:   Settings{page.Zstd, 10, true, keys.Rule{Kind: keys.Fixed, N: 4}, true, 16, 100},
-		NextNumber: 9, FlushedSeq: 70, Logs: []Log{{7, 48}, {8, 48}},
-		ValueFiles: []ValueFile{{6, 900, 300, page.Zstd, 100, keys.WithPrefix([]byte("a"))}},
+		NextNumber: 9, FlushedSeq: 70, Logs: []Log{{Number: 7, Synced: 48}, {Number: 8, Synced: 48}},
+		ValueFiles: []ValueFile{{6, 900, nil, 300, page.Zstd, 100, keys.WithPrefix([]byte("a"))}},
 		Clock:      []Reading{{3, 5000}, {60, 4000}},
 	}
 	for number, prefix := range []string{"a", "b", "c"} {

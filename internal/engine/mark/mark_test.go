@@ -20,10 +20,10 @@ import (
 var sample = Mark{Epoch: 1, Count: 2, Log: manifest.Log{Number: 3, Synced: 300}, Durable: 5, Acknowledged: 6, Failed: true, Clock: []manifest.Reading{{Seq: 7, Time: 8}}}
 
 func TestASlotHasTheseBytes(t *testing.T) {
-	slot := sample.encode()
+	slot := sample.encode(nil)
 	require.Len(t, slot, 512)
 	require.Equal(t, hex.EncodeToString([]byte("siftmrk\n"))+"01000000"+"0a"+"010203ac020506010708"+"00", hex.EncodeToString(slot[:24]))
-	got, err := decode("MARK", slot)
+	got, err := decode("MARK", slot, nil)
 	require.NoError(t, err)
 	require.Equal(t, &sample, got)
 }
@@ -33,7 +33,7 @@ func TestTheLargestMarkFitsItsSlot(t *testing.T) {
 		Epoch: math.MaxUint64, Count: math.MaxUint64, Log: manifest.Log{Number: math.MaxUint64, Synced: math.MaxInt64},
 		Durable: entry.MaxSeq, Acknowledged: entry.MaxSeq, Clock: slices.Repeat([]manifest.Reading{{Seq: entry.MaxSeq, Time: -1}}, 100),
 	}
-	got, err := decode("MARK", m.encode())
+	got, err := decode("MARK", m.encode(nil), nil)
 	require.NoError(t, err)
 	m.Clock = m.Clock[:maxReadings]
 	require.Equal(t, &m, got)
@@ -79,16 +79,16 @@ func TestAPowerCutNeverTakesBackAMarkThatWasSynced(t *testing.T) {
 
 // The input is given a valid header and checksum, so that it reaches the decoder.
 func FuzzDecode(f *testing.F) {
-	f.Add(sample.encode()[headerBytes:24])
+	f.Add(sample.encode(nil)[headerBytes:24])
 	f.Fuzz(func(t *testing.T, body []byte) {
 		slot := make([]byte, slotBytes-base.ChecksumBytes)
-		copy(slot, slices.Concat(sample.encode()[:headerBytes], body))
-		m, err := decode("MARK", base.AppendChecksum(slot))
+		copy(slot, slices.Concat(sample.encode(nil)[:headerBytes], body))
+		m, err := decode("MARK", base.AppendChecksum(slot), nil)
 		if err != nil {
 			require.ErrorIs(t, err, base.ErrCorrupt)
 			return
 		}
-		again, err := decode("MARK", m.encode())
+		again, err := decode("MARK", m.encode(nil), nil)
 		require.NoError(t, err)
 		m.Clock = m.Clock[:min(len(m.Clock), maxReadings)]
 		require.Equal(t, m, again)

@@ -23,7 +23,7 @@ func FuzzValue(f *testing.F) {
 		if h.Offset+uint64(h.Length) <= uint64(len(file)) {
 			h.Checksum = base.Checksum(file[h.Offset:][:h.Length])
 		}
-		r := NewReader(bytes.NewReader(file), "values", uint64(len(file)))
+		r := NewReader(page.NewReader(bytes.NewReader(file), "values", uint64(len(file)), nil))
 		if value, err := r.Append(nil, nil, &h); err == nil {
 			require.Len(t, value, int(h.Size))
 			require.NoError(t, r.CheckValue(t.Context(), nil, &h))

@@ -24,6 +24,7 @@ import (
 	"github.com/siftdb/siftdb"
 	"github.com/siftdb/siftdb/internal/server"
 	"github.com/siftdb/siftdb/internal/server/cluster"
+	"github.com/siftdb/siftdb/internal/test/harness"
 	"github.com/siftdb/siftdb/internal/test/smalldisk"
 	"github.com/siftdb/siftdb/vfs"
 )
@@ -38,6 +39,7 @@ type machine struct {
 	skew      time.Duration
 	initial   string
 	join      string
+	secret    int // the number of its encryption key
 }
 
 // A process is one run of a node.
@@ -63,6 +65,7 @@ type world struct {
 	network       *network
 	logBytes      uint64
 	memtableBytes int64
+	wrote         func(path string, data []byte, file vfs.File) // unless nil, it sees each write of a process
 
 	mu      sync.Mutex
 	running map[string]*process // guarded by mu
@@ -135,6 +138,10 @@ func (w *world) tryStart(m machine) (_ *process, err error) {
 		Name: m.name, Dir: dir, Options: siftdb.Options{FS: p.space, MemtableSize: w.memtableBytes}, Network: p, LogBytes: w.logBytes,
 		Join: m.join, PeerListen: m.name + ":7000", ClientAddress: p.clients.address, Now: func() time.Time { return time.Now().Add(m.skew) },
 		BeforeSync: p.delaySync,
+	}
+	config.Options.EncryptionKey = harness.EncryptionKey(m.secret)
+	if w.wrote != nil {
+		config.Options.FS = &harness.SpyFS{FS: p.space, Wrote: w.wrote}
 	}
 	var log io.Writer = &p.log
 	if *verbose {

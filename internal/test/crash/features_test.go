@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/siftdb/siftdb"
+	"github.com/siftdb/siftdb/internal/test/harness"
 	"github.com/siftdb/siftdb/vfs"
 )
 
@@ -22,9 +23,11 @@ func TestPowerCutAtEveryCallOfAStoreThatUsesEveryFeature(t *testing.T) {
 	forSeeds(t, 6, func(t *testing.T, seed uint64) {
 		c, past := newCrashTest(t, seed, &total), emptyStore()
 		past.observers = observers{active: true, mirror: mirror{state: state{}}, backups: []state{nil}}
+		past.secrets = secrets{int(seed % 2)}
+		c.nonces = &harness.Nonces{T: t}
 		c.wrap = func(disk *vfs.Mem, w *workload) vfs.FS {
 			w.coverage, w.ingests = &used, true
-			return disk
+			return c.nonces.Watch(disk)
 		}
 		require.NoError(t, c.explore(vfs.NewMem(), past, 0, 45))
 	})

@@ -22,12 +22,14 @@ type guarantee struct {
 	written   int // the death of the process leaves states[written] or a later one
 	backup    backup
 	observers observers
+	secrets   secrets
 }
 
 // A backup describes the latest checkpoint.
 type backup struct {
 	dir      string // empty if there is no checkpoint
 	contents state
+	secrets  secrets
 	finished bool
 }
 

@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/siftdb/siftdb"
-	"github.com/siftdb/siftdb/vfs"
 )
 
 const updatedBackupDir = "/backups/updated"
@@ -35,7 +34,7 @@ func (w *workload) throughEither(use func(*siftdb.DB) error) error {
 	}
 	synctest.Wait()
 	opts := smallOptions(w.opts.FS)
-	opts.Follow = true
+	opts.Follow, opts.EncryptionKey = true, w.opts.EncryptionKey
 	return withStore(storeDir, opts, func(follower *siftdb.DB) error {
 		if follower.Position() != w.db.Position() && w.fault.hasTriggered() { // a full disk has kept some writes in memory
 			return nil
@@ -99,7 +98,7 @@ func (w *workload) backUp() error {
 
 // check is for a store that has recovered, and holds found. The watcher must be able to resume, and end up
 // with just that. The backup must hold one of its states, and take an update.
-func (o observers) check(disk vfs.FS, db *siftdb.DB, found state) error {
+func (o observers) check(opts siftdb.Options, db *siftdb.DB, found state) error {
 	if !o.active {
 		return nil
 	}
@@ -113,14 +112,13 @@ func (o observers) check(disk vfs.FS, db *siftdb.DB, found state) error {
 		return fmt.Errorf("the mirror: %w", err)
 	}
 	holds := func(candidates ...state) error {
-		opts := smallOptions(disk)
 		opts.ReadOnly = true
 		return withStore(updatedBackupDir, opts, func(backup *siftdb.DB) error {
 			_, err := expect(backup, candidates...)
 			return err
 		})
 	}
-	if _, err := disk.Stat(updatedBackupDir + "/MANIFEST"); err == nil || o.backups[len(o.backups)-1] != nil {
+	if _, err := opts.FS.Stat(updatedBackupDir + "/MANIFEST"); err == nil || o.backups[len(o.backups)-1] != nil {
 		if err := holds(o.backups...); err != nil {
 			return fmt.Errorf("the backup: %w", err)
 		}

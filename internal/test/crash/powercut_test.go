@@ -16,6 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/siftdb/siftdb"
+	"github.com/siftdb/siftdb/internal/test/harness"
 	"github.com/siftdb/siftdb/vfs"
 )
 
@@ -93,6 +94,8 @@ type crashTest struct {
 	stride int
 	depth  int // the number of crashes that came before this workload
 
+	nonces *harness.Nonces // if not nil, it sees the writes of every recovery
+
 	// wrap, if not nil, returns the file system that a workload uses in place of its disk.
 	wrap func(*vfs.Mem, *workload) vfs.FS
 }
@@ -166,6 +169,7 @@ func (h *history) crashNow(disk *vfs.Mem, before vfs.Call, elapsed time.Duration
 	c.disk = disk.AfterKill()
 	after := h.now()
 	c.guarantee.states = after.states
+	c.guarantee.secrets = slices.Concat(c.guarantee.secrets, after.secrets)
 	c.guarantee.observers.backups = slices.Concat(after.observers.backups, c.guarantee.observers.backups)
 	return c
 }
@@ -209,6 +213,11 @@ func (c crashTest) check(disk *vfs.Mem, p guarantee) error {
 	if c.rand.IntN(500) == 0 {
 		opts = siftdb.Options{FS: disk}
 	}
+	secret, err := p.secrets.find(disk, storeDir)
+	if err != nil {
+		return err
+	}
+	opts.EncryptionKey = harness.EncryptionKey(secret)
 	if _, err := disk.Stat(storeDir + "/MANIFEST"); err == nil {
 		opts.ReadOnly = c.rand.IntN(4) == 0
 	}
@@ -216,16 +225,19 @@ func (c crashTest) check(disk *vfs.Mem, p guarantee) error {
 	if thorough {
 		crashed = disk.AfterKill()
 	}
-	err := withStore(storeDir, opts, func(db *siftdb.DB) error {
+	if c.nonces != nil {
+		opts.FS = c.nonces.Watch(disk)
+	}
+	err = withStore(storeDir, opts, func(db *siftdb.DB) error {
 		found, err := expect(db, p.afterKill()...)
 		if err == nil && !opts.ReadOnly {
 			err = checkNoStrayFile(disk, db)
 		}
 		if err == nil {
-			err = p.observers.check(disk, db, found)
+			err = p.observers.check(opts, db, found)
 		}
 		if err == nil && thorough {
-			err = checkRepair(crashed, found)
+			err = checkRepair(crashed, secret, found)
 		}
 		if err != nil || !thorough {
 			return err
@@ -242,15 +254,15 @@ func (c crashTest) check(disk *vfs.Mem, p guarantee) error {
 }
 
 // checkRepair requires Repair to find no damage on a crashed disk, and to copy just what Open has found on it.
-func checkRepair(disk vfs.FS, found state) error {
+func checkRepair(disk vfs.FS, secret int, found state) error {
 	if _, err := disk.Stat(storeDir + "/MANIFEST"); err != nil && len(found) == 0 {
 		return nil
 	}
-	report, err := siftdb.Repair(context.Background(), storeDir, repairedDir, new(smallOptions(disk)))
+	report, err := siftdb.Repair(context.Background(), storeDir, repairedDir, new(keyedOptions(disk, secret)))
 	if err = errors.Join(err, errors.Join(report.Damage...)); err != nil {
 		return fmt.Errorf("repair: %w", err)
 	}
-	return withStore(repairedDir, smallOptions(disk), func(db *siftdb.DB) error {
+	return withStore(repairedDir, keyedOptions(disk, secret), func(db *siftdb.DB) error {
 		_, err := expect(db, found)
 		return err
 	})
@@ -277,8 +289,12 @@ func checkBackup(disk vfs.FS, b backup) error {
 	if _, err := disk.Stat(b.dir); err != nil && !b.finished {
 		return nil
 	}
+	secret, err := b.secrets.find(disk, b.dir)
+	if err != nil {
+		return err
+	}
 	opened := false
-	err := withStore(b.dir, smallOptions(disk), func(db *siftdb.DB) error {
+	err = withStore(b.dir, keyedOptions(disk, secret), func(db *siftdb.DB) error {
 		opened = true
 		_, err := expect(db, b.contents)
 		return err

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/siftdb/siftdb"
+	"github.com/siftdb/siftdb/internal/test/harness"
 	"github.com/siftdb/siftdb/vfs"
 )
 
@@ -32,6 +33,8 @@ type workload struct {
 	snapshot heldSnapshot
 	// ingests makes some of the commits ingestions.
 	ingests bool
+	// rekeys makes it change the key now and then.
+	rekeys bool
 
 	// calling is the call on the store that is in progress. The file system may
 	// read it from any goroutine.
@@ -97,6 +100,9 @@ func (w *workload) pick() func() error {
 	if w.ingests && w.rand.IntN(6) == 0 {
 		return w.ingest
 	}
+	if w.rekeys && w.rand.IntN(10) == 0 {
+		return w.rekey
+	}
 	if w.coverage != nil && w.rand.IntN(3) == 0 {
 		return oneOf(w.rand, w.watch, w.backUp, w.add, w.renewSnapshot)
 	}
@@ -139,10 +145,16 @@ func (w *workload) open() error {
 			w.opts.Filter.Kind = oneOf(w.rand, siftdb.Bloom, siftdb.Ribbon)
 		}
 	}
+	secret, err := w.secrets.find(w.opts.FS, storeDir)
+	if err != nil {
+		return err
+	}
+	w.opts.EncryptionKey = harness.EncryptionKey(secret)
 	db, err := siftdb.Open(storeDir, &w.opts)
 	if err != nil {
 		return err
 	}
+	w.change(func() { w.secrets = secrets{secret} })
 	w.db, w.snapshot = db, heldSnapshot{}
 	found, err := w.findState(w.afterKill()...)
 	if err != nil {
@@ -287,7 +299,7 @@ func (w *workload) compact() error {
 }
 
 func (w *workload) checkpoint() error {
-	b := backup{dir: fmt.Sprintf("/backups/%08x", w.rand.Uint32()), contents: w.visible()}
+	b := backup{dir: fmt.Sprintf("/backups/%08x", w.rand.Uint32()), contents: w.visible(), secrets: w.secrets}
 	w.setBackup(b)
 	if err := w.db.Checkpoint(context.Background(), b.dir); err != nil {
 		return err

@@ -2,6 +2,7 @@ package format
 
 import (
 	"fmt"
+	"path/filepath"
 	"strings"
 	"time"
 )
@@ -17,6 +18,16 @@ type contents struct {
 	pairs    map[string]pair
 	keys     []string // the keys to look up, both present and absent
 	prefixes []string // the prefixes to scan, which together cover every key
+}
+
+const encryptedStore = "encrypted-killed"
+
+// keyOf returns the encryption key of the store in dir, or nil.
+func keyOf(dir string) []byte {
+	if filepath.Base(dir) == encryptedStore {
+		return []byte("the golden store's 32 byte key..")
+	}
+	return nil
 }
 
 // contentsOf returns what the golden store with the given name should hold.

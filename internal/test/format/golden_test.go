@@ -49,9 +49,9 @@ func TestTheCodeWritesTheNewestGoldenStore(t *testing.T) {
 	if *add {
 		golden = fmt.Sprintf("testdata/store%03d", len(dirs)+1)
 		require.NoDirExists(t, golden, "a golden store is never replaced")
-		writeStores(t, golden, golden+"-killed")
+		writeStores(t, golden, golden+"-killed", nil)
 	}
-	writeStores(t, fresh, t.TempDir())
+	writeStores(t, fresh, t.TempDir(), nil)
 
 	old, state := readManifest(t, golden), readManifest(t, fresh)
 	require.Len(t, state.Tables[0], 2)

@@ -20,9 +20,19 @@ func TestEveryGoldenStoreOpensWithAllItsData(t *testing.T) {
 	}
 }
 
+// The store has a key of its own for each file, so no two runs write the same bytes.
+func TestTheEncryptedGoldenStoreNeedsItsKey(t *testing.T) {
+	dir := filepath.Join("testdata", encryptedStore)
+	if _, err := os.Stat(dir); *add && err != nil {
+		writeStores(t, t.TempDir(), dir, keyOf(dir))
+	}
+	_, err := siftdb.Open(dir, &siftdb.Options{Follow: true})
+	require.ErrorIs(t, err, siftdb.ErrKey)
+}
+
 func TestNewlyWrittenStoresOpenWithAllTheirData(t *testing.T) {
 	closed, killed := t.TempDir(), t.TempDir()
-	writeStores(t, closed, killed)
+	writeStores(t, closed, killed, nil)
 	require.NotEqual(t, readManifest(t, closed).Logs, readManifest(t, killed).Logs, "only Close records the log's length")
 	checkStore(t, closed, fruitContents())
 	checkStore(t, killed, fruitContents())
@@ -34,13 +44,13 @@ func checkStore(t *testing.T, original string, want contents) {
 	dir := t.TempDir()
 	require.NoError(t, os.CopyFS(dir, os.DirFS(original)))
 
-	db, err := siftdb.Open(dir, &siftdb.Options{ReadOnly: true})
+	db, err := siftdb.Open(dir, &siftdb.Options{ReadOnly: true, EncryptionKey: keyOf(original)})
 	require.NoError(t, err)
 	checkContents(t, db, want)
 	require.NoError(t, db.Close())
 	require.Equal(t, readFolder(t, original), readFolder(t, dir), "a read-only Open must change nothing")
 
-	db, err = siftdb.Open(dir, nil)
+	db, err = siftdb.Open(dir, &siftdb.Options{EncryptionKey: keyOf(original)})
 	require.NoError(t, err)
 	checkContents(t, db, want)
 	require.NoError(t, db.Compact(t.Context(), siftdb.Range{}))

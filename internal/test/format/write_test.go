@@ -28,9 +28,12 @@ func fruit(i int) []byte { return fmt.Appendf(nil, "fruit/%03d", i) }
 // and both it and the log have every kind of entry. The fake clock does not advance,
 // so no background compaction runs. If the data written here changes, contentsOf must
 // still return the old contents for the old stores.
-func writeStores(t *testing.T, closed, killed string) {
+func writeStores(t *testing.T, closed, killed string, key []byte) {
 	synctest.Test(t, func(t *testing.T) {
 		session := func(o siftdb.Options, work func(*siftdb.DB, *siftdb.Batch) error) {
+			if key != nil { // so that there is a value file too
+				o.EncryptionKey, o.LargeValueSize = key, len(text("snappy"))
+			}
 			db, err := siftdb.Open(closed, &o)
 			require.NoError(t, err)
 			require.NoError(t, errors.Join(work(db, new(siftdb.Batch)), db.Close()))

@@ -50,6 +50,7 @@ func runModel(t *testing.T, seeds int, buckets ...string) {
 				for _, name := range buckets {
 					states[name] = state{}
 				}
+				m.secret = seed % 2
 				m.reopen()
 				for i := range 3000 {
 					if i%20 == 0 {
@@ -109,6 +110,7 @@ type modelTest struct {
 	t      *testing.T
 	fs     vfs.FS
 	db     *siftdb.DB
+	secret int       // the number of the encryption key
 	bucket string    // in which the next step works
 	state  state     // of that bucket
 	now    time.Time // if not zero, the time from which write counts a TTL
@@ -230,6 +232,9 @@ func (m *modelTest) step() {
 	default:
 		m.maintain()
 	}
+	if m.IntN(1500) == 0 {
+		m.rekey()
+	}
 }
 
 // add adds to a random key, which may hold a counter.
@@ -283,7 +288,7 @@ func (m *modelTest) maintain() {
 	case n < 18:
 		copyDir := fmt.Sprint("copy", m.Uint64())
 		require.NoError(m.t, m.db.Checkpoint(m.t.Context(), copyDir))
-		copied := openAt(m.t, copyDir, siftdb.Options{FS: m.fs, ReadOnly: true})
+		copied := openAt(m.t, copyDir, m.onDisk(siftdb.Options{ReadOnly: true}))
 		m.checkWhole(modelReader{m.view(copied), m.state, time.Now()})
 		require.NoError(m.t, copied.Close())
 	default:
@@ -295,8 +300,12 @@ func (m *modelTest) maintain() {
 // observe checks the follower, and through it or the writer, brings the mirror and a backup up to date.
 func (m *modelTest) observe() {
 	if m.follower == nil {
-		m.follower, m.mirror = follow(m.t, m.fs), open(m.t, siftdb.Options{MemtableSize: 64 << 10})
+		m.follower = open(m.t, m.onDisk(siftdb.Options{Follow: true}))
 	}
+	if m.mirror == nil {
+		m.mirror = open(m.t, siftdb.Options{MemtableSize: 64 << 10})
+	}
+	backupDir := fmt.Sprint(backupDir, m.secret)
 	require.NoError(m.t, m.db.Sync())
 	refresh(m.t, m.follower)
 	m.check(modelReader{m.view(m.follower), m.state, time.Now()})
@@ -312,7 +321,7 @@ func (m *modelTest) observe() {
 	m.updateMirror(source)
 	m.mirrored = backUp(m.t, source, backupDir).Position
 	require.Equal(m.t, s.Position(), m.mirrored)
-	backup := openAt(m.t, backupDir, siftdb.Options{FS: m.fs, ReadOnly: m.IntN(2) == 0, MemtableSize: 4 << 10})
+	backup := openAt(m.t, backupDir, m.onDisk(siftdb.Options{ReadOnly: m.IntN(2) == 0, MemtableSize: 4 << 10}))
 	for _, db := range []*siftdb.DB{m.follower, m.mirror, backup} {
 		m.checkWhole(modelReader{m.view(db), m.state, time.Now()})
 	}
@@ -322,7 +331,7 @@ func (m *modelTest) observe() {
 // checkRepair requires Repair to make an exact copy of the closed store.
 func (m *modelTest) checkRepair() {
 	opts, to := optionSets[m.IntN(len(optionSets))], fmt.Sprint("repaired", m.Uint64())
-	opts.FS = m.fs
+	opts = m.onDisk(opts)
 	report, err := siftdb.Repair(m.t.Context(), dir, to, &opts)
 	require.NoError(m.t, err)
 	require.Equal(m.t, siftdb.RepairReport{Keys: report.Keys}, report)
@@ -339,8 +348,8 @@ func (m *modelTest) reopen() {
 		}
 	}
 	opts := optionSets[m.IntN(len(optionSets))]
-	opts.FS, opts.KeepChanges = m.fs, 1<<30
-	m.db, m.snapshots, m.iterators = open(m.t, opts), nil, nil
+	opts.KeepChanges = 1 << 30
+	m.db, m.snapshots, m.iterators = open(m.t, m.onDisk(opts)), nil, nil
 }
 
 // transact runs a transaction while other writes commit. If it commits, what

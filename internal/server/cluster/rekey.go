@@ -1,0 +1,43 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+
+	"github.com/siftdb/siftdb"
+)
+
+// Rekey gives the store and the Raft log of a stopped member a new key. An interruption may leave one of
+// them with each key, so that the node does not start. The same call then finishes the job.
+func Rekey(ctx context.Context, dir string, options *siftdb.Options, key []byte) (err error) {
+	n := newNode(Config{Dir: dir, Options: *options})
+	defer func() { err = errors.Join(err, n.closeFiles()) }()
+	withEitherKey := func(open func() error) error {
+		n.config.Options.EncryptionKey = options.EncryptionKey
+		err := open()
+		if !errors.Is(err, siftdb.ErrKey) {
+			return err
+		}
+		n.config.Options.EncryptionKey = key
+		if again := open(); !errors.Is(again, siftdb.ErrKey) {
+			return again
+		}
+		return err
+	}
+	if err := withEitherKey(func() error { _, err := n.readIdentity(); return err }); err != nil {
+		return err
+	}
+	if n.log == nil {
+		return errors.New(dir + " is not the folder of a member")
+	}
+	if err := n.finishInstall(); err != nil {
+		return err
+	}
+	if err := withEitherKey(n.openStore); err != nil {
+		return err
+	}
+	if err := n.log.db.Rekey(ctx, key); err != nil {
+		return err
+	}
+	return n.Store().Rekey(ctx, key)
+}
