@@ -164,7 +164,7 @@ func (w *Writer) finishBlock(next []byte) {
 	w.largeBlock = page.Extent{}
 	w.index = base.AppendBytes(base.AppendUints(w.index, e.Length), next)
 	w.collector.FinishBlock()
-	if held := page.WriteBytes + cap(w.index) + w.collector.Footprint(); held != w.heapBytes {
+	if held := w.pages.Footprint() + cap(w.index) + w.collector.Footprint(); held != w.heapBytes {
 		w.region.AddHeap(held - w.heapBytes)
 		w.heapBytes = held
 	}

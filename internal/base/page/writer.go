@@ -109,6 +109,9 @@ func (w *Writer) flush(last bool) {
 // Offset returns how many bytes have been added.
 func (w *Writer) Offset() uint64 { return w.written + uint64(len(w.pending)) }
 
+// Footprint returns about how much memory the Writer holds.
+func (w *Writer) Footprint() int { return WriteBytes + cap(w.sealed) }
+
 // Size returns the length of the file, once it is closed.
 func (w *Writer) Size() uint64 { return w.size }
 

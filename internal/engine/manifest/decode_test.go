@@ -26,7 +26,7 @@ func everyField() *State {
 		Clock:      []Reading{{3, 5000}, {60, 4000}},
 	}
 	for number, prefix := range []string{"a", "b", "c"} {
-		s.Tables[number&2] = append(s.Tables[number&2], &Table{uint64(number), 100, tablefile.Properties{
+		s.Tables[number&2] = append(s.Tables[number&2], &Table{uint64(number), 100, nil, tablefile.Properties{
 			Bounds: keys.WithPrefix([]byte(prefix)), Keys: 3, ExpiringKeys: uint64(number), RangeBitsPerKey: 12.5, RangeFilterBytes: 40,
 			Filter:       bloom.TableShape{Lines: 1, Bloom: probe.ShapeFor(10)},
 			PrefixFilter: bloom.TableShape{Lines: 4, Ribbon: ribbon.Shape{Blocks: 3}},

@@ -47,7 +47,9 @@ func writesOfEveryFeature(t *testing.T, secret int) (paths []string, writes [][]
 	disk := &harness.SpyFS{FS: vfs.NewMem(), Wrote: func(path string, data []byte, _ vfs.File) {
 		mu.Lock()
 		defer mu.Unlock()
-		paths, writes = append(paths, path), append(writes, bytes.Clone(data))
+		if !strings.HasSuffix(path, layout.Reserve) { // its filler is the same in every store
+			paths, writes = append(paths, path), append(writes, bytes.Clone(data))
+		}
 	}}
 	synctest.Test(t, func(t *testing.T) {
 		opts, ctx := keyed(disk, secret), t.Context()
