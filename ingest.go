@@ -82,7 +82,8 @@ func (in *Ingestion) passBatch() {
 		in.batch.err = context.Cause(in.ctx)
 	}
 	if in.batch.err == nil && in.batch.Len() > 0 {
-		in.counts.Size.Add(in.batch.writes)
+		in.counts.Bytes += uint64(in.batch.Size())
+		in.counts.Writes += uint64(in.batch.Len())
 		err := in.sorter.Add(in.batch.writes)
 		in.batch.Reset()
 		in.batch.err = err
@@ -91,7 +92,7 @@ func (in *Ingestion) passBatch() {
 
 func (in *Ingestion) commit(p *commit.Pipeline) (err error) {
 	in.passBatch()
-	if in.batch.err != nil || in.counts.Size.Writes == 0 {
+	if in.batch.err != nil || in.counts.Writes == 0 {
 		return in.batch.err
 	}
 	request := in.counts

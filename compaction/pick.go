@@ -100,8 +100,9 @@ func (s *search) kinds() []func() *Compaction {
 		return append(kinds, s.serveRequest)
 	}
 	kinds = append(kinds, s.lowerIngested)
-	// When level 0 is twice over its target, it cannot wait for small tables to be joined.
-	if !s.KeepCuts && s.fullness(0) < 2 {
+	// When level 0 is twice over its target, it cannot wait for small tables to be joined. The cuts
+	// that make way for an ingestion must stay until it has passed, or two jobs would undo each other for ever.
+	if !s.KeepCuts && s.fullness(0) < 2 && oldestIngestion(s.levels[0]) == nil {
 		kinds = append(kinds, s.joinSmallTables)
 	}
 	if s.Key != nil && s.fullness(0) < 2 {

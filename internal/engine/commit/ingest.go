@@ -24,14 +24,13 @@ type Ingestion struct {
 	ValueFiles []manifest.ValueFile
 	// Ranges has range tombstones that together hold all that the ingestion writes.
 	Ranges entry.Batch
-	// Size and Deletes count its writes.
-	Size    entry.Size
-	Deletes int
+	// These count its writes.
+	Bytes, Writes, Deletes uint64
 }
 
 // Ingest commits in, and reports whether it is visible. It may be so even with an error, if it is not known to be durable.
 func (p *Pipeline) Ingest(ctx context.Context, in *Ingestion) (visible bool, _ error) {
-	if err := p.scheduler.WithSpace(ctx, func() error { return p.flushAhead(ctx) }); err != nil {
+	if err := p.scheduler.WithSpace(ctx, func() error { return p.prepareIngestion(ctx, in) }); err != nil {
 		return false, err
 	}
 	p.mu.Lock()
@@ -42,7 +41,10 @@ func (p *Pipeline) Ingest(ctx context.Context, in *Ingestion) (visible bool, _ e
 	if err := p.install(ctx, in); err != nil {
 		return false, err
 	}
-	p.countCommit(in.Size, in.Deletes)
+	p.Commits.Add(1)
+	p.BytesAccepted.Add(in.Bytes)
+	p.Puts.Add(in.Writes - in.Deletes)
+	p.Deletes.Add(in.Deletes)
 	err := p.tree.SyncManifest()
 	if err == nil {
 		p.publisher.durable.advance(p.tree.Snapshots.Committed.Load())
@@ -51,13 +53,24 @@ func (p *Pipeline) Ingest(ctx context.Context, in *Ingestion) (visible bool, _ e
 	return true, err
 }
 
-// flushAhead does, while writes go on, most of the work that they would otherwise have to wait for.
-func (p *Pipeline) flushAhead(ctx context.Context) error {
+// prepareIngestion does, while writes go on, most of the work that they would otherwise have to wait for.
+func (p *Pipeline) prepareIngestion(ctx context.Context, in *Ingestion) error {
+	if err := p.reserve.Hold(p.reserve.NeedWith(in.Tables, in.ValueFiles).Total); err != nil {
+		return err
+	}
 	if err := p.scheduler.ClearBacklog(ctx); err != nil {
 		return err
 	}
-	if active := p.tree.Current().Active(); active.Size() >= smallMemtableBytes {
-		defer p.scheduler.Wake() // if ctx ends first, the flush goes on in the background
+	defer p.scheduler.Wake() // if ctx ends first, a flush goes on in the background
+	const rounds = 3         // the fastest writers add as much during a flush as it has taken away
+	for range rounds {
+		if err := p.scheduler.FlushSealed(ctx); err != nil {
+			return err
+		}
+		active := p.tree.Current().Active()
+		if active.Size() < smallMemtableBytes {
+			return nil
+		}
 		if err := p.Rotate(active); err != nil {
 			return err
 		}
@@ -71,6 +84,9 @@ func (p *Pipeline) admitIngestion(in *Ingestion) error {
 		return err
 	}
 	if err := p.checkIfDue(); err != nil {
+		return err
+	}
+	if err := p.tree.SyncManifest(); err != nil { // it may hold an earlier ingestion
 		return err
 	}
 	p.admitted = 0

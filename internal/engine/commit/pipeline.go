@@ -246,6 +246,9 @@ func (p *Pipeline) Sync() error {
 	}
 	committed := p.tree.Snapshots.Committed.Load()
 	err := p.tree.RecordFailure(p.log.sync())
+	if err == nil && p.publisher.durable.load() < p.tree.Current().FlushedSeq { // only the manifest holds an ingestion
+		err = p.tree.SyncManifest()
+	}
 	if err == nil {
 		p.publisher.durable.advance(committed)
 		p.tree.MarkDue.Notify()

@@ -99,6 +99,11 @@ func (r *ReadOnly) judge(ctx context.Context) (verdict, error) {
 	if !m.Failed && shown > m.Acknowledged && r.writerIsGone(found) {
 		v.acknowledged = shown
 	}
+	if found != nil && !m.Failed && m.Durable < current.FlushedSeq { // the name of an ingestion's manifest may not be synced yet
+		if err := current.SyncLoaded(); err != nil {
+			return verdict{}, err
+		}
+	}
 	// The writer syncs a log before it starts the next.
 	v.durable = min(max(v.durable, current.ActiveBaseSeq()), current.Seq())
 	v.acknowledged = min(max(v.acknowledged, v.durable), current.Seq())

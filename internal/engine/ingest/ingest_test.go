@@ -11,6 +11,7 @@ import (
 	"testing"
 	"testing/synctest"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/siftdb/siftdb"
@@ -278,4 +279,46 @@ func TestIngestedTablesHaveEveryFilter(t *testing.T) {
 	stats := db.Stats()
 	require.Greater(t, min(stats.FilterSkips, stats.PrefixSkips, stats.RangeSkips), uint64(150))
 	require.Positive(t, stats.Levels[0].RibbonTables)
+}
+
+func TestAMergeDoesNotKeepTheTablesThatCompactionsReplace(t *testing.T) {
+	disk := vfs.NewMem()
+	db := harness.Open(t, siftdb.Options{FS: disk, MemtableSize: smallRuns})
+	harness.Load(t, db, harness.Ascending(10), 10)
+	old := dataFiles(t, disk)[0]
+	var merging atomic.Bool
+	var created atomic.Int64
+	disk.Intercept(func(call vfs.Call) error {
+		if call.Op == vfs.OpRead && call.Path != old && strings.HasSuffix(call.Path, ".table") {
+			merging.Store(true)
+		}
+		if call.Op != vfs.OpCreate || !merging.Load() || !strings.HasSuffix(call.Path, ".table") {
+			return nil
+		}
+		switch created.Add(1) {
+		case 1:
+			assert.NoError(t, db.Compact(t.Context(), siftdb.Range{}))
+		case 4:
+			assert.NotContains(t, dataFiles(t, disk), old)
+		}
+		return nil
+	})
+	require.NoError(t, db.Ingest(t.Context(), putAll(harness.Shuffled(2000), 100)))
+	require.Greater(t, created.Load(), int64(4))
+}
+
+func TestAFailedStoreRefusesAnIngestionBeforeItWritesATable(t *testing.T) {
+	disk := vfs.NewMem()
+	db := harness.Open(t, siftdb.Options{FS: disk, MemtableSize: smallRuns})
+	disk.Intercept(func(call vfs.Call) error {
+		if call.Op == vfs.OpSync {
+			return syscall.EIO
+		}
+		return nil
+	})
+	require.ErrorIs(t, db.Put([]byte("k"), nil), siftdb.ErrFailed)
+	disk.Intercept(nil)
+	require.ErrorIs(t, db.Ingest(t.Context(), putAll(harness.Shuffled(1000), 100)), siftdb.ErrFailed)
+	require.Empty(t, dataFiles(t, disk))
+	require.ErrorIs(t, db.Close(), siftdb.ErrFailed)
 }

@@ -153,6 +153,32 @@ func TestWatchersNeverMeetAnIngestionWhoseManifestFailed(t *testing.T) {
 	})
 }
 
+func TestNothingVouchesForAnIngestionUntilItsManifestIsSynced(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		disk := vfs.NewMem()
+		db := harness.Open(t, siftdb.Options{FS: disk, KeepChanges: 1 << 20})
+		start, follower := db.Position(), harness.Follow(t, disk)
+		var renamed atomic.Bool
+		disk.Intercept(func(call vfs.Call) error {
+			if call.Op == vfs.OpRename {
+				renamed.Store(true)
+			}
+			if call.Op == vfs.OpSyncDir && renamed.Load() {
+				return syscall.EMFILE
+			}
+			return nil
+		})
+		require.ErrorIs(t, ingest(t, db, "1", "a"), syscall.EMFILE)
+		require.ErrorIs(t, db.Sync(), syscall.EMFILE)
+		_, err := harness.CommitsSince(t, follower, start, harness.Span("b", "c"))
+		require.ErrorIs(t, err, syscall.EMFILE)
+
+		disk.Intercept(nil)
+		require.NoError(t, db.Sync())
+		harness.RequireValue(t, harness.Open(t, siftdb.Options{FS: disk.AfterPowerCut(1)}), "a", "1")
+	})
+}
+
 func TestRepairWithoutAManifestOrdersIngestionsAndLeavesOutAnUnfinishedOne(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		disk := vfs.NewMem()

@@ -25,11 +25,14 @@ type Ingested struct {
 // WriteIngested writes the latest of the writes as a run of tables that no version holds yet. It closes the sources.
 // Values that are separated already stay where they are.
 func (r Runner) WriteIngested(ctx context.Context, in Ingested) ([]*tree.Table, []manifest.ValueFile, error) {
+	if err := r.Tree.Err(); err != nil {
+		return nil, nil, err
+	}
 	v, err := r.Tree.PinTables()
 	if err != nil {
 		return nil, nil, err
 	}
-	defer v.Unpin()
+	defer func() { v.Unpin() }()
 	m := &merger{upTo: entry.MaxSeq, tombstones: in.Tombstones, older: v.Runs, keepTombstones: true}
 	m.input.Init(in.Sources)
 	plan := r.Picker.PlanIngestion(v, in.Keys, in.Bytes)
@@ -42,6 +45,19 @@ func (r Runner) WriteIngested(ctx context.Context, in Ingested) ([]*tree.Table, 
 	out := r.output(r.Tree.Folder, nil, plan, cutter{tableBytes: plan.TableBytes})
 	out.options.Temporary = in.Temporary
 	out.options.SeqBase = r.Tree.Snapshots.Committed.Load() + 1
+	// A merge may take hours. It needs the store's tables only for estimates, and must not keep replaced ones on the disk.
+	out.beforeTable = func() error {
+		next, err := r.Tree.PinTables()
+		if err != nil {
+			return err
+		}
+		v.Unpin()
+		v = next
+		if !in.Temporary {
+			m.older = v.Runs
+		}
+		return nil
+	}
 	if err := m.run(ctx, out); err != nil {
 		return nil, nil, err
 	}

@@ -18,9 +18,10 @@ import (
 
 // An output writes what a merger keeps as synced tables and value files.
 type output struct {
-	folder    layout.Folder
-	newNumber func() uint64
-	options   tablefile.WriterOptions
+	folder      layout.Folder
+	newNumber   func() uint64
+	beforeTable func() error // may be nil
+	options     tablefile.WriterOptions
 	cutter
 	values     separator
 	merger     *merger
@@ -109,6 +110,11 @@ func (o *output) finishTablesBefore(key []byte) error {
 }
 
 func (o *output) startTable() error {
+	if o.beforeTable != nil {
+		if err := o.beforeTable(); err != nil {
+			return err
+		}
+	}
 	number := o.newNumber()
 	writer, err := sstable.NewWriter(engine.Only, o.folder.FS, o.folder.Numbered(layout.Table, number), o.options)
 	if err != nil {

@@ -97,7 +97,7 @@ func (w *workload) run(count int) error {
 }
 
 func (w *workload) pick() func() error {
-	if w.ingests && w.rand.IntN(6) == 0 {
+	if w.ingests && w.rand.IntN(7) == 0 {
 		return w.ingest
 	}
 	if w.rekeys && w.rand.IntN(10) == 0 {
