@@ -30,7 +30,13 @@ type Ingestion struct {
 
 // Ingest commits in, and reports whether it is visible. It may be so even with an error, if it is not known to be durable.
 func (p *Pipeline) Ingest(ctx context.Context, in *Ingestion) (visible bool, _ error) {
-	if err := p.scheduler.WithSpace(ctx, func() error { return p.prepareIngestion(ctx, in) }); err != nil {
+	prepare := func() error {
+		if err := p.holdReserveFor(in); err != nil {
+			return err
+		}
+		return p.flushAhead(ctx)
+	}
+	if err := p.scheduler.WithSpace(ctx, prepare); err != nil {
 		return false, err
 	}
 	p.mu.Lock()
@@ -53,11 +59,8 @@ func (p *Pipeline) Ingest(ctx context.Context, in *Ingestion) (visible bool, _ e
 	return true, err
 }
 
-// prepareIngestion does, while writes go on, most of the work that they would otherwise have to wait for.
-func (p *Pipeline) prepareIngestion(ctx context.Context, in *Ingestion) error {
-	if err := p.reserve.Hold(p.reserve.NeedWith(in.Tables, in.ValueFiles).Total); err != nil {
-		return err
-	}
+// flushAhead does, while writes go on, most of the work that they would otherwise have to wait for.
+func (p *Pipeline) flushAhead(ctx context.Context) error {
 	if err := p.scheduler.ClearBacklog(ctx); err != nil {
 		return err
 	}
@@ -90,6 +93,10 @@ func (p *Pipeline) admitIngestion(in *Ingestion) error {
 		return err
 	}
 	p.admitted = 0
+	return p.holdReserveFor(in)
+}
+
+func (p *Pipeline) holdReserveFor(in *Ingestion) error {
 	return p.reserve.Hold(p.reserve.NeedWith(in.Tables, in.ValueFiles).Total)
 }
 

@@ -25,8 +25,10 @@ func TestPowerCutAtEveryCallOfAStoreThatUsesEveryFeature(t *testing.T) {
 		past.observers = observers{active: true, mirror: mirror{state: state{}}, backups: []state{nil}}
 		past.secrets = secrets{int(seed % 2)}
 		c.nonces = &harness.Nonces{T: t}
+		first := true
 		c.wrap = func(disk *vfs.Mem, w *workload) vfs.FS {
 			w.coverage, w.ingests = &used, true
+			w.rareOptions, first = first && seed == 1, false
 			return c.nonces.Watch(disk)
 		}
 		require.NoError(t, c.explore(vfs.NewMem(), past, 0, 45))

@@ -33,6 +33,8 @@ type workload struct {
 	snapshot heldSnapshot
 	// ingests makes some of the commits ingestions.
 	ingests bool
+	// rareOptions makes the next Open choose Ribbon filters and value files, which a few seeds may otherwise miss.
+	rareOptions bool
 	// rekeys makes it change the key now and then.
 	rekeys bool
 
@@ -97,7 +99,7 @@ func (w *workload) run(count int) error {
 }
 
 func (w *workload) pick() func() error {
-	if w.ingests && w.rand.IntN(7) == 0 {
+	if w.ingests && w.rand.IntN(6) == 0 {
 		return w.ingest
 	}
 	if w.rekeys && w.rand.IntN(10) == 0 {
@@ -150,6 +152,9 @@ func (w *workload) open() error {
 		return err
 	}
 	w.opts.EncryptionKey = harness.EncryptionKey(secret)
+	if w.rareOptions {
+		w.opts.Filter, w.opts.LargeValueSize, w.rareOptions = &siftdb.FilterOptions{Kind: siftdb.Ribbon}, 200, false
+	}
 	db, err := siftdb.Open(storeDir, &w.opts)
 	if err != nil {
 		return err
