@@ -20,7 +20,7 @@ import (
 // new iterator Next is First and Prev is Last, and an iterator that has run
 // off one end comes back with a move the other way.
 type Iterator struct {
-	scan    *read.Scan // noScan unless the iterator is open
+	scan    *read.Scan // nil unless the iterator is open
 	db      *DB
 	prefix  []byte // of the bucket
 	err     error  // why the iterator is not open, once that is known
@@ -28,9 +28,6 @@ type Iterator struct {
 	lazy    bool              // see LazyValues
 	scanned *txn.ScannedRange // nil outside a transaction
 }
-
-// noScan is on no key, and is never changed.
-var noScan = &read.Scan{Err: ErrClosed}
 
 // NewIterator returns an iterator over span, which is not on any key yet. The
 // caller must close it. To read a range in order, Scan is simpler.
@@ -41,17 +38,15 @@ func (r *reader) NewIterator(span Range) *Iterator {
 }
 
 func (it *Iterator) open(r *reader, span Range) {
-	it.scan, it.db, it.prefix = noScan, r.db, r.bucket.prefix
+	it.db, it.prefix = r.db, r.bucket.prefix
 	var state read.State
 	if it.err = r.readState(&state); it.err != nil {
 		return
 	}
-	scan, err := read.NewScan(r.db.tree, r.bucket.storedRange(span), &state)
-	if err != nil {
-		it.err = err
+	it.scan, it.err = read.NewScan(r.db.tree, r.bucket.storedRange(span), &state)
+	if it.err != nil {
 		return
 	}
-	it.scan = scan
 	r.db.iterators.Add(1)
 	if r.tx != nil {
 		it.scanned = r.tx.reads.AddScan()
@@ -134,6 +129,9 @@ func (it *Iterator) noteScanned(from []byte, on bool) bool {
 }
 
 func (it *Iterator) usable() bool {
+	if it.scan == nil {
+		return false
+	}
 	if it.scan.Err == nil && it.db.tree.Current() == nil {
 		it.scan.Key, it.scan.Err = nil, ErrClosed
 	}
@@ -142,9 +140,11 @@ func (it *Iterator) usable() bool {
 
 // refuseMove is the result of a move that is not usable. A move after Close is an error.
 func (it *Iterator) refuseMove() bool {
-	it.err = cmp.Or(it.err, it.scan.Err)
+	it.err = cmp.Or(it.Err(), ErrClosed)
 	return false
 }
+
+func (it *Iterator) onKey() bool { return it.scan != nil && it.scan.Key != nil }
 
 // Valid reports whether the iterator is on a key. It is not before its first move, past either end,
 // after an error, or once it or its store is closed.
@@ -153,6 +153,9 @@ func (it *Iterator) Valid() bool { return it.usable() && it.scan.Key != nil }
 // Key returns the current key, or nil if there is none. The bytes are valid
 // until the next move or Close, and must not be changed.
 func (it *Iterator) Key() []byte {
+	if !it.onKey() {
+		return nil
+	}
 	key := it.scan.Key
 	return key[min(len(it.prefix), len(key)):len(key):len(key)]
 }
@@ -160,7 +163,7 @@ func (it *Iterator) Key() []byte {
 // Value returns the current value, on the same terms as Key. If it has to read
 // the value and that fails, it returns nil and stops the iterator.
 func (it *Iterator) Value() []byte {
-	if it.scan.Key == nil || it.scan.Newest.Separated && !it.scan.ReadValue() {
+	if !it.onKey() || it.scan.Newest.Separated && !it.scan.ReadValue() {
 		return nil
 	}
 	return it.scan.Newest.Value
@@ -168,7 +171,7 @@ func (it *Iterator) Value() []byte {
 
 // ValueSize returns the length of the current value, or 0 if there is none. It does not read the value.
 func (it *Iterator) ValueSize() int {
-	if it.scan.Key == nil {
+	if !it.onKey() {
 		return 0
 	}
 	return it.scan.Newest.Len()
@@ -176,8 +179,10 @@ func (it *Iterator) ValueSize() int {
 
 // Expiry returns when the current key expires; the zero time is never.
 func (it *Iterator) Expiry() time.Time {
-	v := &it.scan.Newest
-	return expiryTime(it.scan.Key != nil && v.Kind == entry.Expiring, v.Expiry)
+	if !it.onKey() {
+		return time.Time{}
+	}
+	return expiryTime(it.scan.Newest.Kind == entry.Expiring, it.scan.Newest.Expiry)
 }
 
 // All yields every key and value, from the first. Their bytes are valid as long as
@@ -190,7 +195,7 @@ func (it *Iterator) Backward() iter.Seq2[[]byte, []byte] { return it.all(false) 
 func (it *Iterator) all(forward bool) iter.Seq2[[]byte, []byte] {
 	return func(yield func(key, value []byte) bool) {
 		for on := it.seek(nil, forward); on; on = it.step(forward) {
-			if value := it.Value(); it.scan.Key == nil || !yield(it.Key(), value) {
+			if value := it.Value(); !it.onKey() || !yield(it.Key(), value) {
 				return
 			}
 		}
@@ -199,7 +204,7 @@ func (it *Iterator) all(forward bool) iter.Seq2[[]byte, []byte] {
 
 // Err returns the error that stopped the iterator, if any.
 func (it *Iterator) Err() error {
-	if it.scan == noScan {
+	if it.scan == nil {
 		return it.err
 	}
 	it.usable()
@@ -209,9 +214,9 @@ func (it *Iterator) Err() error {
 // Close releases the iterator, and returns what Err does.
 func (it *Iterator) Close() error {
 	it.err = it.Err()
-	if it.scan != noScan {
+	if it.scan != nil {
 		it.scan.Close()
-		it.scan = noScan
+		it.scan = nil
 		it.db.iterators.Add(-1)
 	}
 	return it.err

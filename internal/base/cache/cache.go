@@ -120,8 +120,8 @@ func (c *Cache) find(position uint64) *segment {
 	return nil
 }
 
-// Get returns the block of slot, or nil. The caller lets the reader leave promptly,
-// and lets no pointer into the block outlive that.
+// Get returns the block of slot, or nil. The caller lets no pointer into the block outlive
+// the reader, which must leave promptly unless it is that of a Lease.
 func (c *Cache) Get(slot *Slot, id cpu.Stripe) ([]byte, grace.Reader) {
 	position := slot.position.Load()
 	s := c.find(position)

@@ -21,7 +21,7 @@ func (l *Lease) Get(c *Cache, slot *Slot, buffer *[]byte) (block []byte) {
 	if block == nil || l.cache != nil {
 		return block
 	}
-	if c.leases.Add(1) <= int64(c.capacity/c.segmentBytes/4) {
+	if c.leases.Add(1) <= int64(c.room()/c.segmentBytes/4) {
 		l.cache = c
 		return block
 	}

@@ -48,10 +48,6 @@ type scanBuffers struct {
 	bounds  []byte // of Span
 	value   []byte // see ReadValue
 
-	// The dead keys in a row that the present move has passed. In a transaction,
-	// committed starts anew after each key that is dead only by the transaction's own writes.
-	committed, own stretch
-
 	skipped   []*tablefile.Loss // the damaged blocks that the cursors have passed since the last seek
 	checkedTo []byte            // the bound up to which the scan is known to have passed no lost write
 }
@@ -225,8 +221,7 @@ func (s *Scan) Close() {
 	if cap(s.value) > maxPooledValueBytes {
 		s.value = nil
 	}
-	s.committed.steps, s.own.steps = 0, 0
 	s.version.Unpin()
-	*s = Scan{scanBuffers: s.scanBuffers}
+	*s = Scan{scanBuffers: s.scanBuffers, skipState: skipState{committed: stretch{from: s.committed.from[:0]}}}
 	scanPool.Put(s)
 }

@@ -1,6 +1,7 @@
 package read_test
 
 import (
+	"errors"
 	"maps"
 	"math/rand/v2"
 	"slices"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/siftdb/siftdb"
 	"github.com/siftdb/siftdb/internal/test/harness"
+	"github.com/siftdb/siftdb/vfs"
 )
 
 // The model test's runs are all of one size, so there a table seldom gives many keys in a row.
@@ -88,4 +90,43 @@ func TestScanOfCachedBlocksCrossesThePartitionsOfAnIndex(t *testing.T) {
 	require.NoError(t, db.ScanBackward(siftdb.Range{}, see))
 	require.Equal(t, 2*count, seen)
 	require.Equal(t, reads, db.Stats().BlockReads, "every block is cached")
+}
+
+func TestAScanThatFailsAmongDeadKeysLeavesNothingToTheNext(t *testing.T) {
+	disk := vfs.NewMem()
+	damaged := harness.Open(t, siftdb.Options{FS: disk})
+	for _, key := range []string{"a", "b", "m"} {
+		harness.Put(t, damaged, key, "")
+	}
+	require.NoError(t, damaged.Flush())
+	defer damaged.Snapshot().Close()
+	require.NoError(t, errors.Join(damaged.DeleteRange(harness.Span("l", "n")), damaged.Flush(), damaged.Delete([]byte("b")), damaged.Sync()))
+	disk = disk.AfterKill()
+	harness.FlipByte(t, disk, slices.Max(harness.Named(t, disk, harness.Dir, ".table")), 1) // in the range tombstones
+	damaged = harness.Open(t, siftdb.Options{FS: disk, ReadOnly: true})
+
+	db := harness.Open(t, siftdb.Options{Durability: siftdb.Buffered})
+	harness.Put(t, db, "c", "")
+	for i := range byte(30) {
+		require.NoError(t, db.Delete([]byte{'e', i}))
+	}
+	tx := db.Begin()
+	defer tx.Discard()
+	for i := range byte(30) {
+		require.NoError(t, tx.Delete([]byte{'d', i}))
+	}
+	require.Empty(t, harness.ScanKeys(t, tx, harness.Span("d", "e")))
+	require.ErrorIs(t, damaged.Scan(siftdb.Range{}, func(_, _ []byte) error { return nil }), siftdb.ErrCorrupt)
+	it := tx.NewIterator(siftdb.Range{})
+	require.False(t, it.SeekGE([]byte{'d', 5}))
+	require.NoError(t, it.Close())
+	require.Equal(t, []string{"c"}, harness.ScanKeys(t, db, harness.Span("c", "")))
+}
+
+func TestTheZeroIteratorIsClosed(t *testing.T) {
+	var it siftdb.Iterator
+	require.NoError(t, it.Close())
+	require.False(t, it.Valid() || it.Next() || it.First())
+	require.Equal(t, []any{[]byte(nil), []byte(nil), 0, time.Time{}}, []any{it.Key(), it.Value(), it.ValueSize(), it.Expiry()})
+	require.ErrorIs(t, it.Err(), siftdb.ErrClosed)
 }

@@ -23,9 +23,13 @@ type skipState struct {
 	ahead *deadrange.Range // the next known range as of the last seek or dead key, or nil
 	// inside is ahead while the scan is in that range, or else nil. Once some sources
 	// have skipped it, the others may show versions that those would have hidden.
-	inside    *deadrange.Range
-	expired   deadrange.Expired // all that the scan has relied on
-	ownWrites bool              // the stretch own has a key that is dead only by a transaction's own writes
+	inside  *deadrange.Range
+	expired deadrange.Expired // all that the scan has relied on
+
+	// The dead keys in a row that the present move has passed. In a transaction,
+	// committed starts anew after each key that is dead only by the transaction's own writes.
+	committed, own stretch
+	ownWrites      bool // own has such a key
 }
 
 // A stretch is dead keys in a row.
