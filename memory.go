@@ -17,13 +17,17 @@ func (o *Options) fits(limit int64) bool {
 	return memory.Fits(limit, o.MemtableSize, o.CacheSize)
 }
 
+// writingMemtableSize is MemtableSize, or 0 for a store that holds no more than the logs that it finds.
+func (o *Options) writingMemtableSize() int64 {
+	if o.ReadOnly {
+		return 0
+	}
+	return o.MemtableSize
+}
+
 // newMemory returns the account of a store, and its cache.
 func (o *Options) newMemory() (*memory.Account, *cache.Cache) {
-	memtableBytes := o.MemtableSize
-	if o.ReadOnly {
-		memtableBytes = 0
-	}
-	account := memory.NewAccount(o.MemoryLimit, memtableBytes)
+	account := memory.NewAccount(o.MemoryLimit, o.writingMemtableSize())
 	if o.Cache != nil {
 		return account, o.Cache.blocks
 	}

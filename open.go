@@ -1,9 +1,11 @@
 package siftdb
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -13,11 +15,13 @@ import (
 	"github.com/siftdb/siftdb/internal/engine/commit"
 	"github.com/siftdb/siftdb/internal/engine/feed"
 	"github.com/siftdb/siftdb/internal/engine/folder"
+	"github.com/siftdb/siftdb/internal/engine/manifest"
 	"github.com/siftdb/siftdb/internal/engine/merge"
 	"github.com/siftdb/siftdb/internal/engine/recovery"
 	"github.com/siftdb/siftdb/internal/engine/reserve"
 	"github.com/siftdb/siftdb/internal/engine/scheduler"
 	"github.com/siftdb/siftdb/internal/engine/tree"
+	"github.com/siftdb/siftdb/memtable"
 	"github.com/siftdb/siftdb/vfs"
 )
 
@@ -73,13 +77,23 @@ func (o *Options) folder(dir string) (layout.Folder, error) {
 	return layout.Folder{FS: o.FS, Dir: filepath.Clean(dir)}.WithKey(key), err
 }
 
+// errNoRoomForPieces says that a log fits neither the memory limit nor, as tables, the disk.
+var errNoRoomForPieces = errors.New("siftdb: no room to flush a log")
+
 func (db *DB) load(o *Options) error {
-	memtableBytes := int(o.MemtableSize)
-	if o.ReadOnly {
-		memtableBytes = 0
+	err := db.loadStore(o, !o.ReadOnly)
+	if errors.Is(err, errNoRoomForPieces) { // passing the limit is better than not opening
+		db.scheduler.Reserve.Close()
+		if err = db.tree.Close(); err == nil {
+			err = db.loadStore(o, false)
+		}
 	}
+	return err
+}
+
+func (db *DB) loadStore(o *Options, inPieces bool) error {
 	config := o.treeConfig(db.folder)
-	loaded, err := recovery.Load(db.folder.Folder, config.Memory, memtableBytes)
+	loaded, err := recovery.Load(db.folder.Folder, recovery.LogOptions{Memory: config.Memory, MemtableBytes: int(o.writingMemtableSize()), InPieces: inPieces})
 	if err != nil {
 		return err
 	}
@@ -127,16 +141,37 @@ func (db *DB) startWriting(loaded *recovery.Loaded) (err error) {
 		return err
 	}
 	ctx := db.calls.closing
-	// On a full disk the store opens without this flush, so that it can take a deletion.
-	err = db.scheduler.FlushWhile(ctx, func(*tree.Version) bool { return !loaded.Clean })
-	if err != nil && !base.IsDiskFull(err) {
-		return err
+	if !loaded.Clean {
+		if err := db.flushReplayed(ctx, loaded); err != nil {
+			return err
+		}
 	}
 	if db.pipeline, err = commit.Start(ctx, db.scheduler, loaded.LogBytes); err != nil {
 		return err
 	}
 	db.feed = feed.New(db.tree, db.pipeline, db.tree.Err)
 	db.scheduler.Start(ctx, db.pipeline.Rotate)
+	return nil
+}
+
+// flushReplayed flushes every log. On a full disk the store opens without that, so that it can take a deletion.
+func (db *DB) flushReplayed(ctx context.Context, loaded *recovery.Loaded) (err error) {
+	isTooLarge := func(log manifest.Log) bool { return loaded.IsTooLarge(log.Number) }
+	for v := db.tree.Current(); len(v.Logs) > 0 && err == nil; v = db.tree.Current() {
+		if !isTooLarge(v.Logs[0]) {
+			err = db.scheduler.FlushWhile(ctx, func(v *tree.Version) bool { return !isTooLarge(v.Logs[0]) })
+			continue
+		}
+		err = db.scheduler.FlushPieces(ctx, func(flush func(*memtable.Table) error) error {
+			return loaded.Pieces(db.tree.Folder, v.Logs[0].Number, v.FlushedSeq, flush)
+		})
+	}
+	switch {
+	case !base.IsDiskFull(err):
+		return err
+	case slices.ContainsFunc(db.tree.Current().Logs, isTooLarge):
+		return errNoRoomForPieces
+	}
 	return nil
 }
 

@@ -44,7 +44,7 @@ func (e *experiment) refilteredCopy(model *store, setup string) (*store, error) 
 
 // refilter writes each table of a closed store again in its place.
 func (e *experiment) refilter(folder layout.Folder, setup string, filterBytes uint64) (err error) {
-	loaded, err := recovery.Load(folder, nil, 0)
+	loaded, err := recovery.Load(folder, recovery.LogOptions{})
 	if err != nil {
 		return err
 	}

@@ -40,6 +40,8 @@ type resident struct {
 	used  *atomic.Bool
 	bytes int64
 	drop  func()
+
+	inQueue, inOwner *list.Element
 }
 
 // residentBytes is about what a resident itself takes, with its place in the queue and in its owner.
@@ -47,8 +49,8 @@ const residentBytes = 200
 
 // An Owner is a group of Evictables that end together, as those of a table do.
 type Owner struct {
-	Account   *Account                    // if it is nil, nothing is ever dropped
-	residents map[*resident]*list.Element // guarded by Account.mu
+	Account *Account // if it is nil, nothing is ever dropped
+	residents list.List // guarded by Account.mu
 }
 
 func (o *Owner) add(r *resident) {
@@ -57,10 +59,7 @@ func (o *Owner) add(r *resident) {
 		return
 	}
 	a.mu.Lock()
-	if o.residents == nil {
-		o.residents = map[*resident]*list.Element{}
-	}
-	o.residents[r] = a.queue.PushBack(r)
+	r.inQueue, r.inOwner = a.queue.PushBack(r), o.residents.PushBack(r)
 	a.totals.add(Indexes, r.bytes, HeapCost*r.bytes)
 	a.mu.Unlock()
 	a.makeRoom()
@@ -74,8 +73,8 @@ func (o *Owner) DropAll() {
 	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	for r := range o.residents {
-		a.drop(r)
+	for o.residents.Len() > 0 {
+		a.drop(o.residents.Front().Value.(*resident))
 	}
 }
 
@@ -97,8 +96,8 @@ func (a *Account) evictOne() bool {
 
 // drop is for the holder of mu.
 func (a *Account) drop(r *resident) {
-	a.queue.Remove(r.owner.residents[r])
-	delete(r.owner.residents, r)
+	a.queue.Remove(r.inQueue)
+	r.owner.residents.Remove(r.inOwner)
 	a.totals.add(Indexes, -r.bytes, -HeapCost*r.bytes)
 	r.drop()
 }

@@ -8,9 +8,10 @@ import (
 	"github.com/siftdb/siftdb/internal/base"
 )
 
+// LeastLimit is the smallest limit that a user may set. Tests lower it, so that small stores run short too.
+var LeastLimit int64 = 16 << 20
+
 const (
-	// LeastLimit is the smallest limit that a user may set.
-	LeastLimit = 16 << 20
 	// writingMemtables is the room for writing, in memtables: three with their indexes, a flush and a compaction.
 	writingMemtables = 6
 	// memtablesInLimit is how many memtables of the default size make up a limit.
@@ -57,7 +58,7 @@ func (a *Account) TableTombstones() int {
 		return math.MaxInt32
 	}
 	const limitPerTombstone = 64 << 10
-	return int(min(a.limit/limitPerTombstone, math.MaxInt32))
+	return int(min(a.limit/limitPerTombstone+1, math.MaxInt32))
 }
 
 // WritingIsFull reports whether memtables and work have taken more than is set aside for them, as large writes make them.

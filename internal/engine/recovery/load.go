@@ -35,12 +35,22 @@ type Loaded struct {
 	// Orphans names the numbered files in the folder that State does not list.
 	Orphans []string
 
-	account *memory.Account // of the memtables
+	logs LogOptions
+	// tooLarge has, by their numbers, the logs whose memtables are empty because their writes did not fit.
+	tooLarge map[uint64]wal.Config
+}
+
+// LogOptions says how to replay logs.
+type LogOptions struct {
+	Memory        *memory.Account // may be nil
+	MemtableBytes int
+	// InPieces says that the caller will flush the logs that do not fit the memory limit with Pieces.
+	InPieces bool
 }
 
 // Load reads a locked folder's manifest and replays its logs. It changes nothing.
-// The memtables have at least memtableBytes. A folder without a store gives an empty store.
-func Load(folder layout.Folder, account *memory.Account, memtableBytes int) (*Loaded, error) {
+// A folder without a store gives an empty store.
+func Load(folder layout.Folder, logs LogOptions) (*Loaded, error) {
 	names, err := folder.FS.List(folder.Dir)
 	if err != nil {
 		return nil, err
@@ -48,7 +58,7 @@ func Load(folder layout.Folder, account *memory.Account, memtableBytes int) (*Lo
 	if !slices.Contains(names, layout.Manifest) {
 		return &Loaded{State: &manifest.State{Settings: manifest.Defaults, NextNumber: 1}, Mark: new(mark.Mark), Clean: true}, checkUnused(folder, names)
 	}
-	l := &Loaded{account: account}
+	l := &Loaded{logs: logs, tooLarge: map[uint64]wal.Config{}}
 	if l.State, l.ManifestBytes, err = loadManifest(folder, names); err != nil {
 		return nil, err
 	}
@@ -60,7 +70,7 @@ func Load(folder layout.Folder, account *memory.Account, memtableBytes int) (*Lo
 			l.ReserveBytes = uint64(info.Size())
 		}
 	}
-	if l.State.Logs, err = l.loadLogs(folder, memtableBytes); err != nil {
+	if l.State.Logs, err = l.loadLogs(folder); err != nil {
 		return nil, err
 	}
 	l.Orphans = Unlisted(l.State, names)
@@ -74,7 +84,7 @@ func LoadLogs(folder layout.Folder) (l *Loaded, err error) {
 	if l.State, l.ManifestBytes, err = manifest.Load(folder); err != nil {
 		return nil, err
 	}
-	_, err = l.loadLogs(folder, 0)
+	_, err = l.loadLogs(folder)
 	return l, err
 }
 
@@ -100,7 +110,7 @@ func (l *Loaded) LastSeq() uint64 {
 }
 
 // loadLogs reads the history and the mark. It replays the logs that have been started, and returns them.
-func (l *Loaded) loadLogs(folder layout.Folder, memtableBytes int) (logs []manifest.Log, err error) {
+func (l *Loaded) loadLogs(folder layout.Folder) (logs []manifest.Log, err error) {
 	if l.History, err = History(folder, l.State); err != nil {
 		return nil, err
 	}
@@ -117,7 +127,7 @@ func (l *Loaded) loadLogs(folder layout.Folder, memtableBytes int) (logs []manif
 		path := folder.Numbered(layout.Log, log.Number)
 		config := LogConfig(folder, l.Mark.Extend(log))
 		config.Sealed = i < len(logs)-1
-		mem, err := l.replay(path, config, l.LastSeq(), memtableBytes)
+		mem, err := l.loadLog(path, config)
 		if err != nil {
 			return nil, err
 		}
@@ -126,7 +136,7 @@ func (l *Loaded) loadLogs(folder layout.Folder, memtableBytes int) (logs []manif
 			return nil, err
 		}
 		l.Memtables = append(l.Memtables, mem)
-		l.Clean = l.Clean && info.Size() == log.Synced && !hasOtherNames(info)
+		l.Clean = l.Clean && info.Size() == log.Synced && !hasOtherNames(info) && len(l.tooLarge) == 0
 	}
 	return logs, nil
 }
@@ -165,29 +175,4 @@ func checkFiles(folder layout.Folder, state *manifest.State, names []string) err
 		}
 	}
 	return nil
-}
-
-// replay returns a memtable of the log's writes. The log must start right after the write baseSeq.
-func (l *Loaded) replay(path string, c wal.Config, baseSeq uint64, memtableBytes int) (*memtable.Table, error) {
-	mem := memtable.NewAfter(engine.Only, l.account, baseSeq, memtableBytes)
-	first := true
-	length, err := wal.Replay(path, c, func(offset int64, record []byte) error {
-		if first {
-			first = false
-			if start, ok := ParseStart(record); !ok || start.BaseSeq != baseSeq {
-				return OutOfSequence(path, offset)
-			}
-			return nil
-		}
-		batch, err := parseCommit(path, offset, record)
-		if err == nil {
-			mem.Apply(engine.Only, batch)
-		}
-		return err
-	})
-	if err != nil {
-		return nil, err
-	}
-	l.LogBytes = length
-	return mem, nil
 }

@@ -36,7 +36,7 @@ func saveAndLoad(t *testing.T, folder layout.Folder, state manifest.State) (*Loa
 	state.Settings, state.NextNumber = manifest.Defaults, 10
 	_, err := manifest.Save(folder, &state)
 	require.NoError(t, err)
-	return Load(folder, nil, 0)
+	return Load(folder, LogOptions{})
 }
 
 func TestALogMustContinueTheSequenceNumbersBeforeIt(t *testing.T) {

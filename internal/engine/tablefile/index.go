@@ -158,6 +158,9 @@ func (r *Sections) root() (*Index, error) {
 		return x, nil
 	}
 	return load(r, &r.index, func() (*Index, error) {
+		if r.rebuiltList.Load() != nil {
+			return r.rebuildIndex()
+		}
 		x, err := decodeSection(r, indexSection, r.decodeIndex)
 		if r.canDoWithout(err) {
 			return r.rebuildIndex()

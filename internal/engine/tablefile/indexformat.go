@@ -73,6 +73,9 @@ func (l *blockList) footprint() int {
 
 // loadBlockList is for an estimate or a loss, which need the range of a block.
 func (r *Sections) loadBlockList() (*blockList, error) {
+	if l := r.rebuiltList.Load(); l != nil {
+		return l, nil
+	}
 	return load(r, &r.blockList, func() (*blockList, error) {
 		l, err := decodeSection(r, indexSection, func(data []byte) *blockList {
 			if count, _ := checkIndex(data, r.extentOf(indexSection).Offset); count > 0 {

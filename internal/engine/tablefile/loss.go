@@ -70,34 +70,25 @@ func (r *Sections) BlockLoss(number int, err error) error {
 		return err
 	}
 	blocks, spanErr := r.loadBlockList()
-	filter, filterErr := load(r, &r.lossFilter, r.readLossFilter)
+	filter, filterErr := r.filterForLoss()
 	if failure := errors.Join(spanErr, filterErr); failure != nil {
 		return failure
 	}
 	l := r.rangeLoss(blocks.span(r.Properties.Bounds, number), flaw)
-	l.Filter = filter.TableFilter
+	l.Filter = filter
 	return l
 }
 
-// A lossFilter is a copy of the key filter, or nil, on the heap, since losses outlive their table.
-type lossFilter struct{ *bloom.TableFilter }
-
-func (f *lossFilter) footprint() int {
-	if f.TableFilter == nil {
-		return 0
+// filterForLoss returns the key filter, or nil. It is a copy on the heap, which the table's losses share, since they outlive the table.
+func (r *Sections) filterForLoss() (*bloom.TableFilter, error) {
+	if r.Properties.Filter.Lines > 0 && r.lossFilter.Load() == nil {
+		f, err := r.readFilter(KeyFilter, nil)
+		if err != nil {
+			return nil, r.unlessDispensable(err)
+		}
+		r.lossFilter.CompareAndSwap(nil, &f.hashes)
 	}
-	return len(f.Bits)
-}
-
-func (r *Sections) readLossFilter() (*lossFilter, error) {
-	if r.Properties.Filter.Lines == 0 {
-		return new(lossFilter), nil
-	}
-	f, err := r.readFilter(KeyFilter, nil)
-	if err != nil {
-		return new(lossFilter), r.unlessDispensable(err)
-	}
-	return &lossFilter{&f.hashes}, nil
+	return r.lossFilter.Load(), nil
 }
 
 // How a stored loss gives its keys.

@@ -72,12 +72,18 @@ func (r *Sections) rebuild() (*rebuilt, error) {
 	return s, nil
 }
 
+// rebuildBlockList rebuilds the list once, and from then on that takes the place of the stored index. Its
+// last block may stand for the whole rest of the table, so the loss of that must never go by the stored one.
 func (r *Sections) rebuildBlockList() (*blockList, error) {
+	if l := r.rebuiltList.Load(); l != nil {
+		return l, nil
+	}
 	s, err := r.rebuild()
 	if err != nil {
 		return nil, err
 	}
-	return new(s.blockList), nil
+	r.rebuiltList.Store(new(s.blockList))
+	return r.rebuiltList.Load(), nil
 }
 
 // rebuildIndex returns an Index without partitions, since those could not be read again.

@@ -5,6 +5,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/siftdb/siftdb/bloom"
 	"github.com/siftdb/siftdb/internal/base"
 	"github.com/siftdb/siftdb/internal/base/block"
 	"github.com/siftdb/siftdb/internal/base/cache"
@@ -37,7 +38,10 @@ type Sections struct {
 	liveness       memory.Evictable[liveness]
 	blockCounts    memory.Evictable[blockCounts]
 	blockList      memory.Evictable[blockList]
-	lossFilter     memory.Evictable[lossFilter]
+
+	// These are only for a damaged table, and are never evicted.
+	rebuiltList atomic.Pointer[blockList]
+	lossFilter atomic.Pointer[bloom.TableFilter]
 
 	blockBytes, longestBlock atomic.Uint64 // of the data blocks, once the index has been loaded
 }

@@ -156,7 +156,7 @@ func (t *Tree) openTable(table *Table) *Table {
 }
 
 // Current returns the current version, or nil after Close. Its tables' files may
-// be removed and its memtables' arenas reused at any time, so a caller that reads
+// be removed and its memtables' arenas freed at any time, so a caller that reads
 // them must have entered Lookups, or needs Pin instead.
 func (t *Tree) Current() *Version { return t.current.Load() }
 

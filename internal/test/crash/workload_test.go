@@ -139,6 +139,10 @@ func (w *workload) open() error {
 	w.opts.LargeValueSize = oneOf(w.rand, 0, -1, 200, 1000)
 	w.opts.MaxOpenFiles = oneOf(w.rand, 0, 0, 2)
 	w.opts.CacheSize = oneOf[int64](w.rand, -1, 64<<10)
+	w.opts.MemoryLimit = 0
+	if w.opts.MaxOpenFiles > 0 { // a store that is short of descriptors is short of memory too
+		w.opts.MemoryLimit = 7*w.opts.MemtableSize + max(w.opts.CacheSize, 0)
+	}
 	w.opts.Filter = oneOf(w.rand, nil, &siftdb.FilterOptions{RangeBitsPerKey: 32},
 		&siftdb.FilterOptions{Prefix: siftdb.FixedPrefix(1)}, &siftdb.FilterOptions{Prefix: siftdb.PrefixThrough('/', 1)})
 	if w.coverage != nil {

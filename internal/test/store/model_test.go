@@ -35,6 +35,8 @@ var optionSets = []siftdb.Options{
 	{MemtableSize: 64 << 10, CacheSize: 40 << 10, Filter: &siftdb.FilterOptions{BitsPerKey: 24, RangeBitsPerKey: 9}},
 	{MemtableSize: 64 << 10, Filter: &siftdb.FilterOptions{Kind: siftdb.Ribbon, BitsPerKey: 7, Prefix: siftdb.FixedPrefix(4)}},
 	{MemtableSize: 2 << 10, Durability: siftdb.Buffered, Cache: siftdb.NewCache(48 << 10)}, // one cache for all opens and seeds
+	{MemtableSize: 2 << 10, MemoryLimit: 14 << 10, LargeValueSize: 60, Filter: &siftdb.FilterOptions{RangeBitsPerKey: 16, Prefix: siftdb.FixedPrefix(2)}},
+	{MemoryLimit: 80 << 10, Durability: siftdb.Buffered, Filter: &siftdb.FilterOptions{Kind: siftdb.Ribbon}},
 }
 
 func TestStoreAgreesWithAMap(t *testing.T) { runModel(t, *modelSeeds, "") }
