@@ -107,7 +107,7 @@ func (r report) memory(s *siftdb.Stats) {
 		r <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, float64(bytes), part)
 	}
 	r.gauge("memory_limit_bytes", "The limit on that memory, or 0 if there is none.", m.Limit)
-	r <- prometheus.MustNewConstMetric(describe("filter_lost_bits_per_key", "Bits of the filters that have no room under the memory limit."), prometheus.GaugeValue, s.FilterBitsLost)
+	r <- prometheus.MustNewConstMetric(describe("filter_lost_bytes_per_key", "How much of the filters has no room under the memory limit; times 8 for bits."), prometheus.GaugeValue, s.FilterBitsLost/8)
 }
 
 func (r report) counter(name, help string, value uint64) {

@@ -20,6 +20,11 @@ func ReadFile(fsys vfs.FS, path string) ([]byte, error) { return ReadStart(fsys,
 
 // ReadStart is ReadFile, but reads at most limit bytes.
 func ReadStart(fsys vfs.FS, path string, limit int64) ([]byte, error) {
+	return ReadPart(fsys, path, 0, limit)
+}
+
+// ReadPart is ReadStart without the bytes before from.
+func ReadPart(fsys vfs.FS, path string, from, limit int64) ([]byte, error) {
 	file, err := fsys.Open(path)
 	if err != nil {
 		return nil, err
@@ -32,8 +37,8 @@ func ReadStart(fsys vfs.FS, path string, limit int64) ([]byte, error) {
 	if size = min(size, limit); size > maxWholeFile {
 		return nil, base.Corrupt(path, maxWholeFile, "the file is longer than its format allows")
 	}
-	data := make([]byte, size)
-	return data, ReadAt(file, path, data, 0)
+	data := make([]byte, max(size-from, 0))
+	return data, ReadAt(file, path, data, from)
 }
 
 // ReadAt fills data from a file that the manifest names. So a file that is missing

@@ -21,6 +21,7 @@ import (
 
 	"github.com/siftdb/siftdb/internal/base"
 	"github.com/siftdb/siftdb/internal/base/layout"
+	"github.com/siftdb/siftdb/internal/engine"
 	"github.com/siftdb/siftdb/internal/engine/folder"
 	"github.com/siftdb/siftdb/internal/engine/history"
 	"github.com/siftdb/siftdb/internal/engine/manifest"
@@ -172,6 +173,9 @@ func (f *Follower) attempt(ctx context.Context, now stamps) (err error) {
 		return otherStoreError{f.folder.Dir}
 	}
 	if changed || h != v.History() {
+		for _, listed := range started.Logs {
+			f.logs[listed.Number].shown = true
+		}
 		f.tree.Replace(&started, memtables, h, uint64(now.manifest.size))
 	} else {
 		v.Advance(seq)
@@ -264,7 +268,11 @@ func (f *Follower) readLogs(ctx context.Context, state *manifest.State) (memtabl
 }
 
 func (f *Follower) closeLog(number uint64) {
-	_ = f.logs[number].Close() // it was only read
+	l := f.logs[number]
+	_ = l.Close() // it was only read
+	if !l.shown {
+		l.memtable.Release(engine.Only)
+	}
 	delete(f.logs, number)
 }
 

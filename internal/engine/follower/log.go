@@ -27,6 +27,7 @@ type log struct {
 	// settled is the last write that the writer cannot cut off. It may do that to
 	// the last commit, if writing it returned an error.
 	settled uint64
+	shown   bool // a version has had the memtable, and so will release it
 	broken  bool // a record has been read that the memtable lacks
 }
 

@@ -1,8 +1,11 @@
 package store
 
 import (
+	"bytes"
 	"errors"
 	"math/rand/v2"
+	"os"
+	"path/filepath"
 	"sync"
 	"testing"
 
@@ -200,4 +203,35 @@ func TestALogThatFitsNeitherTheLimitNorTheDiskIsStillOpened(t *testing.T) {
 	db := open(t, siftdb.Options{FS: disk, MemoryLimit: 256 << 10})
 	requireOddKeys(t, db)
 	disk.Grow(1 << 30)
+}
+
+func TestNoKeyGoesMissingWhenAnIndexIsDamagedAfterABlock(t *testing.T) {
+	dir, opts := t.TempDir(), siftdb.Options{MemoryLimit: 64 << 20, Compression: siftdb.NoCompression, Durability: siftdb.Buffered}
+	const keys = 600
+	db := openAt(t, dir, opts)
+	for i := range keys {
+		require.NoError(t, db.Put(key(i), value(i, 1500)))
+	}
+	require.NoError(t, errors.Join(db.Flush(), db.Close()))
+	tables, err := filepath.Glob(filepath.Join(dir, "*.table"))
+	require.NoError(t, err)
+	data, err := os.ReadFile(tables[0])
+	require.NoError(t, err)
+	damage := func(at int) {
+		data[at] ^= 0xff
+		require.NoError(t, os.WriteFile(tables[0], data, 0o600))
+	}
+
+	damage(bytes.Index(data, value(20, 1500)))
+	db = openAt(t, dir, opts)
+	_, err = db.Get(key(20))
+	require.ErrorIs(t, err, siftdb.ErrCorrupt)
+	damage(bytes.LastIndex(data, key(keys-4))) // a separator in the last partition
+	for range 2 {
+		for i := keys - 1; i >= 0; i-- {
+			_, err := db.Get(key(i))
+			require.NotErrorIs(t, err, siftdb.ErrNotFound, i)
+		}
+		_ = db.Compact(t.Context(), siftdb.Range{}) // it may refuse
+	}
 }
