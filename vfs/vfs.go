@@ -17,7 +17,7 @@ import (
 // such as [fs.ErrNotExist] or syscall.ENOSPC.
 //
 // The store writes some bytes more than once: the end of a log, after padding, a failed write or a crash, and
-// the file MARK. So a wrapper that encrypts must not derive its key stream from the offset alone.
+// the file MARK. So to encrypt, use the store's EncryptionKey rather than a wrapper.
 //
 // A new, renamed or removed name survives a power cut only after SyncDir of
 // the folder that holds it.

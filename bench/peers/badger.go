@@ -35,6 +35,9 @@ func openBadger(s setup) (store, error) {
 	if s.separates { // the default file of 1 GiB would hold the whole store, and could not be collected
 		opts = opts.WithValueThreshold(largeValueSize).WithValueLogFileSize(4 * s.memtable)
 	}
+	if s.key != nil { // Badger then needs a cache for its indexes and filters, and this one holds them all
+		opts = opts.WithEncryptionKey(s.key).WithIndexCacheSize(1 << 30)
+	}
 	db, err := badger.Open(opts)
 	b := badgerStore{db, func() {}}
 	if err == nil && s.separates {

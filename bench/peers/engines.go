@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"cmp"
 	"fmt"
 	"runtime/debug"
@@ -28,7 +29,18 @@ type engine struct {
 }
 
 // The engines in C add themselves, if their build tags are set.
-var engines = slices.Concat(siftdbEngines, pebbleEngines, []engine{badgerEngine, goleveldbEngine, bboltEngine})
+var engines = slices.Concat(siftdbEngines, pebbleEngines, []engine{badgerEngine, goleveldbEngine, bboltEngine, encrypted(siftdbEngines[0]), encrypted(badgerEngine)})
+
+// encrypted returns e with its encryption on.
+func encrypted(e engine) engine {
+	open := e.open
+	e.name, e.only = e.name+"-encrypted", []string{"load", "reads", "device", "batches"}
+	e.open = func(s setup) (store, error) {
+		s.key = bytes.Repeat([]byte{1}, 32)
+		return open(s)
+	}
+	return e
+}
 
 var _ = []lsmStore{siftdbStore{}, pebbleStore{}, badgerStore{}, goleveldbStore{}}
 

@@ -56,16 +56,18 @@ func TestEveryEngineGivesEveryFigureThatItCan(t *testing.T) {
 
 	const ofSiftdb, ofDevice = " stats-memory multi-absent multi-device", " wasted device-absent device-present"
 	lacks := map[string]string{
-		"pebble":         ofSiftdb + " filter-bits put-written",
-		"pebble-seek":    ofSiftdb + " filter-bits",
-		"badger":         ofSiftdb + ofDevice + " filter-bits",
-		"goleveldb":      ofSiftdb + " filter-bits large-keys",
-		"bbolt":          ofSiftdb + ofDevice + " filter-bits large-keys put put-written slowest",
-		"lmdb":           ofSiftdb + ofDevice + " filter-bits large-keys",
-		"rocksdb":        ofSiftdb,
-		"rocksdb-ribbon": ofSiftdb + " put-written",
-		"siftdb-ranges":  "put-written",
-		"siftdb-ribbon":  "put-written",
+		"pebble":           ofSiftdb + " filter-bits put-written",
+		"pebble-seek":      ofSiftdb + " filter-bits",
+		"badger":           ofSiftdb + ofDevice + " filter-bits",
+		"badger-encrypted": ofSiftdb + ofDevice + " filter-bits",
+		"siftdb-encrypted": "put-written",
+		"goleveldb":        ofSiftdb + " filter-bits large-keys",
+		"bbolt":            ofSiftdb + ofDevice + " filter-bits large-keys put put-written slowest",
+		"lmdb":             ofSiftdb + ofDevice + " filter-bits large-keys",
+		"rocksdb":          ofSiftdb,
+		"rocksdb-ribbon":   ofSiftdb + " put-written",
+		"siftdb-ranges":    "put-written",
+		"siftdb-ribbon":    "put-written",
 	}
 	for _, e := range engines {
 		for _, s := range comparisonStages {

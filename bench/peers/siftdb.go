@@ -54,14 +54,15 @@ func openSiftdb(s setup, filter siftdb.FilterOptions) (siftdbStore, error) {
 		cache = siftdb.NewCache(s.cache())
 	}
 	db, err := siftdb.Open(s.dir, &siftdb.Options{
-		Durability:   modes[s.durability],
-		MemtableSize: s.memtable,
-		CacheSize:    s.cache(),
-		Cache:        cache,
-		Compression:  siftdb.Snappy,
-		Filter:       &filter,
-		ReadOnly:     filter.Disabled, // so that the tables keep their filters
-		MaxOpenFiles: maxOpenFiles,
+		Durability:    modes[s.durability],
+		MemtableSize:  s.memtable,
+		CacheSize:     s.cache(),
+		Cache:         cache,
+		Compression:   siftdb.Snappy,
+		Filter:        &filter,
+		ReadOnly:      filter.Disabled, // so that the tables keep their filters
+		MaxOpenFiles:  maxOpenFiles,
+		EncryptionKey: s.key,
 	})
 	return siftdbStore{db, cache, new(siftdb.Batch)}, err
 }

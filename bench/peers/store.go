@@ -33,6 +33,7 @@ type setup struct {
 	stores  int64 // how many stores the process opens; together they get one store's cache
 	sibling store // an open store of the same engine, whose cache this one shares if it can
 
+	key         []byte        // unless nil, the store is encrypted
 	loads       bool          // it gets each key once, in the order of the load
 	readsOnly   bool          // no memtable will fill
 	cachesAll   bool          // its cache is as large as a B-tree of the data
