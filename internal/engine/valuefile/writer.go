@@ -2,6 +2,7 @@ package valuefile
 
 import (
 	"cmp"
+	"crypto/rand"
 	"encoding/binary"
 
 	"github.com/siftdb/siftdb/internal/base"
@@ -48,9 +49,13 @@ func (w *Writer) Copy(from *Reader, key []byte, h tablefile.ValueHandle) (tablef
 	if tablefile.AsDamage(err) == nil {
 		w.pages.Err = cmp.Or(w.pages.Err, err)
 	}
-	// Zeros stand for what has been cut off.
+	// Zeros stand for what has been cut off. In an encrypted file random bytes do, since a value can be chosen whose checksum zeros would pass.
 	for end := offset + uint64(h.Length); w.Bytes() < end && w.pages.Err == nil; {
-		w.pages.AddChunk(make([]byte, min(end-w.Bytes(), page.WriteBytes)))
+		filler := make([]byte, min(end-w.Bytes(), page.WriteBytes))
+		if w.pages.Key != nil {
+			rand.Read(filler) //nolint:errcheck // it never returns an error
+		}
+		w.pages.AddChunk(filler)
 	}
 	h.File, h.Offset = w.number, offset
 	return h, cmp.Or(w.pages.Err, err)

@@ -261,3 +261,15 @@ func TestNoCompactionDropsATableWhoseFileIsAnother(t *testing.T) {
 	harness.ReplaceFile(t, opts.FS, paths[0], files[paths[0]])
 	require.Equal(t, want, harness.Contents(t, open(t, opts)))
 }
+
+func TestACompactionMakesNoForgedValueReadable(t *testing.T) {
+	opts := keyed(vfs.NewMem(), 1)
+	opts.MemtableSize = 1 << 20
+	db := open(t, opts)
+	// Only its checksum marks a value that is copied in spite of damage, and zeros would pass this one's.
+	require.NoError(t, errors.Join(db.Put(key(1), make([]byte, 5000)), db.Put(key(2), value(2, 5000)), db.Flush(), db.Delete(key(2))))
+	flipByte(t, opts.FS, named(t, opts.FS, dir, ".values")[0], 100)
+	require.NoError(t, db.Compact(t.Context(), siftdb.Range{}))
+	_, err := db.Get(key(1))
+	require.ErrorIs(t, err, siftdb.ErrCorrupt)
+}
