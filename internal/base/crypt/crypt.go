@@ -120,7 +120,7 @@ func (k *Key) NewFileKey() *FileKey {
 		return nil
 	}
 	var header [HeaderBytes]byte
-	rand.Read(header[saltOffset:]) //nolint:errcheck // it never returns an error
+	rand.Read(header[saltOffset:]) // it never returns an error
 	return k.FileKey(header[:])
 }
 

@@ -79,7 +79,7 @@ func (t *Tree) retireVersion(old *Version, dropsFiles bool) {
 
 func (t *Tree) install(e *Edit) (old *Version, err error) {
 	e.loadReferences()
-	if len(e.Written) > 0 || e.Logs != nil && e.Logs.Next != 0 {
+	if len(e.Written) > 0 || e.Restart != nil || e.Logs != nil && e.Logs.Next != 0 {
 		if err := t.Folder.Sync(); err != nil {
 			return nil, t.RecordFailure(err)
 		}

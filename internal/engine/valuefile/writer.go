@@ -53,7 +53,7 @@ func (w *Writer) Copy(from *Reader, key []byte, h tablefile.ValueHandle) (tablef
 	for end := offset + uint64(h.Length); w.Bytes() < end && w.pages.Err == nil; {
 		filler := make([]byte, min(end-w.Bytes(), page.WriteBytes))
 		if w.pages.Key != nil {
-			rand.Read(filler) //nolint:errcheck // it never returns an error
+			rand.Read(filler) // it never returns an error
 		}
 		w.pages.AddChunk(filler)
 	}

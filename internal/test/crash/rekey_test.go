@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -19,18 +20,42 @@ import (
 
 func TestPowerCutAtEveryCallOfARekeyLeavesOneKeyAndUsesNoNonceTwice(t *testing.T) {
 	var total crashCounts
+	nonces := &harness.Nonces{T: t} // the seeds share their keys
 	forSeeds(t, 6, func(t *testing.T, seed uint64) {
 		c, past := newCrashTest(t, seed, &total), emptyStore()
 		past.secrets = secrets{int(seed % 2)}
-		c.nonces = &harness.Nonces{T: t}
+		c.nonces = nonces
 		c.wrap = func(disk *vfs.Mem, w *workload) vfs.FS {
 			w.rekeys, w.ingests = true, true
 			return c.nonces.Watch(disk)
 		}
 		require.NoError(t, c.explore(newDisk(seed), past, 0, 30))
-		require.Greater(t, c.nonces.Count(), 100)
 	})
-	t.Logf("%d crash states: %+v", total.powerCuts+total.kills, total)
+	if *onlySeed == 0 {
+		require.Greater(t, nonces.Count(), 1000)
+	}
+	t.Logf("%d crash states: %+v; %d nonces", total.powerCuts+total.kills, total, nonces.Count())
+}
+
+func TestARekeyThatFlushesNothingSyncsItsNewLog(t *testing.T) {
+	disk := vfs.NewMem()
+	db := open(t, smallOptions(disk))
+	var mu sync.Mutex
+	var images []*vfs.Mem
+	disk.Intercept(func(call vfs.Call) error {
+		mu.Lock()
+		defer mu.Unlock()
+		for seed := uint64(0); seed < 32 && call.Op == vfs.OpSyncDir; seed++ {
+			images = append(images, disk.AfterPowerCut(seed))
+		}
+		return nil
+	})
+	require.NoError(t, errors.Join(db.Rekey(t.Context(), harness.EncryptionKey(1)), db.Close()))
+	for _, image := range images {
+		secret, err := secrets{0, 1}.find(image, storeDir)
+		require.NoError(t, err)
+		require.NoError(t, withStore(storeDir, keyedOptions(image, secret), func(db *siftdb.DB) error { return db.Verify(t.Context()) }))
+	}
 }
 
 // secrets lists the numbers of the encryption keys that a store may have. If it is empty, the store is plain.
