@@ -1,7 +1,7 @@
 // Package memory counts a store's memory, and keeps it within a limit.
 //
 // Go lets its heap grow to twice the live data. So large arrays lie outside the heap, in a [Region], and
-// what has to stay on the heap costs twice its size. Taking memory never fails and never waits. Instead,
+// what has to stay on the heap costs more than twice its size. Taking memory never fails and never waits. Instead,
 // each part has a rule that leaves room for those before it:
 //
 //   - Memtables and work are bounded by the size of a memtable, so their room is set aside.
@@ -32,8 +32,11 @@ const (
 	parts
 )
 
-// HeapCost is how many bytes of the process a byte on Go's heap takes, with the default GOGC.
-const HeapCost = 2
+// HeapCost is how many bytes of the process a byte on Go's heap takes, with the default GOGC. The heap doubles before
+// it is collected. The rest is for what is allocated meanwhile, and for what the runtime has not returned yet.
+const HeapCost = 2.5
+
+func heapCost(bytes int64) int64 { return int64(HeapCost * float64(bytes)) }
 
 // An Account is the memory of one store, and is safe for concurrent use. A nil Account has no limit and counts nothing.
 type Account struct {
@@ -85,6 +88,11 @@ func (a *Account) indexRoom() int64 {
 	writing := max(a.cost(Memtables)+a.cost(Work), a.writingRoom())
 	filters := max(a.cost(Filters), a.chosenFilters.Load())
 	return max(a.limit-writing-filters, a.limit/memtablesInLimit)
+}
+
+// IsRoomy reports whether the indexes would have half of their room to spare with this many more bytes.
+func (a *Account) IsRoomy(bytes int) bool {
+	return !a.Limited() || a.cost(Indexes)+heapCost(int64(bytes)) <= a.indexRoom()/2
 }
 
 // CacheRoom returns how much the other parts leave of the limit at this moment.

@@ -49,7 +49,7 @@ const residentBytes = 200
 
 // An Owner is a group of Evictables that end together, as those of a table do.
 type Owner struct {
-	Account *Account // if it is nil, nothing is ever dropped
+	Account   *Account  // if it is nil, nothing is ever dropped
 	residents list.List // guarded by Account.mu
 }
 
@@ -60,7 +60,7 @@ func (o *Owner) add(r *resident) {
 	}
 	a.mu.Lock()
 	r.inQueue, r.inOwner = a.queue.PushBack(r), o.residents.PushBack(r)
-	a.totals.add(Indexes, r.bytes, HeapCost*r.bytes)
+	a.totals.add(Indexes, r.bytes, heapCost(r.bytes))
 	a.mu.Unlock()
 	a.makeRoom()
 }
@@ -98,6 +98,6 @@ func (a *Account) evictOne() bool {
 func (a *Account) drop(r *resident) {
 	a.queue.Remove(r.inQueue)
 	r.owner.residents.Remove(r.inOwner)
-	a.totals.add(Indexes, -r.bytes, -HeapCost*r.bytes)
+	a.totals.add(Indexes, -r.bytes, -heapCost(r.bytes))
 	r.drop()
 }

@@ -46,7 +46,7 @@ func TestWhatIsInUseOutlastsWhatIsLoadedOnce(t *testing.T) {
 	for i := range cold {
 		require.NotNil(t, hot.Load())
 		cold[i].Store(owner, new(i), each, func() { dropped++ })
-		require.LessOrEqual(t, owner.Account.Bytes(Indexes), uint64(limit/HeapCost))
+		require.LessOrEqual(t, float64(owner.Account.Bytes(Indexes)), limit/HeapCost)
 	}
 	assert.Nil(t, cold[0].Load())
 	assert.NotNil(t, cold[len(cold)-1].Load())

@@ -42,7 +42,7 @@ func (a *Account) NewRegion(part Part) *Region {
 // Cost returns how much of a limit an array of size bytes takes.
 func Cost(size uint64) uint64 {
 	if !OffHeap || size < uint64(pageBytes) {
-		return HeapCost * size
+		return uint64(heapCost(int64(size)))
 	}
 	page := uint64(pageBytes)
 	return (size + page - 1) / page * page
@@ -90,7 +90,7 @@ func Make[T any](r *Region, count int) []T {
 // AddHeap counts bytes that the region's user holds on the heap, until Free. A negative number takes some back.
 func (r *Region) AddHeap(bytes int) {
 	if r != nil {
-		r.count(int64(bytes), HeapCost*int64(bytes))
+		r.count(int64(bytes), heapCost(int64(bytes)))
 	}
 }
 

@@ -11,12 +11,16 @@ import (
 	"github.com/siftdb/siftdb/internal/cpu"
 )
 
-// partitionBlocks is how many blocks a partition of an index has.
-const partitionBlocks = 128
+const (
+	// partitionBlocks is how many blocks a partition of an index has.
+	partitionBlocks = 128
+	// bytesPerBlock is a generous guess at what an index takes, for when it has not been built yet.
+	bytesPerBlock = 64
+)
 
 // An Index finds a key's block among some consecutive blocks of a table. It holds their slots in the cache, so they leave the cache with it.
 //
-// Without a memory limit a table has one Index. With a limit that is only a root, which leads to partitions that are loaded
+// While memory is plentiful a table has one Index, which is quickest. Otherwise that is only a root, which leads to partitions that are loaded
 // and evicted one by one. The partitions are cut when the root is loaded, so the file need not know of them.
 type Index struct {
 	separators keys.Index      // between the blocks, or else between the partitions
@@ -177,7 +181,7 @@ func (r *Sections) decodeIndex(data []byte) *Index {
 	}
 	r.blockBytes.Store(r.extentOf(indexSection).Offset)
 	r.longestBlock.Store(longest)
-	if count > partitionBlocks && r.Owner.Account.Limited() {
+	if count > partitionBlocks && !r.Owner.Account.IsRoomy(count*bytesPerBlock) {
 		return newRoot(data, count)
 	}
 	return newIndex(decodeBlockList(data, count, 0), 0, count)

@@ -89,7 +89,6 @@ func ScanFile(ctx context.Context, file page.Reader, expected *Properties) (*Fil
 
 // ScanFootprint returns about how much memory ScanFile takes for a table that is intact.
 func (p *Properties) ScanFootprint() int {
-	const bytesPerBlock = 64 // in the index, and in the list of intact blocks
 	return int(p.FilterBytes() + p.RawBytes/block.TargetBytes*bytesPerBlock)
 }
 

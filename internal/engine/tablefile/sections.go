@@ -41,7 +41,7 @@ type Sections struct {
 
 	// These are only for a damaged table, and are never evicted.
 	rebuiltList atomic.Pointer[blockList]
-	lossFilter atomic.Pointer[bloom.TableFilter]
+	lossFilter  atomic.Pointer[bloom.TableFilter]
 
 	blockBytes, longestBlock atomic.Uint64 // of the data blocks, once the index has been loaded
 }

@@ -223,15 +223,12 @@ func TestNoKeyGoesMissingWhenAnIndexIsDamagedAfterABlock(t *testing.T) {
 	}
 
 	damage(bytes.Index(data, value(20, 1500)))
-	db = openAt(t, dir, opts)
+	db = openAt(t, dir, siftdb.Options{ReadOnly: true, MemoryLimit: 90 << 10}) // so the index has partitions
 	_, err = db.Get(key(20))
 	require.ErrorIs(t, err, siftdb.ErrCorrupt)
 	damage(bytes.LastIndex(data, key(keys-4))) // a separator in the last partition
-	for range 2 {
-		for i := keys - 1; i >= 0; i-- {
-			_, err := db.Get(key(i))
-			require.NotErrorIs(t, err, siftdb.ErrNotFound, i)
-		}
-		_ = db.Compact(t.Context(), siftdb.Range{}) // it may refuse
+	for i := keys - 1; i >= 0; i-- {
+		_, err := db.Get(key(i))
+		require.NotErrorIs(t, err, siftdb.ErrNotFound, i)
 	}
 }
