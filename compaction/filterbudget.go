@@ -42,9 +42,9 @@ func (p *Picker) meanBits(levels *tree.Levels) float64 {
 	if !p.memory.Limited() {
 		return p.bitsPerKey
 	}
-	tables, room := slices.Concat(levels[:]...), p.memory.FilterRoom()
-	waste := min(uint64(len(tables))*memory.MeanWaste(), room/2)
-	return min(p.bitsPerKey, 8*float64(room-waste)/(1+budgetSlack)/countKeys(tables))
+	tables := slices.Concat(levels[:]...)
+	usable := memory.Usable(p.memory.FilterRoom(), len(tables))
+	return min(p.bitsPerKey, 8*usable/(1+budgetSlack)/countKeys(tables))
 }
 
 // LostBits returns how far the memory limit holds meanBits under the setting.

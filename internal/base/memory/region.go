@@ -48,8 +48,11 @@ func Cost(size uint64) uint64 {
 	return (size + page - 1) / page * page
 }
 
-// MeanWaste returns about how much more than its size an array costs.
-func MeanWaste() uint64 { return uint64(pageBytes) / 2 }
+// Usable returns about how many bytes some arrays may have together, if they are to cost no more than room.
+func Usable(room uint64, arrays int) float64 {
+	inPages := float64(room) - float64(arrays)*float64(pageBytes)/2
+	return max(inPages, float64(room)/HeapCost)
+}
 
 // Alloc returns size zeroed bytes, which are valid until Free. Whole cache lines of them are aligned as such.
 func (r *Region) Alloc(size int) []byte { return r.AllocPadded(size, 0) }
