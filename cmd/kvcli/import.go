@@ -96,7 +96,7 @@ func (g *globals) runImport(cmd *cobra.Command, name string, encoding textfile.E
 	}
 	defer file.Close()
 	memory := memlimit.Current()
-	options.MaxMemory = g.store.memoryForData(memory)
+	options.MaxMemory, options.SaveMemory = g.store.memoryForData(memory), g.store.options.MemoryLimit > 0
 	// Near the limit, garbage must be collected before more memory is requested.
 	debug.SetMemoryLimit(min(memory.Available, debug.SetMemoryLimit(-1)))
 	rows, err := importer.NewReader(file.Name, file, options)

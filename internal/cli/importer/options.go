@@ -31,6 +31,8 @@ type Options struct {
 	// MaxMemory is the number of bytes that the import may use, or 0 for no limit.
 	// A row that would need more fails with ErrMemory.
 	MaxMemory int64
+	// SaveMemory counts repeated keys from a smaller sample.
+	SaveMemory bool
 
 	// Warn, if not nil, is called for input that is read as documented but may
 	// not mean what its author intended. It is called once for each kind of problem.

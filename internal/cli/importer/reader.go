@@ -78,7 +78,8 @@ func NewReader(name string, text io.Reader, opts Options) (*Reader, error) {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
 	r := &Reader{
-		name: name, format: opts.Format, ttl: opts.TTL, noTTL: opts.NoTTL, bucket: opts.Bucket, prefix: opts.Prefix,
+		repeats: repeatCounter{small: opts.SaveMemory},
+		name:    name, format: opts.Format, ttl: opts.TTL, noTTL: opts.NoTTL, bucket: opts.Bucket, prefix: opts.Prefix,
 		maxValue: MaxValueSize(opts.MaxMemory),
 	}
 	switch opts.Format {

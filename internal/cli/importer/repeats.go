@@ -17,7 +17,7 @@ type Repeats struct {
 // An Accuracy says how to read a count.
 type Accuracy int
 
-// The count is exact for up to three million distinct keys. Beyond that it is an
+// The count is exact for up to three million distinct keys, or 190,000 with Options.SaveMemory. Beyond that it is an
 // estimate, or a lower bound if there are too few repeats to estimate.
 const (
 	Exact Accuracy = iota
@@ -25,8 +25,8 @@ const (
 	LowerBound
 )
 
-// bucketSize is the capacity of a bucket. The 256 buckets take 32 MiB when full.
-const bucketSize = 1 << 14
+// bucketSize is the capacity of a bucket. The 256 buckets take 32 MiB when full, or 2 MiB if they are small.
+const bucketSize, smallBucketSize = 1 << 14, 1 << 10
 
 // A repeatCounter counts repeated keys in bounded memory. It appends each key's
 // 64-bit hash to one of 256 buckets, and removes the duplicates from a bucket when
@@ -34,6 +34,7 @@ const bucketSize = 1 << 14
 // The zero value is ready to use.
 type repeatCounter struct {
 	buckets [256]hashBucket
+	small   bool
 	table   []uint64 // scratch space for deduplicate; 0 is an empty slot
 	rows    int64    // the keys that were added
 	removed int64    // the duplicates that were removed from the buckets
@@ -48,6 +49,13 @@ type hashBucket struct {
 
 func (b *hashBucket) excludes(hash uint64) bool { return bits.LeadingZeros64(hash) < b.shift }
 
+func (c *repeatCounter) bucketSize() int {
+	if c.small {
+		return smallBucketSize
+	}
+	return bucketSize
+}
+
 func (c *repeatCounter) add(key []byte) {
 	c.rows++
 	hash := max(xxhash.Sum64(key), 1)
@@ -56,13 +64,13 @@ func (c *repeatCounter) add(key []byte) {
 		return
 	}
 	if b.hashes == nil {
-		b.hashes = make([]uint64, 0, bucketSize)
+		b.hashes = make([]uint64, 0, c.bucketSize())
 	}
-	if b.hashes = append(b.hashes, hash); len(b.hashes) < bucketSize {
+	if b.hashes = append(b.hashes, hash); len(b.hashes) < cap(b.hashes) {
 		return
 	}
 	c.deduplicate(b)
-	for len(b.hashes) > bucketSize/4*3 {
+	for len(b.hashes) > cap(b.hashes)/4*3 {
 		b.shift++
 		b.hashes = slices.DeleteFunc(b.hashes, b.excludes)
 	}

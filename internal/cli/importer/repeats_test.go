@@ -35,3 +35,11 @@ func TestRepeatsAreExactAtFirstAndThenEstimatedInBoundedMemory(t *testing.T) {
 	assert.Equal(t, Estimate, c.result().Accuracy)
 	assert.InEpsilon(t, 1_000_007, c.result().Rows, 0.02)
 }
+
+func TestASmallCounterStillEstimatesRepeats(t *testing.T) {
+	c := repeatCounter{small: true}
+	addKeys(&c, 0, 400_000)
+	addKeys(&c, 0, 100_000)
+	assert.InEpsilon(t, 100_000, c.result().Rows, 0.05)
+	assert.Equal(t, smallBucketSize, cap(c.buckets[0].hashes))
+}
