@@ -10,7 +10,8 @@ import (
 type RangeStep struct {
 	Level int    `json:"level"`
 	Table string `json:"table,omitempty"` // empty for a run none of whose tables overlaps the range
-	// These are "no" or "maybe". They are empty for a filter that the table lacks, or that a scan would not ask.
+	// These are "no" or "maybe". They are empty for a filter that the table lacks, or that does not apply. A filter also
+	// counts as "maybe" if it is damaged or left out of memory, and a range filter if the range reaches an end of the table.
 	PrefixFilter string `json:"prefix_filter,omitempty"`
 	RangeFilter  string `json:"range_filter,omitempty"`
 

@@ -8,9 +8,9 @@ import (
 
 // MayHoldRange reports false if the range filter says that the table has no key in span.
 func (r *Sections) MayHoldRange(span keys.Range) (bool, error) {
-	// A span that reaches an end of the table holds the key there, so a long scan loads no filters.
+	// A span that reaches an end of the table nearly always holds the key there, so a long scan loads no filters.
 	p := r.Properties
-	if p.RangeFilterBytes == 0 || bytes.Compare(span.Start, p.Bounds.Start) <= 0 || span.Covers(keys.Range{Start: span.Start, End: p.Bounds.End}) {
+	if bytes.Compare(span.Start, p.Bounds.Start) <= 0 || span.Covers(keys.Range{Start: span.Start, End: p.Bounds.End}) {
 		return true, nil
 	}
 	defer r.Owner.Account.Enter().Leave()
