@@ -2,6 +2,7 @@ package server
 
 import (
 	"bytes"
+	"encoding/hex"
 	"log/slog"
 	"strings"
 	"testing"
@@ -11,6 +12,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/siftdb/siftdb/internal/base/crypt"
 	"github.com/siftdb/siftdb/internal/server/diskbloom"
 )
 
@@ -49,6 +51,28 @@ func TestAReadThatMeetsDamageIsLoggedAtABoundedRate(t *testing.T) {
 			assert.Regexp(t, `\A.*WARN msg="a read has met damage.* error=.*\n\z`, log.String(), script)
 		})
 	}
+}
+
+func TestTheLogOfAnEncryptedServerShowsNoKeys(t *testing.T) {
+	key, err := crypt.NewKey(make([]byte, crypt.KeyBytes))
+	require.NoError(t, err)
+	synctest.Test(t, func(t *testing.T) {
+		log := new(bytes.Buffer)
+		logger := crypt.Redact(slog.New(slog.NewTextHandler(log, nil)), crypt.NewRing(key))
+		f := start(t, Config{Logger: logger})
+		require.NoError(t, f.db.Put([]byte("private"), []byte("v")))
+		require.NoError(t, f.db.Flush())
+		f.damageTables()
+		f.dial().expect("GET private => -ERR...")
+		assert.Contains(t, log.String(), "a read has met damage")
+		assert.NotContains(t, log.String(), "private")
+
+		f = start(t, Config{})
+		require.NoError(t, f.db.Put([]byte(diskbloom.HeaderPrefix+"private"), []byte("not a header")))
+		logger.Warn("cannot load the filters", "error", new(diskbloom.GarbageCollector).Load(f.db))
+		assert.Contains(t, log.String(), diskbloom.ErrDamaged.Error())
+		assert.NotContains(t, log.String(), hex.EncodeToString([]byte("private")))
+	})
 }
 
 // damageTables overwrites the start of each table's first block.

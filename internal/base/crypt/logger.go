@@ -3,6 +3,8 @@ package crypt
 import (
 	"context"
 	"log/slog"
+	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/siftdb/siftdb/internal/base"
@@ -19,24 +21,36 @@ type redactor struct {
 }
 
 func (h redactor) WithAttrs(attrs []slog.Attr) slog.Handler {
-	return redactor{h.Handler.WithAttrs(attrs), h.ring}
+	return redactor{h.Handler.WithAttrs(h.redact(attrs)), h.ring}
 }
 
 func (h redactor) WithGroup(name string) slog.Handler {
 	return redactor{h.Handler.WithGroup(name), h.ring}
 }
 
-// Handle goes by the text of an error, since a member of a cluster gets only that from another.
 func (h redactor) Handle(ctx context.Context, record slog.Record) error {
-	if h.ring.Current() == nil {
-		return h.Handler.Handle(ctx, record)
-	}
 	redacted := slog.NewRecord(record.Time, record.Level, record.Message, record.PC)
-	for attr := range record.Attrs {
-		if before, _, quotes := strings.Cut(attr.Value.String(), `"`); quotes && strings.Contains(before, base.ErrCorrupt.Error()) {
-			attr.Value = slog.StringValue(before + "(not shown)")
-		}
-		redacted.AddAttrs(attr)
-	}
+	redacted.AddAttrs(h.redact(slices.Collect(record.Attrs))...)
 	return h.Handler.Handle(ctx, redacted)
+}
+
+// hexKey matches a key as the errors of the server's Bloom filters give it.
+var hexKey = regexp.MustCompile(`\bkey [0-9a-f]+:`)
+
+// redact goes by the text of an error, since a member of a cluster gets only that from another.
+func (h redactor) redact(attrs []slog.Attr) []slog.Attr {
+	if h.ring.Current() == nil {
+		return attrs
+	}
+	for i, attr := range attrs {
+		text := attr.Value.String()
+		shown := hexKey.ReplaceAllString(text, "key (not shown):")
+		if before, _, quotes := strings.Cut(shown, `"`); quotes && strings.Contains(before, base.ErrCorrupt.Error()) {
+			shown = before + "(not shown)"
+		}
+		if shown != text {
+			attrs[i].Value = slog.StringValue(shown)
+		}
+	}
+	return attrs
 }
