@@ -5,6 +5,7 @@ import (
 	"errors"
 	"path/filepath"
 
+	"github.com/siftdb/siftdb/internal/base/crypt"
 	"github.com/siftdb/siftdb/internal/base/entry"
 	"github.com/siftdb/siftdb/internal/base/layout"
 	"github.com/siftdb/siftdb/internal/engine/checkpoint"
@@ -85,11 +86,32 @@ func (db *DB) copyTo(ctx context.Context, dir string, last func(context.Context)
 		if err != nil {
 			return err
 		}
-		c, err := checkpoint.Pin(db.scheduler.Runner, db.folder, seq)
+		c, key, err := db.pinWithOneKey(ctx, seq)
 		if err != nil {
 			return err
 		}
 		defer c.Version.Unpin()
-		return write(ctx, c, to.WithKey(db.folder.Keys.Current())) // after the pin, so that no file has a later key
+		return write(ctx, c, to.WithKey(key))
 	})
+}
+
+// pinWithOneKey pins a state whose files all have the key that it returns. So it first finishes a change of key.
+func (db *DB) pinWithOneKey(ctx context.Context, seq uint64) (*checkpoint.Copy, *crypt.Key, error) {
+	for {
+		c, err := checkpoint.Pin(db.scheduler.Runner, db.folder, seq)
+		if err != nil {
+			return nil, nil, err
+		}
+		key := db.folder.Keys.Current() // after the pin, so that no file has a later key
+		if !c.Version.AwaitsRekey() {
+			return c, key, nil
+		}
+		c.Version.Unpin()
+		if db.pipeline == nil {
+			return nil, nil, errors.New("siftdb: cannot copy the store until a writer has finished its change of key")
+		}
+		if err := db.scheduler.FinishRekey(ctx); err != nil {
+			return nil, nil, err
+		}
+	}
 }

@@ -55,7 +55,8 @@ type Options struct {
 	// that leave it zero share a quarter of the process's limit, but a follower may take three quarters.
 	MaxOpenFiles int
 	// EncryptionKey, unless nil, is 32 random bytes, which are copied. A new store is encrypted if it is
-	// given one, and then opens only with it. See DB.Rekey. Package fmt and JSON leave it out.
+	// given one, and then opens only with it. See DB.Rekey. JSON leaves it out, and so does package fmt,
+	// unless the Options are in an unexported field. So clear the slice after Open.
 	EncryptionKey []byte `json:"-"`
 	// FS, if nil, is the operating system's. With vfs.NewMem the store is in memory.
 	FS vfs.FS
@@ -75,7 +76,7 @@ type FilterOptions struct {
 	// Prefix also filters the scans that lie within one prefix.
 	Prefix PrefixRule
 	// RangeBitsPerKey, up to 64 and beside BitsPerKey, also filters the scans and seeks of any narrow
-	// range. With 16 and keys such as ids or times, under 1% of empty ranges pass. Zero means no range filters.
+	// range. With 16 and keys such as ids or times, at most about 1.5% of empty ranges pass. Zero means no range filters.
 	RangeBitsPerKey float64
 	// Kind is for new tables. The others keep their filters until they are compacted.
 	Kind FilterKind

@@ -14,7 +14,8 @@ import (
 // It refuses a nil key, and waits for a running Ingest or Backup, so the fill of an Ingest must not call it.
 //
 // After a crash, a cancellation or an error, exactly one of the two keys opens the store, whole. With the new one the
-// rewriting goes on by itself, and another Rekey with that key waits for it.
+// rewriting goes on by itself, and another Rekey with that key waits for it. So do Backup and Checkpoint, which fail
+// meanwhile in a store that is not open for writing.
 //
 // Running watchers go on. Followers get ErrKey, and backups need a new folder.
 func (db *DB) Rekey(ctx context.Context, key []byte) error {
@@ -69,6 +70,7 @@ func (u *keyUsers) wait(ctx context.Context) error {
 }
 
 // Format implements fmt.Formatter. It prints the options as any struct, but without the EncryptionKey.
+// A struct that embeds Options inherits this method, and then prints only them.
 func (o Options) Format(state fmt.State, verb rune) {
 	type options Options // which lacks this method
 	o.EncryptionKey = nil

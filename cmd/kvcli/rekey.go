@@ -107,15 +107,10 @@ func rekeyStatus() string { return "rewriting" }
 
 func (g *globals) rekeyStore(cmd *cobra.Command, key []byte) error {
 	rekey := func(ctx context.Context, db *siftdb.DB) error { return db.Rekey(ctx, key) }
-	err := g.withProgress(cmd, changeExisting, rekeyStatus, rekey)
-	if !errors.Is(err, siftdb.ErrKey) {
-		return err
-	}
-	g.store.options.EncryptionKey = key // an earlier run may have got that far
-	if again := g.withProgress(cmd, changeExisting, rekeyStatus, rekey); !errors.Is(again, siftdb.ErrKey) {
-		return again
-	}
-	return err
+	return crypt.TryEither(g.store.options.EncryptionKey, key, func(secret []byte) error {
+		g.store.options.EncryptionKey = secret
+		return g.withProgress(cmd, changeExisting, rekeyStatus, rekey)
+	})
 }
 
 func (g *globals) rekeyMember(cmd *cobra.Command, key []byte) error {

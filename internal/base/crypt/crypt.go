@@ -18,6 +18,7 @@
 //
 //   - Counted nonces repeat only if two salts do. Among 2^48 salts under one store key, the chance of that is below 2^-32.
 //     A store draws one for each file and for each write of the mark, of which there are some 40 a second.
+//     They also repeat if one snapshot of a machine's memory is resumed twice while it writes a file.
 //   - A key with random nonces may seal 2^32 messages (section 8.3). A log holds one memtable, of at most 1 GiB, and so
 //     fewer than 2^29 records; with the default of 16 MiB, fewer than 2^23. Refused writes count too, and so do
 //     the records that copies of a folder append to the log that was active when they were made.
@@ -33,6 +34,8 @@ import (
 	"crypto/rand"
 	"crypto/sha256"
 	"crypto/subtle"
+	"encoding/hex"
+	"errors"
 	"fmt"
 
 	"github.com/siftdb/siftdb/internal/base"
@@ -91,6 +94,27 @@ func (k *Key) Equal(other *Key) bool {
 // Owns reports whether f comes from k. A plain store has no file but its own.
 func (k *Key) Owns(f *FileKey) bool { return k == nil || f != nil && k.hasPrefix(f.header[:]) }
 
+// ID returns the key check as text, which is empty for nil. It is no secret.
+func (k *Key) ID() string {
+	if k == nil {
+		return ""
+	}
+	return hex.EncodeToString(k.prefix[len(magic):])
+}
+
+// TryEither calls open with old, and with next if that gives ErrKey, as it may after an interrupted change of key.
+// If neither fits, it returns the first error.
+func TryEither(old, next []byte, open func(secret []byte) error) error {
+	err := open(old)
+	if !errors.Is(err, base.ErrKey) {
+		return err
+	}
+	if again := open(next); !errors.Is(again, base.ErrKey) {
+		return again
+	}
+	return err
+}
+
 func (k *Key) hasPrefix(header []byte) bool { return [saltOffset]byte(header) == k.prefix }
 
 func hasMagic(header []byte) bool { return string(header[:len(magic)]) == magic }
@@ -129,6 +153,11 @@ func (k *Key) FileKey(header []byte) *FileKey {
 	f := &FileKey{header: [HeaderBytes]byte(header), secret: k.derive(header[saltOffset:HeaderBytes], "siftdb file key")}
 	copy(f.header[:], k.prefix[:])
 	return f
+}
+
+// Equal reports whether f and other, which may be nil, are the keys of the same file.
+func (f *FileKey) Equal(other *FileKey) bool {
+	return f == other || f != nil && other != nil && f.header == other.header
 }
 
 // Header returns the bytes that the file starts with.

@@ -19,6 +19,6 @@ func Occupant(names []string) string {
 // IsHarmless reports whether a folder that has this name in it still counts as empty. That is so for hidden
 // files, for lost+found, and for those of a store's files that may be there before its first manifest.
 func IsHarmless(name string) bool {
-	harmless := []string{Lock, NextManifest, History, History + Temporary, Mark, Mark + Temporary, Reserve, "lost+found"}
+	harmless := []string{Lock, NextManifest, History, History + Temporary, NextHistory, NextHistory + Temporary, Mark, Mark + Temporary, Reserve, "lost+found"}
 	return strings.HasPrefix(name, ".") || slices.Contains(harmless, name)
 }

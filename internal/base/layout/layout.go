@@ -20,6 +20,7 @@ const (
 	Manifest     = "MANIFEST"
 	NextManifest = Manifest + Temporary
 	History      = "HISTORY"
+	NextHistory  = History + ".next" // the history with the new key, during a change of key
 	Mark         = "MARK"
 	Reserve      = "RESERVE"
 )

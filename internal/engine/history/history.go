@@ -122,16 +122,25 @@ func Decode(path string, sealed []byte) (*History, error) {
 	return h, nil
 }
 
-// Load reads the folder's history. It returns nil if there is no such file, or if a change of key has left the file behind.
+// Load reads the folder's history. It returns nil if there is none that has the store's key.
 func Load(folder layout.Folder) (*History, error) {
-	path := folder.Path(layout.History)
+	h, err := load(folder, layout.History)
+	if errors.Is(err, base.ErrKey) { // a change of key was interrupted
+		h, err = load(folder, layout.NextHistory)
+	}
+	if layout.IsMissing(err) || errors.Is(err, base.ErrKey) {
+		return nil, nil
+	}
+	return h, err
+}
+
+func load(folder layout.Folder, name string) (*History, error) {
+	path := folder.Path(name)
 	data, err := layout.ReadFile(folder.FS, path)
 	if err == nil {
 		data, err = folder.Keys.Current().Open(path, data)
 	}
-	if layout.IsMissing(err) || errors.Is(err, base.ErrKey) {
-		return nil, nil
-	} else if err != nil {
+	if err != nil {
 		return nil, err
 	}
 	return Decode(path, data)

@@ -3,6 +3,7 @@ package integrity
 import (
 	"cmp"
 
+	"github.com/siftdb/siftdb/internal/base"
 	"github.com/siftdb/siftdb/internal/base/crypt"
 	"github.com/siftdb/siftdb/internal/base/layout"
 	"github.com/siftdb/siftdb/internal/base/page"
@@ -14,11 +15,22 @@ func (r *Repairer) openPages(kind layout.Kind, number uint64, size *uint64, key 
 	var keyErr error
 	if size == nil {
 		key, keyErr = r.folder.FileKey(kind, number)
+		keyErr = cmp.Or(keyErr, r.checkHeader(kind, number))
 	}
 	path := r.folder.Numbered(kind, number)
 	file := r.files.File(path)
 	usable, err := checkSize(file, path, size)
 	return page.NewReader(file, path, usable, key), cmp.Or(err, keyErr)
+}
+
+// checkHeader reports a file that a change of key has not reached. Nothing vouches for a plain one, so Repair must not take it.
+func (r *Repairer) checkHeader(kind layout.Kind, number uint64) error {
+	path := r.folder.Numbered(kind, number)
+	header, err := r.folder.ReadHeader(kind, number)
+	if err == nil && r.folder.Keys.Current().Check(path, header) != nil {
+		return base.Corrupt(path, 0, "the file has another key, or none, or its header is damaged")
+	}
+	return err
 }
 
 // checkKey judges the folder's key by its logs and tables, for lack of a manifest. A key must fit one of

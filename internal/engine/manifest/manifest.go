@@ -151,6 +151,15 @@ func (s *State) FileKeys(yield func(number uint64, key **crypt.FileKey) bool) {
 	}
 }
 
+// ImmutableKeys returns the keys of the tables and value files, by their numbers.
+func (s *State) ImmutableKeys() map[uint64]*crypt.FileKey {
+	keys := map[uint64]*crypt.FileKey{}
+	for number, key := range (&State{Tables: s.Tables, ValueFiles: s.ValueFiles}).FileKeys {
+		keys[number] = *key
+	}
+	return keys
+}
+
 // ImmutableBytes returns the size of the tables and value files.
 func (s *State) ImmutableBytes() (total uint64) {
 	for _, size := range s.ImmutableFiles() {
@@ -164,6 +173,12 @@ func (s *State) AgreesWith(other *State) bool {
 	sizes, tables := maps.Collect(s.ImmutableFiles()), map[uint64]*Table{}
 	for name, size := range other.ImmutableFiles() {
 		if own, listed := sizes[name]; listed && own != size {
+			return false
+		}
+	}
+	fileKeys := s.ImmutableKeys()
+	for number, key := range other.ImmutableKeys() {
+		if own, listed := fileKeys[number]; listed && !own.Equal(key) {
 			return false
 		}
 	}

@@ -32,7 +32,7 @@ type Loaded struct {
 	// cache, and must be flushed before the store takes new ones. A log that has
 	// another name, as after cp -al, is not clean either: another store may append to it.
 	Clean bool
-	// Orphans names the numbered files in the folder that State does not list.
+	// Orphans names the numbered files in the folder that State does not list, and a history that a change of key has left.
 	Orphans []string
 
 	logs LogOptions
@@ -74,6 +74,9 @@ func Load(folder layout.Folder, logs LogOptions) (*Loaded, error) {
 		return nil, err
 	}
 	l.Orphans = Unlisted(l.State, names)
+	if slices.Contains(names, layout.NextHistory) {
+		l.Orphans = append(l.Orphans, layout.NextHistory)
+	}
 	return l, nil
 }
 

@@ -2,6 +2,7 @@ package scheduler
 
 import (
 	"context"
+	"errors"
 
 	"github.com/siftdb/siftdb/compaction"
 	"github.com/siftdb/siftdb/internal/base/keys"
@@ -32,11 +33,18 @@ func (s *Scheduler) CompactRange(ctx context.Context, span keys.Range) error {
 func (s *Scheduler) FinishRekey(ctx context.Context) error {
 	defer s.compactor.wake()
 	defer s.Reserve.Trim()
+	var awaits bool // in the last version that the picker was offered
 	err := s.WithSpace(ctx, func() error {
-		return s.compactWhile(ctx, func(v *tree.Version) (compaction.Budget, bool) { return compaction.Budget{}, v.AwaitsRekey() })
+		return s.compactWhile(ctx, func(v *tree.Version) (compaction.Budget, bool) {
+			awaits = v.AwaitsRekey()
+			return compaction.Budget{}, awaits
+		})
 	})
 	if err != nil {
 		return err
+	}
+	if awaits {
+		return errors.New("siftdb: some files cannot be rewritten with the new key; verify the store")
 	}
 	return s.Tree.WithLogs(ctx, func() error { return s.removeObsolete(ctx) })
 }

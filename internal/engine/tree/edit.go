@@ -100,6 +100,9 @@ func (t *Tree) install(e *Edit) (old *Version, err error) {
 	}
 	to, rekeys := t.Folder, e.Restart != nil && e.Restart.Key != nil
 	if rekeys {
+		if err := t.saveHistoryWithBothKeys(e.Restart); err != nil {
+			return nil, t.RecordFailure(err)
+		}
 		to = to.WithKey(e.Restart.Key)
 	}
 	size, err := manifest.Save(to, next.State())

@@ -36,11 +36,11 @@ func (v *Version) Files() iter.Seq[File] {
 	return slices.Values(files)
 }
 
-// AwaitsRekey reports whether a file of the version does not have the store's key.
+// AwaitsRekey reports whether a table or a value file of the version does not have the store's key.
 func (v *Version) AwaitsRekey() bool {
 	key := v.Tree.Folder.Keys.Current()
-	for _, fileKey := range v.State().FileKeys {
-		if !key.Owns(*fileKey) {
+	for _, fileKey := range v.State().ImmutableKeys() {
+		if !key.Owns(fileKey) {
 			return true
 		}
 	}

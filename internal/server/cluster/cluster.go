@@ -83,6 +83,7 @@ type Observer interface {
 type Node struct {
 	config   Config
 	self     Member
+	keyID    string // of the encryption key
 	log      *raftLog
 	replica  *replica
 	listener net.Listener

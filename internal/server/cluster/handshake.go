@@ -29,6 +29,7 @@ type hello struct {
 	Version   int      `json:"version"`
 	Purpose   purpose  `json:"purpose"`
 	Cluster   uint64   `json:"cluster"`
+	KeyID     string   `json:"key,omitempty"` // tells encryption keys apart, and is empty without one
 	From      Member   `json:"from"`
 	To        uint64   `json:"to,omitempty"`   // the ID of the node that is dialled, if it must be a certain one
 	Name      string   `json:"name,omitempty"` // the initial member that is dialled, or the member to remove or to make the leader
@@ -51,6 +52,14 @@ type answer struct {
 
 const errRemoved refusal = "this node has been removed from the cluster; to come back, it must join with an empty folder"
 
+// protocolVersion is higher with a key, so that a release which compares no keys refuses this node too.
+func (n *Node) protocolVersion() int {
+	if n.keyID != "" {
+		return formatVersion + 1
+	}
+	return formatVersion
+}
+
 // dial opens a link, and returns the answer to its hello. It closes the link if there is an error.
 func (n *Node) dial(ctx context.Context, address string, h hello, onReport func(report)) (*link, *answer, error) {
 	dialing, cancel := context.WithTimeout(ctx, silenceTimeout)
@@ -61,7 +70,8 @@ func (n *Node) dial(ctx context.Context, address string, h hello, onReport func(
 	}
 	l := newLink(ctx, conn)
 	l.trusted, l.onReport = true, onReport
-	h.Version, h.Cluster, h.From = formatVersion, n.state.Load().members.Cluster, n.self
+	h.Version, h.KeyID = n.protocolVersion(), n.keyID
+	h.Cluster, h.From = n.state.Load().members.Cluster, n.self
 	a := new(answer)
 	if err = l.send(helloFrame, encode(&h), false); err == nil {
 		a, err = n.receiveAnswer(l)
@@ -154,8 +164,10 @@ var errNotMember = errors.New("it is not a member of a cluster yet")
 // this node has not heard of, since this node may be behind, and that one may be the leader.
 func (n *Node) admit(h *hello) error {
 	switch members := n.state.Load().members; {
-	case h.Version != formatVersion:
-		return refusef("it speaks version %d of the protocol, not %d", formatVersion, h.Version)
+	case h.KeyID != n.keyID:
+		return refusal("the two nodes were not given the same encryption key")
+	case h.Version != n.protocolVersion():
+		return refusef("it speaks version %d of the protocol, not %d", n.protocolVersion(), h.Version)
 	case h.From.check() != nil || h.From.ID == 0 || h.From.ID > 1<<63:
 		return badFrame("a malformed hello")
 	case h.Purpose == toBootstrap:

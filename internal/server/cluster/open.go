@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/siftdb/siftdb"
+	"github.com/siftdb/siftdb/internal/base/crypt"
 	"github.com/siftdb/siftdb/internal/base/memory"
 	"github.com/siftdb/siftdb/internal/server/diskbloom"
 	"github.com/siftdb/siftdb/vfs"
@@ -32,6 +33,8 @@ func newNode(config Config) *Node {
 		config.Now = time.Now
 	}
 	n := &Node{config: config, replica: new(replica), events: newMailbox[func(*loop)](), entryWanted: make(chan struct{}, 1)}
+	key, _ := crypt.NewKey(config.Options.EncryptionKey) // opening the store reports the same error
+	n.keyID = key.ID()
 	n.ctx, n.stop = context.WithCancelCause(context.Background())
 	return n
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"github.com/siftdb/siftdb"
+	"github.com/siftdb/siftdb/internal/base/crypt"
 )
 
 // Rekey gives the store and the Raft log of a stopped member a new key. An interruption may leave one of
@@ -13,16 +14,10 @@ func Rekey(ctx context.Context, dir string, options *siftdb.Options, key []byte)
 	n := newNode(Config{Dir: dir, Options: *options})
 	defer func() { err = errors.Join(err, n.closeFiles()) }()
 	withEitherKey := func(open func() error) error {
-		n.config.Options.EncryptionKey = options.EncryptionKey
-		err := open()
-		if !errors.Is(err, siftdb.ErrKey) {
-			return err
-		}
-		n.config.Options.EncryptionKey = key
-		if again := open(); !errors.Is(again, siftdb.ErrKey) {
-			return again
-		}
-		return err
+		return crypt.TryEither(options.EncryptionKey, key, func(secret []byte) error {
+			n.config.Options.EncryptionKey = secret
+			return open()
+		})
 	}
 	if err := withEitherKey(func() error { _, err := n.readIdentity(); return err }); err != nil {
 		return err

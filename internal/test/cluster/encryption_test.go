@@ -3,6 +3,7 @@ package cluster
 import (
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -61,4 +62,20 @@ func TestARekeyOfAMemberCanBeRepeatedAfterAnyPowerCut(t *testing.T) {
 			w.kill("a")
 		}
 	})
+}
+
+func TestMembersMustHaveTheSameKey(t *testing.T) {
+	for _, secrets := range [][2]int{{0, 1}, {1, 0}, {1, 2}} {
+		inWorld(t, 0, func(_ *testing.T, w *world) {
+			founder := func(name string, secret int) machine {
+				return machine{name: name, disk: vfs.NewMem(), initial: memberList("a", "b"), secret: secret}
+			}
+			w.start(founder("a", secrets[0]))
+			time.Sleep(time.Millisecond)
+			w.requireRefused(founder("b", secrets[1]), "same encryption key")
+			w.start(founder("b", secrets[0]))
+			leader, _ := w.roles()
+			w.requireRefused(machine{name: "c", disk: vfs.NewMem(), join: leader + ":7000", secret: secrets[1]}, "same encryption key")
+		})
+	}
 }
