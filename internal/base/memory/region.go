@@ -3,6 +3,7 @@ package memory
 import (
 	"os"
 	"runtime"
+	"slices"
 	"sync"
 	"unsafe"
 )
@@ -63,9 +64,9 @@ func (r *Region) AllocPadded(used, padding int) []byte {
 	if r == nil {
 		return make([]byte, size)
 	}
+	data := r.account.spare.Load().take(size)
 	r.count(int64(used), int64(Cost(uint64(size))))
-	var data []byte
-	if size >= pageBytes {
+	if data == nil && size >= pageBytes {
 		data = Map(size)
 	}
 	h := r.held
@@ -100,11 +101,16 @@ func (r *Region) AddHeap(bytes int) {
 func (r *Region) count(bytes, cost int64) {
 	h := r.held
 	h.mu.Lock()
+	h.add(bytes, cost)
+	h.mu.Unlock()
+	r.account.makeRoom()
+}
+
+// add is for the holder of mu.
+func (h *holding) add(bytes, cost int64) {
 	h.bytes += bytes
 	h.cost += cost
 	h.totals.add(h.part, bytes, cost)
-	h.mu.Unlock()
-	r.account.makeRoom()
 }
 
 // Account returns the account of r, or nil.
@@ -123,6 +129,40 @@ func (r *Region) Free() {
 	}
 }
 
+// Recycle is Free for when another region is about to need arrays of the same sizes. It makes r the account's spare, from which
+// those are taken, since fresh pages from the system cost far more than clearing these. The next Recycle, or FreeSpare, frees the rest.
+func (r *Region) Recycle() {
+	if r != nil {
+		r.account.spare.Swap(r).Free()
+	}
+}
+
+// FreeSpare frees what is left of the last region that was recycled.
+func (a *Account) FreeSpare() {
+	if a != nil {
+		a.spare.Swap(nil).Free()
+	}
+}
+
+// take removes a mapped array of that size from r, and returns it cleared, or else nil.
+func (r *Region) take(size int) []byte {
+	if r == nil {
+		return nil
+	}
+	h := r.held
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	i := slices.IndexFunc(h.mapped, func(data []byte) bool { return len(data) == size })
+	if i < 0 {
+		return nil
+	}
+	data := h.mapped[i]
+	h.mapped = slices.Delete(h.mapped, i, i+1)
+	h.add(-int64(size), -int64(Cost(uint64(size))))
+	clear(data)
+	return data
+}
+
 // FreeLater frees the region once those who have entered its account have left. New readers must be unable to find it.
 func (r *Region) FreeLater() {
 	if r != nil {
@@ -139,6 +179,6 @@ func (h *holding) free() {
 	for _, data := range h.onHeap {
 		clear(data) // so that a late reader shows in small stores too
 	}
-	h.totals.add(h.part, -h.bytes, -h.cost)
-	h.mapped, h.onHeap, h.bytes, h.cost = nil, nil, 0, 0
+	h.add(-h.bytes, -h.cost)
+	h.mapped, h.onHeap = nil, nil
 }

@@ -3,7 +3,9 @@ package tree
 import (
 	"slices"
 
+	"github.com/siftdb/siftdb/internal/engine"
 	"github.com/siftdb/siftdb/internal/engine/tablefile"
+	"github.com/siftdb/siftdb/memtable"
 )
 
 // chooseFilters says which filters may be in memory once v is the current version. Calls must not overlap.
@@ -47,4 +49,14 @@ func (t *Tree) PartBytes() (bytes uint64) {
 		bytes += table.Sections.Parts.Bytes()
 	}
 	return bytes
+}
+
+// releaseMemtable frees a memtable that no version holds. While writes go on, the next one gets its memory.
+func (t *Tree) releaseMemtable(mem *memtable.Table) {
+	if v := t.Current(); t.Memory.TakesWrites() && v != nil && len(v.Memtables) > 0 && v.Active().Writes() > 0 {
+		mem.Recycle(engine.Only)
+	} else {
+		mem.Release(engine.Only)
+		t.Memory.FreeSpare()
+	}
 }

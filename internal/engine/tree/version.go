@@ -244,7 +244,7 @@ func (v *Version) Unpin() {
 	}
 	for _, mem := range v.Memtables {
 		if v.Tree.memtableRefs.release(mem) {
-			mem.Release(engine.Only)
+			v.Tree.releaseMemtable(mem)
 		}
 	}
 	for _, tables := range v.Levels {
