@@ -137,6 +137,7 @@ linters:
             - github.com/siftdb/siftdb/vfs
             - github.com/siftdb/siftdb/internal/base$
             - github.com/siftdb/siftdb/internal/base/crypt
+            - github.com/siftdb/siftdb/internal/base/memory
             - github.com/siftdb/siftdb/internal/base/layout
             - github.com/siftdb/siftdb/internal/cpu
             - github.com/siftdb/siftdb/internal/private

@@ -18,10 +18,11 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/siftdb/siftdb"
+	"github.com/siftdb/siftdb/internal/test/testsize"
 	"github.com/siftdb/siftdb/vfs"
 )
 
-var modelSeeds = flag.Int("seeds", 12, "how many seeds the model test runs")
+var modelSeeds = flag.Int("seeds", testsize.Pick(2, 12), "how many seeds the model test runs")
 
 // optionSets are the options from which the model test picks one at random for each Open.
 var optionSets = []siftdb.Options{

@@ -24,7 +24,6 @@ var (
 	filesOf           = harness.FilesOf
 	flipByte          = harness.FlipByte
 	folderBytes       = harness.FolderBytes
-	follow            = harness.Follow
 	heapInUse         = harness.HeapInUse
 	idle              = harness.Idle
 	key               = harness.Key
