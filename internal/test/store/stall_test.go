@@ -17,7 +17,7 @@ import (
 
 // These tests run on a fake clock, which advances only while a writer is stalled.
 
-// The numbers of tables in level 0 at which docs/architecture.md says that writers slow down, and stop.
+// The numbers of tables in level 0 at which writers slow down, and stop.
 const slowdownTables, stopTables = 16, 32
 
 // openWithoutCompaction returns a store whose tables cannot be read. Flushes
