@@ -45,6 +45,10 @@ A password comes from --password-file or $` + passwordVariable + `. Without one,
 loopback address is accepted. Ctrl-C or SIGTERM finishes the requests in
 progress and closes the store.
 
+The password is the only line of its file that is not blank, and white space around
+it is part of it. That file and the ACL file are UTF-8, or UTF-16 with a byte-order
+mark, and may have any system's line endings.
+
 With --node, three or five servers act as one, which outlives the loss of a minority.`,
 		Example: `  kvcli serve
   valkey-cli -p 6380 BF.ADD seen alice

@@ -9,7 +9,33 @@
 // Only the header has an expiry, so changing a filter's expiry takes one write.
 // A [GarbageCollector] deletes the pages after the header has expired.
 //
-// docs/server.md gives the layout byte by byte.
+// # Format
+//
+// Numbers are big-endian. After the prefix [Reserved], a header's key is "h" and
+// the filter's name. A page's key is "p", the filter's ID (8 bytes) and the page's
+// number (4 bytes). A header holds these fields:
+//
+//	offset  bytes   field
+//	0       4       "SBFH"
+//	4       1       version: 1
+//	5       8       the filter's ID
+//	13      8       seed: random, or 0, or the xxHash64 of SEED
+//	21      8       error rate, IEEE 754
+//	29      8       tightening ratio, IEEE 754
+//	37      8       capacity of the first layer
+//	45      8       items added
+//	53      4       expansion; 0 if the filter does not grow
+//	57      6 each  for each layer: its lines (4), the lines that an item
+//	                uses (1), and the probes in each of those (1)
+//	last    4       CRC-32C of all preceding bytes
+//
+// Each layer is a blocked Bloom filter as in docs/filter-format.md, and uses the
+// item's seeded xxHash64. Lines have 64 bytes, and are numbered consecutively
+// across all layers. Line n is in page n/2, and comes first there if n is even.
+// Pages have no checksum of their own, because the store's checksums cover them.
+//
+// An add writes one page at a false-positive rate of 0.01, and one more for each
+// further 12 bits per item. Adds that share a commit write each page only once.
 package diskbloom
 
 import (
