@@ -6,6 +6,10 @@
 // asked, one with Ribbon filters. It then looks up absent keys, present keys and a
 // mix of both, in each store and with filters turned off. It does the same for scans, with
 // prefix filters and with range filters. With no cache, the counts of reads are the same on every run.
+//
+// The cached figures use the default block cache, so a store that fits in it needs
+// almost no reads, whatever its filters. A filter takes at least 64 bytes, so a store
+// of a few hundred keys gets far more filter memory than its budget.
 package bench
 
 import (

@@ -20,7 +20,15 @@ func newBloomCommand(g *globals) *cobra.Command {
 		Short: "Size, build and use Bloom filters, without a store",
 		Long: `Size, build and use Bloom filters, without a store.
 
-Each line of input is a key. With no FILE, or with -, standard input is read.`,
+Each line of input is a key, byte for byte, and so is an empty line. With no FILE,
+or with -, standard input is read. A file may be gzipped (.gz). Text is UTF-8, or
+UTF-16 with a byte-order mark, unless --encoding names another. Lines end in LF or
+CRLF, or in CR alone if the first 64 KiB have no LF. A line may have up to 64 MiB.
+
+Printed lines end in LF. Their control bytes are escaped only on a terminal.
+
+A FILTER of - is standard input or output. A filter's file is replaced atomically,
+and a file that is not a filter is never replaced.`,
 		Example: `  kvcli bloom calc --keys 10M --rate 1%
   kvcli bloom build blocked.txt -o blocked.bloom
   kvcli bloom test blocked.bloom visitors.txt
