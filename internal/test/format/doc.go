@@ -7,4 +7,7 @@
 // normally and one left as a killed process would leave it:
 //
 //	go test ./internal/test/format -add
+//
+// store001 uses every feature of version 1. v2-closed and v3-ribbon have Ribbon
+// filters and a value file, and encrypted-killed has each kind of encrypted file.
 package format
