@@ -9,7 +9,31 @@
 // They all reach the first by posting a function to it. Two more find and mend damage to the store (mend.go).
 // room.go tells what happens when disks fill up.
 //
-// docs/cluster.md describes the behaviour and the formats.
+// docs/cluster.md describes the behaviour.
+//
+// # Formats
+//
+// These are version 1, and their numbers are big-endian. link.go has the frames that pass between nodes.
+//
+// A member's folder is its store, with two more keys under the server's reserved prefix "\xff\xffbf:":
+//
+//	"ra"  the index, the term and the time in Unix milliseconds of the last applied entry (8 bytes each)
+//	"rm"  the version, the cluster's identity and the members, as JSON
+//
+// Its folder "raft" holds these folders:
+//
+//	log                    the Raft log, which is a store of its own
+//	incoming, outgoing-ID  a checkpoint on its way; a restart removes it
+//	install                a verified checkpoint; a restart finishes installing it
+//
+// The log has these keys:
+//
+//	"identity"      the node's ID, name and address, and the members when it became one, as JSON
+//	"state"         Raft's term, vote and commit index (8 bytes each)
+//	"base"          the index and the term of the entry before the first (8 each)
+//	"h", index (8)  the entry's term (8), type (4) and size (4)
+//	"d", index (8)  the entry's data: a batch as in docs/formats.md, its time (8) and its
+//	                proposal's ID (8), or else Raft's ConfChange
 package cluster
 
 import (

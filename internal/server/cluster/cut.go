@@ -38,7 +38,7 @@ func (n *Node) cutLog(short bool) error {
 
 // bytesKeptFor bounds what the log keeps for a member. For one that is reachable that is 1 GiB or the
 // size of the store, which a checkpoint would cost instead. For one that is not, it is a quarter of the
-// store, but from 64 MiB to 4 GiB, since each entry also takes some memory. If space is short, a member
+// store, but from 64 MiB to 4 GiB, since each entry also takes 24 bytes of memory. If space is short, a member
 // that is not following the log gets half of the spare room, so that the other half is left for deletions.
 func (n *Node) bytesKeptFor(m Status, short bool) uint64 {
 	unit, storeBytes := n.config.LogBytes, n.room.storeBytes.Load()

@@ -12,6 +12,7 @@ import (
 // MaxDescriptors is about the most files and sockets that a node needs besides its store's.
 const MaxDescriptors = maxAccepted + 48
 
+// maxAccepted bounds the connections on the port for peers. Each other node takes two.
 const maxAccepted = 48
 
 // TCP is the Network of real nodes.

@@ -75,7 +75,7 @@ func (p promise) assertKept(t *testing.T, name string, disk *vfs.Mem) {
 	}
 }
 
-// readLog returns the term, the vote, the last index and the commit index of a Raft log, which has the format in docs/cluster.md.
+// readLog returns the term, the vote, the last index and the commit index of a Raft log, in the format that package cluster gives.
 func readLog(t *testing.T, disk *vfs.Mem) (stored promise, commit uint64) {
 	db, err := siftdb.Open(dir+"/raft/log", &siftdb.Options{FS: disk.AfterKill(), ReadOnly: true, CacheSize: -1})
 	require.NoError(t, err)

@@ -17,7 +17,7 @@ import (
 	"google.golang.org/protobuf/proto"
 )
 
-// These are from docs/cluster.md.
+// These are from link.go in package cluster.
 const (
 	headerBytes  = 13
 	helloFrame   = 1
