@@ -8,7 +8,8 @@ import (
 
 // A Snapshot reads the store as it was at one time, and checks expiry against that
 // time. It is safe for concurrent use. While it is open, compaction keeps the
-// values that it sees.
+// values that it sees. If those of one key come to over 1 GiB, not counting large values,
+// flushes and compactions fail with ErrTooLarge until some snapshots close.
 type Snapshot struct {
 	reader
 	held heldSnapshot
