@@ -7,6 +7,10 @@
 //
 // The room for a flush grows with the log. So when space runs short, the log cannot grow and is
 // flushed early: a small disk gets small logs, and no call has to ask how much space is free.
+//
+// It has limits. Deletions get a 64th of the store, up to a memtable, and an ingestion gets none, even to delete. A store
+// under 20 MB may have to lose most of its keys before it recovers. In one under 5 MiB, the reserve may be too small
+// for the Buffered writes that wait in memory, and Close then returns the error.
 package reserve
 
 import (
