@@ -21,7 +21,7 @@ type Options struct {
 	// ReadOnly changes nothing in the folder, and shares it with other
 	// readers, though not with a writer.
 	ReadOnly bool
-	// Follow is ReadOnly beside a writer, which may be in another process. It takes no lock, and
+	// Follow is ReadOnly beside a writer, which may be in another process. It takes no lock on the store, and
 	// needs only read permission. The store catches up by itself; see DB.Refresh. A follower keeps
 	// every table and value file open, and fails with syscall.EMFILE if they are too many.
 	Follow bool

@@ -3,6 +3,7 @@ package tree
 import (
 	"slices"
 
+	"github.com/siftdb/siftdb/internal/base/entry"
 	"github.com/siftdb/siftdb/internal/engine"
 	"github.com/siftdb/siftdb/internal/engine/tablefile"
 	"github.com/siftdb/siftdb/memtable"
@@ -51,9 +52,12 @@ func (t *Tree) PartBytes() (bytes uint64) {
 	return bytes
 }
 
-// releaseMemtable frees a memtable that no version holds. While writes go on, the next one gets its memory.
+// releaseMemtable frees a memtable that no version holds. If a good part of the next one
+// has been filled during its flush, writes are fast, and that one gets its memory.
 func (t *Tree) releaseMemtable(mem *memtable.Table) {
-	if v := t.Current(); t.Memory.TakesWrites() && v != nil && len(v.Memtables) > 0 && v.Active().Writes() > 0 {
+	const goodPart = 1.0 / 8
+	v := t.Current()
+	if t.Memory.TakesWrites() && v != nil && len(v.Memtables) > 0 && v.Active().Fullness(engine.Only, entry.Size{}) >= goodPart {
 		mem.Recycle(engine.Only)
 	} else {
 		mem.Release(engine.Only)

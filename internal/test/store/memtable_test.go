@@ -1,6 +1,7 @@
 package store
 
 import (
+	"errors"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -31,6 +32,18 @@ func TestMemtableMemoryReturnsAfterABurst(t *testing.T) {
 		synctest.Wait()
 		require.Less(t, db.Stats().Memory.Memtables, uint64(size/10))
 		requireValue(t, db, string(key(2099)), string(value(2099, 1000)))
+	})
+}
+
+func TestMemoryThatIsKeptForTheNextMemtableReturnsWhenWritesStop(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const size = 1 << 20
+		db := open(t, siftdb.Options{MemtableSize: size, Durability: siftdb.Buffered})
+		require.NoError(t, errors.Join(db.Put(key(0), value(0, size*9/10)), db.Put(key(1), value(1, size/4))))
+		synctest.Wait()
+		require.Greater(t, db.Stats().Memory.Memtables, uint64(size))
+		idle(3 * time.Second)
+		require.Less(t, db.Stats().Memory.Memtables, uint64(size/2))
 	})
 }
 
