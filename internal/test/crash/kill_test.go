@@ -31,7 +31,7 @@ func TestMain(m *testing.M) {
 	// The tests open and discard thousands of stores while the live heap stays tiny, so
 	// the default settings would collect garbage too often.
 	debug.SetGCPercent(800)
-	debug.SetMemoryLimit(256 << 20)
+	debug.SetMemoryLimit(1 << 30)
 	m.Run()
 }
 
