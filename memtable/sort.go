@@ -14,6 +14,9 @@ import (
 // It is the number of writes in a table of the default size.
 const maxSortItems = 1 << 18
 
+// fewItems is the size under which comparing is quicker than a radix sort.
+const fewItems = 64
+
 // pooledSortItems is the size up to which a sort is so quick that it must not ask the system for its scratch space.
 const pooledSortItems = 1 << 11
 
@@ -27,6 +30,10 @@ var itemPool = sync.Pool{New: func() any { return new([2 * pooledSortItems]sortI
 
 // sortByKey orders writes, which must have distinct keys and be in the order in which they came.
 func (x *index) sortByKey(writes []writeIndex) {
+	if len(writes) < fewItems { // as when scans and writes alternate
+		slices.SortFunc(writes, func(a, b writeIndex) int { return bytes.Compare(x.key(a), x.key(b)) })
+		return
+	}
 	if len(writes) > maxSortItems {
 		for _, part := range x.partition(writes) {
 			x.sortByKey(part)
@@ -96,7 +103,6 @@ func (x *index) sortItems(items, spare []sortItem) {
 		items[i].abbreviation = keys.Abbreviate(x.key(items[i].ref)[len(prefix):])
 		differing |= items[i].abbreviation ^ items[0].abbreviation
 	}
-	const fewItems = 64
 	if len(items) < fewItems || differing == 0 {
 		slices.SortFunc(items, x.compare)
 		return
