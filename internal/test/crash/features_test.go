@@ -39,17 +39,20 @@ func TestPowerCutAtEveryCallOfAStoreThatUsesEveryFeature(t *testing.T) {
 	}
 }
 
-// flushManyKeys writes a table that has enough keys for a Ribbon filter.
+// flushManyKeys writes a table that has enough keys for a Ribbon filter, and a value that may be large enough for a value file.
 func (w *workload) flushManyKeys() error {
 	edits := make([]edit, 170)
 	for i := range edits {
 		edits[i] = func(to writer) error { return to.Put(fmt.Append(nil, "f/z", i), nil) }
 	}
+	edits = append(edits, func(to writer) error { return to.Put([]byte("f/z"), make([]byte, 300)) })
 	if err := w.commitBatch(edits); err != nil {
 		return err
 	}
 	err := w.db.Flush()
-	for _, level := range w.db.Stats().Levels {
+	stats := w.db.Stats()
+	w.coverage.valueFiles += stats.ValueFiles.Files
+	for _, level := range stats.Levels {
 		w.coverage.ribbonTables += level.RibbonTables
 	}
 	return err
