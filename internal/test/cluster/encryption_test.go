@@ -25,7 +25,7 @@ func TestAClusterGetsAKeyAndThenWritesNothingInTheClear(t *testing.T) {
 		leader, _ := w.bootstrap("a", "b")
 		w.dial(leader).expect("SET private-key private-value => .OK")
 		machines := []machine{w.kill("a"), w.kill("b")}
-		w.wrote = func(path string, data []byte, _ vfs.File) { assert.NotContains(t, string(data), "private", path) }
+		w.wrote = func(write harness.Write) { assert.NotContains(t, string(write.Data), "private", write.Path) }
 		for _, m := range machines {
 			require.NoError(t, m.rekey(t, 1))
 			_, err := w.tryStart(m)

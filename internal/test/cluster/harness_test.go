@@ -65,7 +65,7 @@ type world struct {
 	network       *network
 	logBytes      uint64
 	memtableBytes int64
-	wrote         func(path string, data []byte, file vfs.File) // unless nil, it sees each write of a process
+	wrote         func(harness.Write) // unless nil, it sees each write of a process
 
 	mu      sync.Mutex
 	running map[string]*process // guarded by mu

@@ -23,10 +23,27 @@ func EncryptionKey(i int) []byte {
 	return Value(i, crypt.KeyBytes)
 }
 
-// A SpyFS calls Wrote after each write, even a failed one, with its bytes and the file.
+// A SpyFS calls Wrote after each write, even a failed one.
 type SpyFS struct {
 	vfs.FS
-	Wrote func(path string, data []byte, file vfs.File)
+	Wrote func(Write)
+}
+
+// A Write is one call of WriteAt.
+type Write struct {
+	Path   string
+	File   vfs.File
+	Data   []byte
+	Offset int64
+}
+
+// content returns what the file would hold if the write had succeeded.
+func (w Write) content() []byte {
+	size, _ := w.File.Size()
+	content := make([]byte, max(size, w.Offset+int64(len(w.Data))))
+	_, _ = w.File.ReadAt(content, 0) // it ends early after a failed write
+	copy(content[w.Offset:], w.Data)
+	return content
 }
 
 // Create implements vfs.FS.
@@ -50,7 +67,7 @@ type spiedFile struct {
 }
 
 func (f spiedFile) WriteAt(data []byte, offset int64) (int, error) {
-	defer f.fs.Wrote(f.path, data, f.File)
+	defer f.fs.Wrote(Write{f.path, f.File, data, offset})
 	return f.File.WriteAt(data, offset)
 }
 
@@ -71,26 +88,20 @@ func (n *Nonces) Count() int {
 	return len(n.seen)
 }
 
-func (n *Nonces) wrote(path string, _ []byte, file vfs.File) {
-	size, _ := file.Size()
-	content := make([]byte, size)
-	read, _ := file.ReadAt(content, 0)
-	content = content[:read]
+func (n *Nonces) wrote(w Write) {
+	path, content := w.Path, w.content()
 	const ownMagicBytes, nonceBytes = 8, 12
 	switch kind, number, numbered := layout.Parse(filepath.Base(path)); {
 	case kind == layout.Log:
 		framer := logformat.Framer{Number: number}
+		// Each record is whole when it is written. One that is not has been torn by a power cut, and was noted before that.
 		for at := logformat.FileHeaderBytes; ; {
-			length, _, ok := framer.Header(content, at)
-			if !ok {
+			record := framer.Payload(content, at)
+			if record == nil {
 				return
 			}
-			at += logformat.RecordHeaderBytes
-			// A failed write may leave a part of a record, and then padding.
-			if record := bytes.TrimRight(content[at:min(at+length, len(content))], "\x00"); len(record) > nonceBytes {
-				n.note(path, content, record[:nonceBytes], record)
-			}
-			at += length
+			n.note(path, content, record[:min(nonceBytes, len(record))], record)
+			at += logformat.RecordHeaderBytes + len(record)
 		}
 	case numbered:
 		n.note(path, content, nil, content)

@@ -44,11 +44,11 @@ func fillEveryFile(t *testing.T, db *siftdb.DB) map[string]string {
 // writesOfEveryFeature returns all that a store writes while it makes each kind of file.
 func writesOfEveryFeature(t *testing.T, secret int) (paths []string, writes [][]byte) {
 	var mu sync.Mutex
-	disk := &harness.SpyFS{FS: vfs.NewMem(), Wrote: func(path string, data []byte, _ vfs.File) {
+	disk := &harness.SpyFS{FS: vfs.NewMem(), Wrote: func(w harness.Write) {
 		mu.Lock()
 		defer mu.Unlock()
-		if !strings.HasSuffix(path, layout.Reserve) { // its filler is the same in every store
-			paths, writes = append(paths, path), append(writes, bytes.Clone(data))
+		if !strings.HasSuffix(w.Path, layout.Reserve) { // its filler is the same in every store
+			paths, writes = append(paths, w.Path), append(writes, bytes.Clone(w.Data))
 		}
 	}}
 	synctest.Test(t, func(t *testing.T) {
