@@ -20,6 +20,7 @@ import (
 type countingFS struct {
 	vfs.FS
 	opened, closed atomic.Int32
+	extra          int32 // how many may be open beyond the limit
 }
 
 type countedFile struct {
@@ -32,7 +33,7 @@ func (c *countingFS) Open(name string) (vfs.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	if c.opened.Add(1)-c.closed.Load() > limit {
+	if c.opened.Add(1)-c.closed.Load() > limit+c.extra {
 		return nil, errors.New("too many open files")
 	}
 	return countedFile{file, c}, nil

@@ -7,7 +7,17 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/siftdb/siftdb/vfs"
 )
+
+func newIn(p *pool, disk vfs.FS) *Cache {
+	c := New(disk, limit)
+	c.pool = p
+	return c
+}
+
+func (c *countingFS) stillOpen() int { return int(c.opened.Load() - c.closed.Load()) }
 
 func readFiles(t *testing.T, c *Cache) {
 	for i := range 10 {
@@ -15,37 +25,39 @@ func readFiles(t *testing.T, c *Cache) {
 	}
 }
 
-func TestCachesOfAGroupKeepToOneLimit(t *testing.T) {
+func TestCachesOfAPoolKeepToOneLimit(t *testing.T) {
 	disk, _, _ := newCache(t) // refuses to open more than the limit
-	var g group
-	idle, busy := newIn(&g, disk, limit), newIn(&g, disk, limit)
+	var p pool
+	idle, busy := newIn(&p, disk), newIn(&p, disk)
 	readFiles(t, idle)
-	require.EqualValues(t, limit, idle.count.Load())
+	require.Equal(t, limit, disk.stillOpen())
 	readFiles(t, busy)
-	require.Positive(t, busy.count.Load())
 	idle.Close()
 	readFiles(t, busy)
-	require.EqualValues(t, limit, busy.count.Load())
+	require.Equal(t, limit, disk.stillOpen())
 	busy.Close()
-	require.Empty(t, g.members)
+	require.Zero(t, disk.stillOpen())
+	require.Zero(t, p.files.Len())
 }
 
 func TestCachesCloseEachOthersFilesWhileTheyAreRead(t *testing.T) {
 	disk, _, _ := newCache(t)
-	var g group
+	var p pool
+	const count = 6
+	disk.extra = count
 	var stores sync.WaitGroup
-	for range 6 {
+	for range count {
 		stores.Go(func() {
 			for range 100 {
-				c := newIn(&g, disk.FS, limit)
+				c := newIn(&p, disk)
 				readFiles(t, c)
-				assert.LessOrEqual(t, g.open.Load(), int64(limit+6))
 				c.Close()
 			}
 		})
 	}
 	stores.Wait()
-	require.Zero(t, g.open.Load())
+	require.Zero(t, disk.stillOpen())
+	require.Zero(t, p.files.Len())
 }
 
 func TestTheDefaultLimitIsShared(t *testing.T) {
@@ -53,6 +65,6 @@ func TestTheDefaultLimitIsShared(t *testing.T) {
 	first, second := New(disk, 0), New(disk, 0)
 	defer first.Close()
 	defer second.Close()
-	require.Same(t, first.group, second.group)
-	require.NotSame(t, first.group, own.group)
+	require.Same(t, first.pool, second.pool)
+	require.NotSame(t, first.pool, own.pool)
 }
