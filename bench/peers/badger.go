@@ -9,23 +9,21 @@ import (
 )
 
 var badgerEngine = engine{
-	name:     "badger",
-	version:  moduleVersion("github.com/dgraph-io/badger/v4"),
-	open:     openBadger,
-	unsynced: []durability{written},
-	mapped:   true,
+	name:        "badger",
+	open:        openBadger,
+	onlyWritten: true,
+	mapped:      true,
 }
 
 type badgerStore struct {
 	*badger.DB
-	stopCollecting func()
+	stopCollecting func() error
 }
 
 func openBadger(s setup) (store, error) {
 	opts := badger.DefaultOptions(s.dir).
 		WithMemTableSize(s.memtable).
-		WithValueThreshold(min(s.scaled(1<<20), 1<<20)). // Badger refuses one near the memtable's size
-		WithBlockCacheSize(s.cache() / s.stores).
+		WithBlockCacheSize(s.cache()).
 		WithCompression(options.Snappy).
 		WithBloomFalsePositive(0.001). // Badger's formula turns this into 10 bits per key
 		WithSyncWrites(s.durability == synced).
@@ -35,41 +33,23 @@ func openBadger(s setup) (store, error) {
 	if s.separates { // the default file of 1 GiB would hold the whole store, and could not be collected
 		opts = opts.WithValueThreshold(largeValueSize).WithValueLogFileSize(4 * s.memtable)
 	}
-	if s.key != nil { // Badger then needs a cache for its indexes and filters, and this one holds them all
-		opts = opts.WithEncryptionKey(s.key).WithIndexCacheSize(1 << 30)
-	}
 	db, err := badger.Open(opts)
-	b := badgerStore{db, func() {}}
+	b := badgerStore{db, func() error { return nil }}
 	if err == nil && s.separates {
-		b.stopCollecting = collectValueLog(db)
+		b.stopCollecting = inBackground(b.collectValueLog)
 	}
 	return b, err
 }
 
-// collectValueLog runs the garbage collection that Badger leaves to its user, until stop is called.
-func collectValueLog(db *badger.DB) (stop func()) {
-	stopping, done := make(chan struct{}), make(chan struct{})
-	go func() {
-		defer close(done)
-		for pause := time.Duration(0); ; {
-			select {
-			case <-stopping:
-				return
-			case <-time.After(pause):
-			}
-			pause = 0
-			if db.RunValueLogGC(0.5) != nil { // no file is half garbage
-				pause = 100 * time.Millisecond
-			}
-		}
-	}()
-	return func() { close(stopping); <-done }
+// collectValueLog does a step of the garbage collection that Badger leaves to its user.
+func (b badgerStore) collectValueLog() error {
+	if b.RunValueLogGC(0.5) != nil { // no file is half garbage
+		time.Sleep(100 * time.Millisecond)
+	}
+	return nil
 }
 
-func (b badgerStore) Close() error {
-	b.stopCollecting()
-	return b.DB.Close()
-}
+func (b badgerStore) Close() error { return errors.Join(b.stopCollecting(), b.DB.Close()) }
 
 func (b badgerStore) countKeys() (count uint64, err error) {
 	err = b.View(func(txn *badger.Txn) error {
@@ -84,31 +64,18 @@ func (b badgerStore) countKeys() (count uint64, err error) {
 }
 
 func (b badgerStore) getter() getFunc {
-	return func(key []byte, visit func([]byte)) (bool, error) {
+	return func(key []byte, visit func([]byte)) error {
 		txn := b.NewTransaction(false)
 		defer txn.Discard()
-		return badgerGet(txn, key, visit)
+		item, err := txn.Get(key)
+		if err != nil {
+			return unless(badger.ErrKeyNotFound, err)
+		}
+		return item.Value(func(value []byte) error {
+			visit(value)
+			return nil
+		})
 	}
-}
-
-func (b badgerStore) snapshot() (getFunc, func() error, error) {
-	txn := b.NewTransaction(false)
-	get := func(key []byte, visit func([]byte)) (bool, error) { return badgerGet(txn, key, visit) }
-	return get, func() error { txn.Discard(); return nil }, nil
-}
-
-func badgerGet(txn *badger.Txn, key []byte, visit func([]byte)) (bool, error) {
-	item, err := txn.Get(key)
-	if errors.Is(err, badger.ErrKeyNotFound) {
-		return false, nil
-	}
-	if err != nil {
-		return false, err
-	}
-	return true, item.Value(func(value []byte) error {
-		visit(value)
-		return nil
-	})
 }
 
 // scan gives Badger the prefix that the bounds share, since it takes no others.
@@ -139,16 +106,6 @@ func (b badgerStore) scan(start, end []byte, visit func(key, value []byte) bool)
 
 func (b badgerStore) put(key, value []byte) error {
 	return b.Update(func(txn *badger.Txn) error { return txn.Set(key, value) })
-}
-
-func (b badgerStore) putUntil(key, value []byte, deadline time.Time) error {
-	return b.Update(func(txn *badger.Txn) error {
-		return txn.SetEntry(&badger.Entry{Key: key, Value: value, ExpiresAt: uint64(deadline.Unix())})
-	})
-}
-
-func (b badgerStore) delete(key []byte) error {
-	return b.Update(func(txn *badger.Txn) error { return txn.Delete(key) })
 }
 
 func (b badgerStore) putBatch(keys, values [][]byte) error {

@@ -10,13 +10,12 @@ import (
 )
 
 var bboltEngine = engine{
-	name:     "bbolt",
-	version:  moduleVersion("go.etcd.io/bbolt"),
-	open:     openBbolt,
-	unsynced: []durability{written},
-	btree:    true,
-	mapped:   true,
-	slowPuts: true,
+	name:        "bbolt",
+	open:        openBbolt,
+	onlyWritten: true,
+	btree:       true,
+	mapped:      true,
+	slowPuts:    true,
 }
 
 var bboltBucket = []byte("b")
@@ -24,7 +23,6 @@ var bboltBucket = []byte("b")
 type bboltStore struct {
 	*bbolt.DB
 	unlevelled
-	appends bool
 }
 
 func openBbolt(s setup) (store, error) {
@@ -41,22 +39,22 @@ func openBbolt(s setup) (store, error) {
 		return nil, err
 	}
 	db.MaxBatchSize = 0
-	return bboltStore{DB: db, appends: s.appends()}, nil
+	return bboltStore{DB: db}, nil
 }
 
 func (b bboltStore) groupWrites(writers int) { b.MaxBatchSize = writers }
 
 func (b bboltStore) getter() getFunc {
-	return func(key []byte, visit func([]byte)) (bool, error) {
+	return func(key []byte, visit func([]byte)) error {
 		tx, err := b.Begin(false)
 		if err != nil {
-			return false, err
+			return err
 		}
 		value := tx.Bucket(bboltBucket).Get(key)
 		if value != nil {
 			visit(value)
 		}
-		return value != nil, tx.Rollback()
+		return tx.Rollback()
 	}
 }
 
@@ -93,9 +91,6 @@ func (b bboltStore) putBatch(keys, values [][]byte) error {
 			if bucket, err = tx.CreateBucket(bboltBucket); err != nil {
 				return err
 			}
-		}
-		if b.appends {
-			bucket.FillPercent = 1
 		}
 		for _, i := range order {
 			err = errors.Join(err, bucket.Put(keys[i], values[i]))

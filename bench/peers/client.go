@@ -22,11 +22,11 @@ type client struct {
 	draws      uint64
 
 	// These fields describe the expected answer, and whether the store gave it.
-	index, end uint64
-	version    uint8
-	correct    bool
-	checkValue func(value []byte)
-	checkPair  func(key, value []byte) bool
+	index, end     uint64
+	version        uint8
+	found, correct bool
+	checkValue     func(value []byte)
+	checkPair      func(key, value []byte) bool
 
 	_ [64]byte
 }
@@ -36,7 +36,7 @@ type client struct {
 func newClient(data *dataset, s store, stream uint64) *client {
 	c := &client{data: data, store: s, get: s.getter(), draws: stream << 40}
 	c.key, c.bound, c.value = padded(data.newKey()), padded(data.newKey()), padded(data.newValue())
-	c.checkValue = func(value []byte) { c.correct = data.isValue(value, c.index, c.version) }
+	c.checkValue = func(value []byte) { c.found, c.correct = true, data.isValue(value, c.index, c.version) }
 	c.checkPair = func(key, value []byte) bool {
 		c.correct = c.index < data.Keys && data.isKey(key, c.key, c.index) && data.isValue(value, c.index, 0)
 		if c.correct {
@@ -56,19 +56,19 @@ func (c *client) draw(n uint64) uint64 {
 	return scale(mix(c.draws), n)
 }
 
-func (c *client) getPresent(i uint64, version uint8) error {
+// lookUp looks for a version of key i. It sets found, and correct if it finds that version.
+func (c *client) lookUp(i uint64, version uint8) error {
 	c.data.setKey(c.key, i)
-	c.index, c.version, c.correct = i, version, false
-	found, err := c.get(c.key, c.checkValue)
-	switch {
-	case err != nil:
-		return err
-	case !found:
-		return fmt.Errorf("%w: key %x is missing", errWrongAnswer, c.key)
-	case !c.correct:
-		return fmt.Errorf("%w: key %x has another value", errWrongAnswer, c.key)
+	c.index, c.version, c.found, c.correct = i, version, false, false
+	return c.get(c.key, c.checkValue)
+}
+
+func (c *client) getPresent(i uint64, version uint8) error {
+	err := c.lookUp(i, version)
+	if err == nil && !c.correct {
+		return fmt.Errorf("%w: key %x is missing, or has another value", errWrongAnswer, c.key)
 	}
-	return nil
+	return err
 }
 
 func (c *client) getAnyPresent() error { return c.getPresent(c.draw(c.data.Keys), 0) }
@@ -77,8 +77,9 @@ func (c *client) getAnyHot() error { return c.getPresent(c.data.scattered(c.draw
 
 func (c *client) getAnyAbsent() error {
 	c.data.setAbsentKey(c.key, c.draw(c.data.Keys-1)) // the last key has none after it
-	found, err := c.get(c.key, c.checkValue)
-	if err == nil && found {
+	c.found = false
+	err := c.get(c.key, c.checkValue)
+	if err == nil && c.found {
 		return fmt.Errorf("%w: key %x was found but never stored", errWrongAnswer, c.key)
 	}
 	return err
@@ -131,6 +132,11 @@ func (c *client) expectOnly(version func(i uint64) (uint8, bool)) error {
 	return err
 }
 
+// expectVersions scans the whole store, and expects every key.
+func (c *client) expectVersions(versions []uint8) error {
+	return c.expectOnly(func(i uint64) (uint8, bool) { return versions[i], true })
+}
+
 func (c *client) scanAll() error {
 	c.index, c.end = 0, c.data.Keys+1 // asks for one key more than exists, to check that the scan ends
 	return c.checkScan(c.store.scan(nil, nil, c.checkPair), c.data.Keys)
@@ -143,10 +149,23 @@ func (c *client) checkScan(err error, end uint64) error {
 	return err
 }
 
-func (c *client) put(i uint64, version uint8) error {
+// pair returns a version of key i, which is valid until the client's next operation.
+func (c *client) pair(i uint64, version uint8) (key, value []byte) {
 	c.data.setKey(c.key, i)
 	c.data.setValue(c.value, i, version)
-	return c.store.put(c.key, c.value)
+	return c.key, c.value
+}
+
+// loadedPair returns the nth pair of the load.
+func (c *client) loadedPair(n uint64) (key, value []byte) { return c.pair(c.data.loaded(n), 0) }
+
+func (c *client) put(i uint64, version uint8) error { return c.store.put(c.pair(i, version)) }
+
+// overwriteAny gives a random key its next version.
+func (c *client) overwriteAny(versions []uint8) error {
+	i := c.draw(c.data.Keys)
+	versions[i]++
+	return c.put(i, versions[i])
 }
 
 // readBack looks up a sample of the first count keys of the load. The sample includes the last of

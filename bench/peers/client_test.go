@@ -1,5 +1,3 @@
-//go:build linux
-
 package main
 
 import (
@@ -12,7 +10,7 @@ import (
 // A faultyStore wraps a real store and corrupts its answers.
 type faultyStore struct {
 	store
-	lookup func(get getFunc, key []byte, visit func([]byte)) (bool, error)
+	lookup func(get getFunc, key []byte, visit func([]byte)) error
 	pair   func(n int, key, value []byte, visit func(key, value []byte) bool) bool
 	write  func(s store, key, value []byte) error
 }
@@ -22,7 +20,7 @@ func (f faultyStore) getter() getFunc {
 	if f.lookup == nil {
 		return get
 	}
-	return func(key []byte, visit func([]byte)) (bool, error) { return f.lookup(get, key, visit) }
+	return func(key []byte, visit func([]byte)) error { return f.lookup(get, key, visit) }
 }
 
 func (f faultyStore) scan(start, end []byte, visit func(key, value []byte) bool) error {
@@ -53,15 +51,15 @@ func TestWrongAnswersAreCaught(t *testing.T) {
 		row   rowName
 		fault faultyStore
 	}{
-		"a changed value": {"reads", "present", faultyStore{lookup: func(get getFunc, key []byte, visit func([]byte)) (bool, error) {
+		"a changed value": {"reads", "present", faultyStore{lookup: func(get getFunc, key []byte, visit func([]byte)) error {
 			return get(key, func(value []byte) { visit(flipLast(value)) })
 		}}},
-		"a missing key": {"reads", "present", faultyStore{lookup: func(getFunc, []byte, func([]byte)) (bool, error) {
-			return false, nil
+		"a missing key": {"reads", "present", faultyStore{lookup: func(getFunc, []byte, func([]byte)) error {
+			return nil
 		}}},
-		"an invented key": {"reads", "absent", faultyStore{lookup: func(get getFunc, key []byte, visit func([]byte)) (bool, error) {
-			_, err := get(key, visit)
-			return true, err
+		"an invented key": {"reads", "absent", faultyStore{lookup: func(get getFunc, key []byte, visit func([]byte)) error {
+			visit(nil)
+			return get(key, visit)
 		}}},
 		"a skipped pair": {"reads", "seek", faultyStore{pair: func(n int, key, value []byte, visit checkPair) bool {
 			return n == 20 || visit(key, value)

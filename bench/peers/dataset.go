@@ -30,7 +30,6 @@ type dataSpec struct {
 	Keys         uint64
 	ValueSize    int
 	Shape, Order string
-	Random       bool // values do not compress
 }
 
 // A dataset derives keys and values from an index, so that the harness stores none of them.
@@ -56,9 +55,6 @@ func newDataset(w dataSpec) *dataset {
 	random := rand.New(rand.NewPCG(1, 2))
 	for i := range uint64(count) {
 		fillHalfCompressible(d.body(i), random)
-	}
-	for i := 0; w.Random && i < len(d.bodies); i++ {
-		d.bodies[i] = byte(random.Uint32())
 	}
 	return d
 }

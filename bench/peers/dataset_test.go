@@ -93,10 +93,10 @@ type idleStore struct {
 func (s *idleStore) put(_, _ []byte) error { return nil }
 
 func (s *idleStore) getter() getFunc {
-	return func(_ []byte, visit func([]byte)) (bool, error) {
+	return func(_ []byte, visit func([]byte)) error {
 		if s.value != nil {
 			visit(s.value)
 		}
-		return s.value != nil, nil
+		return nil
 	}
 }

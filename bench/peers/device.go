@@ -13,15 +13,10 @@ func (t *trial) deviceGets() error {
 	if t.engine.mapped { // a page that is mapped cannot be evicted
 		return errUnsupported
 	}
-	err := errors.Join(
+	return errors.Join(
 		t.warmUp(),
 		t.measureOnDevice("device-absent", t.client(12).getAnyAbsent),
 		t.measureOnDevice("device-present", t.client(13).getAnyPresent))
-	if m, ok := t.store.(multiGetter); ok && err == nil {
-		err = t.measureOnDevice("multi-device", t.client(14).multiGet(m, true))
-		t.Figures["multi-device"] *= multiGetKeys / t.Figures["device-present"]
-	}
-	return err
 }
 
 // measureOnDevice records op's rate per second. It evicts the store's files from the page

@@ -1,27 +1,25 @@
 package main
 
 import (
-	"bytes"
 	"cmp"
 	"fmt"
-	"runtime/debug"
 	"slices"
 )
 
 // An engine is one way to set up a store. It has its own column.
 type engine struct {
-	name    string
-	version func() string
-	open    func(setup) (store, error)
-	// unsynced lists the engine's modes that are weaker than synced, weakest first.
-	unsynced []durability
-	// only names the stages that it runs, unless it runs all.
+	name string
+	open func(setup) (store, error)
+	// onlyWritten and onlyBuffered are set for an engine that lacks the other unsynced mode.
+	onlyWritten, onlyBuffered bool
+	// only names the stages of the comparison that it runs, unless it runs all.
 	only []string
 	// storeOf names the engine whose loaded store it reads, if it is a second way to look up keys.
 	storeOf string
 	// crossing returns the nanoseconds that a call to C takes. It is nil for an engine in Go.
 	crossing func() float64
 
+	inSuite      bool // its store is a suiteStore
 	btree        bool
 	mapped       bool // it maps its files, so its reads can neither be counted nor sent to the device
 	slowPuts     bool // a load of single Puts would take minutes, so it is loaded in batches
@@ -29,27 +27,11 @@ type engine struct {
 }
 
 // The engines in C add themselves, if their build tags are set.
-var engines = slices.Concat(siftdbEngines, pebbleEngines, []engine{badgerEngine, goleveldbEngine, bboltEngine, encrypted(siftdbEngines[0]), encrypted(badgerEngine)})
-
-// encrypted returns e with its encryption on.
-func encrypted(e engine) engine {
-	open := e.open
-	e.name, e.only = e.name+"-encrypted", []string{"load", "reads", "device", "batches"}
-	e.open = func(s setup) (store, error) {
-		s.key = bytes.Repeat([]byte{1}, 32)
-		return open(s)
-	}
-	return e
-}
-
-var _ = []lsmStore{siftdbStore{}, pebbleStore{}, badgerStore{}, goleveldbStore{}}
-
-// filterStages are the stages of an engine that differs from another only in its filters.
-var filterStages = []string{"load", "reads", "device", "mixed", "batches"}
+var engines = slices.Concat(siftdbEngines, pebbleEngines, []engine{badgerEngine, goleveldbEngine, bboltEngine})
 
 func (e engine) runs(s stage) bool {
-	if s.prepare != nil && e.btree { // the suite is about what flushes and compactions cost
-		return false
+	if s.workload {
+		return e.inSuite
 	}
 	return e.only == nil || slices.Contains(e.only, s.name)
 }
@@ -70,19 +52,4 @@ func findEngine(name string) (engine, error) {
 		return engine{}, fmt.Errorf("no engine is named %q; there are %v (rocksdb and lmdb need build tags)", name, engineNames())
 	}
 	return engines[i], nil
-}
-
-const unknownVersion = "of unknown version"
-
-func moduleVersion(path string) func() string {
-	return func() string {
-		if info, ok := debug.ReadBuildInfo(); ok {
-			for _, module := range info.Deps {
-				if module.Path == path {
-					return module.Version
-				}
-			}
-		}
-		return unknownVersion
-	}
 }

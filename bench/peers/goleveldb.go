@@ -11,10 +11,9 @@ import (
 )
 
 var goleveldbEngine = engine{
-	name:     "goleveldb",
-	version:  moduleVersion("github.com/syndtr/goleveldb"),
-	open:     openGoleveldb,
-	unsynced: []durability{written},
+	name:        "goleveldb",
+	open:        openGoleveldb,
+	onlyWritten: true,
 }
 
 type goleveldbStore struct {
@@ -27,8 +26,7 @@ type goleveldbStore struct {
 func openGoleveldb(s setup) (store, error) {
 	opts := &opt.Options{
 		WriteBuffer:            int(s.memtable),
-		CompactionTotalSize:    int(s.scaled(int64(opt.DefaultCompactionTotalSize))),
-		BlockCacheCapacity:     int((s.cache() + s.data.metadataBytes()) / s.stores),
+		BlockCacheCapacity:     int(s.cache() + s.data.metadataBytes()),
 		Compression:            opt.SnappyCompression,
 		Filter:                 filter.NewBloomFilter(bitsPerKey),
 		OpenFilesCacheCapacity: maxOpenFiles,
@@ -37,24 +35,14 @@ func openGoleveldb(s setup) (store, error) {
 	return goleveldbStore{db, opts, &opt.WriteOptions{Sync: s.durability == synced}, new(leveldb.Batch)}, err
 }
 
-func (g goleveldbStore) getter() getFunc { return goleveldbGetter(g.DB) }
-
-func (g goleveldbStore) snapshot() (getFunc, func() error, error) {
-	snapshot, err := g.GetSnapshot()
-	return goleveldbGetter(snapshot), func() error { snapshot.Release(); return nil }, err
-}
-
-func goleveldbGetter(r leveldb.Reader) getFunc {
-	return func(key []byte, visit func([]byte)) (bool, error) {
-		value, err := r.Get(key, nil)
-		if errors.Is(err, leveldb.ErrNotFound) {
-			return false, nil
-		}
+func (g goleveldbStore) getter() getFunc {
+	return func(key []byte, visit func([]byte)) error {
+		value, err := g.Get(key, nil)
 		if err != nil {
-			return false, err
+			return unless(leveldb.ErrNotFound, err)
 		}
 		visit(value)
-		return true, nil
+		return nil
 	}
 }
 
@@ -72,8 +60,6 @@ func (g goleveldbStore) scan(start, end []byte, visit func(key, value []byte) bo
 }
 
 func (g goleveldbStore) put(key, value []byte) error { return g.Put(key, value, g.write) }
-
-func (g goleveldbStore) delete(key []byte) error { return g.Delete(key, g.write) }
 
 func (g goleveldbStore) putBatch(keys, values [][]byte) error {
 	g.batch.Reset()
@@ -106,8 +92,5 @@ func (g goleveldbStore) settle() error {
 
 func (g goleveldbStore) runs() (int, error) {
 	tables, err := tablesByLevel("leveldb", g.GetProperty)
-	if err != nil {
-		return 0, err
-	}
-	return runsOfTables(tables), nil
+	return runsOfTables(tables), err
 }

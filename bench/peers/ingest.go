@@ -7,7 +7,6 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"iter"
 	"path/filepath"
 	"slices"
 
@@ -18,10 +17,8 @@ import (
 	"github.com/siftdb/siftdb"
 )
 
-// An ingester is a store with a way to take many unsorted pairs at once. They are durable when it returns.
-type ingester interface {
-	ingest(pairs iter.Seq2[[]byte, []byte]) error
-}
+// An ingester is a store with a way to take a client's whole load at once. It is durable when the call returns.
+type ingester interface{ ingest(c *client) error }
 
 // ingest gives an empty store every key, and waits for compaction.
 func (t *trial) ingest() error {
@@ -30,39 +27,29 @@ func (t *trial) ingest() error {
 		return errUnsupported
 	}
 	c := t.client(0)
-	pairs := func(yield func(key, value []byte) bool) {
-		for n := range t.Keys {
-			i := t.data.loaded(n)
-			t.data.setKey(c.key, i)
-			t.data.setValue(c.value, i, 0)
-			if !yield(c.key, c.value) {
-				return
-			}
-		}
-	}
-	err := t.measure("ingested", 1, func() (uint64, error) { return t.Keys, errors.Join(in.ingest(pairs), t.store.settle()) })
+	err := t.measure("ingested", 1, func() (uint64, error) { return t.Keys, errors.Join(in.ingest(c), t.store.settle()) })
 	return errors.Join(err, t.recordMemory("memory"), t.recordBytes(), c.scanAll())
 }
 
-func putEach(w siftdb.Writer, pairs iter.Seq2[[]byte, []byte]) error {
-	for key, value := range pairs {
-		if err := w.Put(key, value); err != nil {
+func putEach(w siftdb.Writer, c *client) error {
+	for n := range c.data.Keys {
+		if err := w.Put(c.loadedPair(n)); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (s siftdbStore) ingest(pairs iter.Seq2[[]byte, []byte]) error {
-	return s.Ingest(context.Background(), func(in *siftdb.Ingestion) error { return putEach(in, pairs) })
+func (s siftdbStore) ingest(c *client) error {
+	return s.Ingest(context.Background(), func(in *siftdb.Ingestion) error { return putEach(in, c) })
 }
 
 // A siftdbLoader takes the pairs through a Loader instead.
 type siftdbLoader struct{ siftdbStore }
 
-func (s siftdbLoader) ingest(pairs iter.Seq2[[]byte, []byte]) error {
+func (s siftdbLoader) ingest(c *client) error {
 	loader := s.NewLoader()
-	return errors.Join(putEach(loader, pairs), loader.Close())
+	return errors.Join(putEach(loader, c), loader.Close())
 }
 
 // A heldPair is a pair in memory. Most comparisons need only the head of its key.
@@ -72,10 +59,11 @@ type heldPair struct {
 }
 
 // ingest sorts all pairs in memory, which is the fastest way to give Pebble the sorted tables that it needs.
-func (p pebbleStore) ingest(pairs iter.Seq2[[]byte, []byte]) error {
-	data := p.setup.data
+func (p pebbleStore) ingest(c *client) error {
+	data := c.data
 	held, arena := make([]heldPair, 0, data.Keys), make([]byte, 0, data.rawBytes())
-	for key, value := range pairs {
+	for n := range data.Keys {
+		key, value := c.loadedPair(n)
 		held = append(held, heldPair{binary.BigEndian.Uint64(key), len(arena)})
 		arena = append(append(arena, key...), value...)
 	}
@@ -89,7 +77,7 @@ func (p pebbleStore) ingest(pairs iter.Seq2[[]byte, []byte]) error {
 	const tableBytes = 128 << 20 // before compression
 	var paths []string
 	for part := range slices.Chunk(held, int(tableBytes/data.entryBytes())) {
-		path := filepath.Join(p.setup.dir, fmt.Sprint("sorted-", len(paths)))
+		path := filepath.Join(p.dir, fmt.Sprint("sorted-", len(paths)))
 		w, err := p.createTable(path)
 		if err != nil {
 			return err

@@ -31,37 +31,27 @@ func (t *trial) largeValues() error {
 			return err
 		}
 	}
-	versions, peakSize := make([]uint8, keys), watchFolderSize(t.Dir)
-	err = t.measureWrites("large-overwrite", overwriteFactor*keys, func(uint64) error {
-		i := c.draw(keys)
-		versions[i]++
-		return c.put(i, versions[i])
-	})
-	size, sizeErr := folderSize(t.Dir)
-	t.Figures["large-peak-disk"] = float64(max(peakSize(), size)) / float64(t.data.rawBytes())
-	t.Figures["large-disk"] = float64(size) / float64(t.data.rawBytes())
-	if err := errors.Join(err, sizeErr); err != nil {
-		return err
-	}
-	return c.expectOnly(func(i uint64) (uint8, bool) { return versions[i], true })
+	return t.overwriteLarge(c)
 }
 
-// watchFolderSize samples the size of dir, until peak is called to get the largest.
-func watchFolderSize(dir string) (peak func() int64) {
-	stop, result := make(chan struct{}), make(chan int64)
-	go func() {
-		for largest := int64(0); ; {
-			select {
-			case <-stop:
-				result <- largest
-				return
-			case <-time.After(200 * time.Millisecond):
-				size, _ := folderSize(dir) // the caller's own look at the folder reports an error
-				largest = max(largest, size)
-			}
-		}
-	}()
-	return func() int64 { close(stop); return <-result }
+// overwriteLarge also samples the size of the store, to find its peak.
+func (t *trial) overwriteLarge(c *client) error {
+	var peak int64
+	stopSampling := inBackground(func() error {
+		time.Sleep(200 * time.Millisecond)
+		size, err := folderSize(t.Dir)
+		peak = max(peak, size)
+		return err
+	})
+	versions := make([]uint8, t.Keys)
+	err := t.measureWrites("large-overwrite", overwriteFactor*t.Keys, func(uint64) error { return c.overwriteAny(versions) })
+	size, sizeErr := folderSize(t.Dir)
+	if err := errors.Join(err, sizeErr, stopSampling()); err != nil {
+		return err
+	}
+	t.Figures["large-peak-disk"] = float64(max(peak, size)) / float64(t.data.rawBytes())
+	t.Figures["large-disk"] = float64(size) / float64(t.data.rawBytes())
+	return c.expectVersions(versions)
 }
 
 // walkKeys walks at least 100,000 keys, so that a store of few keys can be timed too.

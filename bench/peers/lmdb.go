@@ -10,37 +10,29 @@ import "C"
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"runtime"
 	"unsafe"
 )
 
 func init() {
 	engines = append(engines, engine{
-		name: "lmdb",
-		version: func() string {
-			return fmt.Sprintf("%d.%d.%d", C.MDB_VERSION_MAJOR, C.MDB_VERSION_MINOR, C.MDB_VERSION_PATCH)
-		},
-		open:     openLmdb,
-		unsynced: []durability{written},
-		crossing: timeCrossing,
-		btree:    true,
-		mapped:   true,
+		name:        "lmdb",
+		open:        openLmdb,
+		onlyWritten: true,
+		crossing:    timeCrossing,
+		btree:       true,
+		mapped:      true,
 	})
 }
 
 type lmdbStore struct {
 	unlevelled
-	env      *C.MDB_env
-	putFlags C.uint
-	readers  []*C.lmdb_reader // the first is for scans
+	env     *C.MDB_env
+	readers []*C.lmdb_reader // the first is for scans
 }
 
 func openLmdb(s setup) (store, error) {
 	l := new(lmdbStore)
-	if s.appends() {
-		l.putFlags = C.MDB_APPEND
-	}
 	flags := C.uint(C.MDB_NOTLS | C.MDB_NOMEMINIT) // goroutines move between threads
 	if s.readsOnly {
 		flags |= C.MDB_RDONLY
@@ -69,16 +61,16 @@ func (l *lmdbStore) newReader() (*C.lmdb_reader, error) {
 
 func (l *lmdbStore) getter() getFunc {
 	r, err := l.newReader()
-	return func(key []byte, visit func([]byte)) (bool, error) {
+	return func(key []byte, visit func([]byte)) error {
 		if err != nil {
-			return false, err
+			return err
 		}
 		code := C.lmdb_get(r, chars(key), size(key))
 		if code == 0 {
 			visit(lmdbBytes(r.pairs[0].value))
 		}
 		C.mdb_txn_reset(r.txn)
-		return code == 0, lmdbError(code)
+		return lmdbError(code)
 	}
 }
 
@@ -112,7 +104,7 @@ func (l *lmdbStore) putBatch(keys, values [][]byte) error {
 		return lmdbError(begun.code)
 	}
 	for i, key := range keys {
-		code := C.lmdb_put(begun.txn, l.readers[0].dbi, chars(key), size(key), chars(values[i]), size(values[i]), l.putFlags)
+		code := C.lmdb_put(begun.txn, l.readers[0].dbi, chars(key), size(key), chars(values[i]), size(values[i]))
 		if code != 0 {
 			C.mdb_txn_abort(begun.txn)
 			return lmdbError(code)

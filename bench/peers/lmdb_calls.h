@@ -52,10 +52,9 @@ static inline int lmdb_seek(lmdb_reader *r, char *start, size_t start_size, char
 	return rc ? rc : lmdb_read(r, start_size ? MDB_SET_RANGE : MDB_FIRST, end, end_size);
 }
 
-static inline int lmdb_put(MDB_txn *txn, MDB_dbi dbi, char *key, size_t key_size, char *value, size_t value_size,
-		unsigned flags) {
+static inline int lmdb_put(MDB_txn *txn, MDB_dbi dbi, char *key, size_t key_size, char *value, size_t value_size) {
 	MDB_val k = {key_size, key}, v = {value_size, value};
-	return mdb_put(txn, dbi, &k, &v, flags);
+	return mdb_put(txn, dbi, &k, &v, 0);
 }
 
 typedef struct {

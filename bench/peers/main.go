@@ -1,6 +1,6 @@
 // Command peers measures siftdb beside Pebble, Badger, goleveldb, bbolt and, with the build tags of
 // their names, RocksDB and LMDB. It prints Markdown tables. "peers suite" runs the workloads of
-// applications instead. It runs on Linux. README.md gives the method.
+// applications instead. It needs Linux. README.md gives the method.
 package main
 
 import (
@@ -22,9 +22,7 @@ func main() {
 	if encoded, isChild := os.LookupEnv(jobVariable); isChild {
 		err = runChild(encoded)
 	} else {
-		ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-		err = compare(ctx, os.Args[1:], os.Stdout, os.Stderr)
-		stop()
+		err = runParent()
 	}
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "peers:", err)
@@ -32,102 +30,88 @@ func main() {
 	}
 }
 
+func runParent() error {
+	c, err := parseFlags(os.Args[1:])
+	if err != nil {
+		return err
+	}
+	dir, err := os.MkdirTemp("", "peers-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(dir)
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	results, err := runner{c, dir, os.Stderr}.run(ctx)
+	fmt.Print(results.markdown()) // an interrupted run shows what it has
+	if err != nil || c.plotFile == "" {
+		return err
+	}
+	return results.plot(c.plotFile)
+}
+
 // A runner runs each stage on each engine, in a new process.
 type runner struct {
 	*config
-	results  *results
+	dir      string // holds the stores
 	progress io.Writer
 }
 
-func compare(ctx context.Context, args []string, out, progress io.Writer) error {
-	c, err := parseFlags(args)
-	if err != nil {
-		return err
-	}
-	results, err := newResults(c)
-	if err != nil {
-		return err
-	}
-	return runner{c, results, progress}.run(ctx, out)
-}
-
-func (r runner) run(ctx context.Context, out io.Writer) (err error) {
-	if !r.keep {
-		if r.dir, err = os.MkdirTemp(r.dir, "peers-"); err != nil {
-			return err
-		}
-		defer os.RemoveAll(r.dir)
-	}
-	for turn := 0; turn < r.rounds*len(r.sizes) && err == nil; turn++ {
-		err = r.runRound(ctx, r.sizes[turn%len(r.sizes)], turn/len(r.sizes))
-	}
-	_, printErr := io.WriteString(out, r.results.markdown()) // an interrupted run shows what it has
-	if err := errors.Join(err, printErr); err != nil || r.plotFile == "" {
-		return err
-	}
-	return r.results.plot(r.plotFile)
-}
-
-// runRound lets the engines take turns at each stage, so that a change in the machine's speed meets
+// run lets the engines take turns at each stage, so that a change in the machine's speed meets
 // them all alike. A different engine goes first in each pass.
-func (r runner) runRound(ctx context.Context, s settings, round int) error {
+func (r runner) run(ctx context.Context) (*results, error) {
+	results := &results{data: r.dataSpec, engines: r.engines}
 	for _, st := range r.stages {
+		table := results.tableFor(st)
 		passes := 1
 		if st.repeats {
 			passes = r.passes
 		}
 		for turn := range passes * len(r.engines) {
 			pass := turn / len(r.engines)
-			e := r.engines[(round+pass+turn)%len(r.engines)]
+			e := r.engines[(pass+turn)%len(r.engines)]
 			if !e.runs(st) {
 				continue
 			}
-			out, err := r.runStage(ctx, e, st, s)
+			out, err := r.runStage(ctx, e, st)
 			if err != nil {
-				return err
+				return results, err
 			}
-			r.results.table(st.table, s).add(e.name, out)
+			table.outcomes[e.name] = append(table.outcomes[e.name], out)
 		}
 	}
-	return nil
+	return results, nil
 }
 
 // runStage gives the stage the store that it starts from, and removes what no other stage can use.
-func (r runner) runStage(ctx context.Context, e engine, st stage, s settings) (outcome, error) {
+func (r runner) runStage(ctx context.Context, e engine, st stage) (outcome, error) {
 	dir := filepath.Join(r.dir, e.loader()+"-"+st.name)
-	if st.loaded || st.name == loadStage.name {
-		dir = filepath.Join(r.dir, e.loader()+"-"+s.folderName())
+	if st.loaded {
+		dir = filepath.Join(r.dir, e.loader()+"-"+loadStage.name)
+		if err := r.prepareLoaded(ctx, e, dir); err != nil {
+			return outcome{}, err
+		}
 	}
-	_, statErr := os.Stat(dir)
-	var err error
-	switch {
-	case !st.loaded:
-		err = os.RemoveAll(dir)
-	case statErr != nil:
-		_, err = r.spawn(ctx, job{Engine: e.loader(), Stage: loadStage.name, Dir: dir, settings: s})
-	default: // the system may have dropped its pages since
-		err = eachFile(dir, readFile)
-	}
-	var out outcome
-	if err == nil {
-		out, err = r.spawn(ctx, job{e.name, st.name, dir, st.rowNames(), s, r.profileDir})
-	}
-	if err != nil || !st.setup.readsOnly && st.name != loadStage.name {
+	out, err := r.spawn(ctx, job{e.name, st.name, dir, st.rowNames(), r.settings})
+	if !st.setup.readsOnly && st.name != loadStage.name {
 		err = errors.Join(err, os.RemoveAll(dir))
 	}
 	return out, err
 }
 
+// prepareLoaded loads a store, or reads one that is there, since the system may have dropped its pages.
+func (r runner) prepareLoaded(ctx context.Context, e engine, dir string) error {
+	if _, err := os.Stat(dir); err == nil {
+		return eachFile(dir, readFile)
+	}
+	_, err := r.spawn(ctx, job{Engine: e.loader(), Stage: loadStage.name, Dir: dir, settings: r.settings})
+	return err
+}
+
 // spawn runs a job in a new process.
 func (r runner) spawn(ctx context.Context, j job) (out outcome, err error) {
 	start := time.Now()
-	if err := os.MkdirAll(j.Dir, 0o755); err != nil {
-		return out, err
-	}
-	// Sync first, so that a stage is not slowed by the writeback of the previous stage's files.
-	if err := exec.CommandContext(ctx, "sync", "--file-system", j.Dir).Run(); err != nil {
-		return out, fmt.Errorf("sync: %w", err)
-	}
+	syscall.Sync() // so that the writeback of earlier stages does not slow this one
 	encoded, err := json.Marshal(j)
 	if err != nil {
 		return out, err
@@ -139,6 +123,6 @@ func (r runner) spawn(ctx context.Context, j job) (out outcome, err error) {
 	if err != nil {
 		return out, fmt.Errorf("%s, %s: %w", j.Engine, j.Stage, err)
 	}
-	fmt.Fprintf(r.progress, "%s, %s at %d keys: %.1f s\n", j.Engine, j.Stage, j.Keys, time.Since(start).Seconds())
+	fmt.Fprintf(r.progress, "%s, %s: %.1f s\n", j.Engine, j.Stage, time.Since(start).Seconds())
 	return out, json.Unmarshal(printed, &out)
 }

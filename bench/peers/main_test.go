@@ -1,5 +1,3 @@
-//go:build linux
-
 package main
 
 import (
@@ -27,23 +25,23 @@ func tinySettings(keys uint64) settings {
 	return settings{dataSpec: dataSpec{Keys: keys, ValueSize: 100}, Memtable: 1 << 20, Duration: time.Millisecond, Limit: 9 * time.Second}
 }
 
-// runTiny runs a command line at a small size. It returns what was printed, and the results.
-func runTiny(t *testing.T, line string) (string, *results, error) {
+// runTiny runs a command line at a small size.
+func runTiny(t *testing.T, line string) (*results, error) {
 	t.Setenv("GORACE", "atexit_sleep_ms=0") // or under -race each child lingers for a second
 	line, isSuite := strings.CutPrefix(line, "suite")
-	args := append([]string{"-keys=500", "-time=2ms", "-quiet=0", "-passes=1", "-dir", t.TempDir()}, strings.Fields(line)...)
+	args := append([]string{"-keys=500", "-time=2ms", "-passes=1"}, strings.Fields(line)...)
 	if isSuite {
-		args = append([]string{"suite", "-memtable=65536"}, args...)
+		args = append([]string{"suite"}, args...)
 	}
 	c, err := parseFlags(args)
 	if err != nil {
-		return "", nil, err
+		return nil, err
 	}
-	r, err := newResults(c)
-	require.NoError(t, err)
-	var out strings.Builder
-	err = runner{c, r, io.Discard}.run(t.Context(), &out)
-	return out.String(), r, err
+	c.Quiet = 0
+	if isSuite {
+		c.Memtable = 64 << 10
+	}
+	return runner{c, t.TempDir(), io.Discard}.run(t.Context())
 }
 
 func TestEveryEngineGivesEveryFigureThatItCan(t *testing.T) {
@@ -51,21 +49,17 @@ func TestEveryEngineGivesEveryFigureThatItCan(t *testing.T) {
 	for _, s := range comparisonStages {
 		all = append(all, s.name)
 	}
-	_, r, err := runTiny(t, "-rows "+strings.Join(all, ","))
+	r, err := runTiny(t, "-rows "+strings.Join(all, ","))
 	require.NoError(t, err)
 
-	const ofSiftdb, ofDevice = " stats-memory multi-absent multi-device", " wasted device-absent device-present"
+	const ofDevice = "wasted device-absent device-present"
 	lacks := map[string]string{
-		"pebble":           ofSiftdb + " filter-bits put-written",
-		"pebble-seek":      ofSiftdb + " filter-bits",
-		"badger":           ofSiftdb + ofDevice + " filter-bits",
-		"badger-encrypted": ofSiftdb + ofDevice + " filter-bits",
+		"pebble":           "put-written",
+		"badger":           ofDevice,
+		"goleveldb":        "large-keys",
+		"bbolt":            ofDevice + " large-keys put put-written slowest",
+		"lmdb":             ofDevice + " large-keys",
 		"siftdb-encrypted": "put-written",
-		"goleveldb":        ofSiftdb + " filter-bits large-keys",
-		"bbolt":            ofSiftdb + ofDevice + " filter-bits large-keys put put-written slowest",
-		"lmdb":             ofSiftdb + ofDevice + " filter-bits large-keys",
-		"rocksdb":          ofSiftdb,
-		"rocksdb-ribbon":   ofSiftdb + " put-written",
 		"siftdb-ranges":    "put-written",
 		"siftdb-ribbon":    "put-written",
 	}
@@ -75,7 +69,7 @@ func TestEveryEngineGivesEveryFigureThatItCan(t *testing.T) {
 				if !e.runs(s) || name == "bytes-written" { // which a temporary folder in memory does not count
 					continue
 				}
-				_, ok := r.table(s.table, r.tables[0].settings).median(e.name, name)
+				_, ok := r.tableFor(s).median(e.name, name)
 				lacking := slices.Contains(strings.Fields(lacks[e.name]), string(name))
 				if s.name == "ingest" {
 					lacking = !slices.Contains([]string{"siftdb", "siftdb-loader", "pebble"}, e.name)
@@ -88,43 +82,30 @@ func TestEveryEngineGivesEveryFigureThatItCan(t *testing.T) {
 
 func TestOtherDataRunsAndIsProfiled(t *testing.T) {
 	dir := t.TempDir()
-	table, _, err := runTiny(t, "-engines="+engines[len(engines)-1].name+",siftdb -rows=reads/scan,reads/empty,hot -shape=prefixed -order=sorted -value=1024 -profile "+dir)
+	r, err := runTiny(t, "-engines="+engines[len(engines)-1].name+",siftdb -rows=reads/scan,reads/empty,hot -shape=prefixed -order=sorted -value=1024 -profile "+dir)
 	require.NoError(t, err)
-	require.Contains(t, table, "Keys of 64 bytes, loaded in sorted order; values of 1024 bytes")
+	table := r.markdown()
+	require.Contains(t, table, "500 prefixed keys, loaded in sorted order; values of 1024 bytes")
 	require.NotContains(t, table, "absent")
 	require.NotContains(t, table, "Equal memory")
 	require.FileExists(t, filepath.Join(dir, "siftdb-reads-hot.cpu.pprof"))
 	require.FileExists(t, filepath.Join(dir, "siftdb-reads-scan.mutex.pprof"))
 }
 
-func TestKeptStoresAreLoadedOnceUntilAStageWritesToThem(t *testing.T) {
-	dir := t.TempDir()
-	loads := func(rows string) int {
-		var progress strings.Builder
-		args := []string{"-engines=siftdb", "-keys=500", "-time=2ms", "-keep", "-dir", dir, "-rows", rows}
-		require.NoError(t, compare(t.Context(), args, io.Discard, &progress))
-		return strings.Count(progress.String(), "siftdb, load")
-	}
-	require.Equal(t, []int{1, 0, 1, 0, 1}, []int{loads("seek"), loads("seek"), loads("put"), loads("zipf"), loads("seek")})
-}
-
 func TestBadFlagsAreNamed(t *testing.T) {
 	for line, want := range map[string]string{
-		"-engines=bolt":     `no engine is named "bolt"`,
-		"-engines=":         "names none",
-		"-rows=seek,fast":   `no stage or row is named "fast"`,
-		"-rows=equal/hot":   `no stage or row is named "equal/hot"`,
-		"suite -rows=seek":  `no stage or row is named "seek"`,
-		"-keys=3":           "-keys",
-		"-keys=1000,many":   "-keys",
-		"-value=1":          "-value",
-		"-shape=round":      "-shape",
-		"-rounds=0":         "-rounds",
-		"-keep -dir=":       "-keep",
-		"suite -memtable=1": "-memtable",
-		"suite -limit=-1s":  "-limit",
+		"-engines=bolt":    `no engine is named "bolt"`,
+		"-engines=":        `no engine is named ""`,
+		"-rows=seek,fast":  `no stage or row is named "fast"`,
+		"-rows=equal/hot":  `no stage or row is named "equal/hot"`,
+		"suite -rows=seek": `no stage or row is named "seek"`,
+		"-keys=3":          "-keys",
+		"-value=1":         "-value",
+		"-shape=round":     "-shape",
+		"-passes=0":        "-passes",
+		"suite -limit=-1s": "-limit",
 	} {
-		_, _, err := runTiny(t, line)
+		_, err := runTiny(t, line)
 		require.ErrorContains(t, err, want)
 	}
 }
@@ -150,8 +131,8 @@ type twoReadStore struct {
 }
 
 func (s twoReadStore) getter() getFunc {
-	return func([]byte, func([]byte)) (bool, error) {
-		return false, repeat(2, func() error {
+	return func([]byte, func([]byte)) error {
+		return repeat(2, func() error {
 			_, err := s.file.ReadAt(make([]byte, 1), 0)
 			return err
 		})

@@ -9,6 +9,7 @@ import (
 	"runtime"
 	"runtime/pprof"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -90,6 +91,23 @@ func repeat(count uint64, op operation) error {
 		}
 	}
 	return nil
+}
+
+// inBackground repeats op in a goroutine of its own, until it fails or stop is called.
+func inBackground(op operation) (stop func() error) {
+	var stopping atomic.Bool
+	result := make(chan error)
+	go func() {
+		var err error
+		for err == nil && !stopping.Load() {
+			err = op()
+		}
+		result <- err
+	}()
+	return func() error {
+		stopping.Store(true)
+		return <-result
+	}
 }
 
 // startProfiles begins the profiles of one row, if they are wanted, and returns the call that writes them.

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"errors"
 	"runtime"
 	"time"
 
@@ -9,16 +8,13 @@ import (
 	"github.com/cockroachdb/pebble/v2/bloom"
 )
 
-var pebbleVersion = moduleVersion("github.com/cockroachdb/pebble/v2")
-
 var pebbleEngines = []engine{{
-	name:     "pebble",
-	version:  pebbleVersion,
-	open:     func(s setup) (store, error) { return openPebble(s) },
-	unsynced: []durability{buffered},
+	name:         "pebble",
+	open:         func(s setup) (store, error) { return openPebble(s) },
+	onlyBuffered: true,
+	inSuite:      true,
 }, {
-	name:    "pebble-seek",
-	version: pebbleVersion,
+	name: "pebble-seek",
 	open: func(s setup) (store, error) {
 		p, err := openPebble(s)
 		return pebbleSeeker{p}, err
@@ -31,7 +27,7 @@ type pebbleStore struct {
 	*pebble.DB
 	opts  *pebble.Options
 	write *pebble.WriteOptions
-	setup setup
+	dir   string
 }
 
 func openPebble(s setup) (pebbleStore, error) {
@@ -66,7 +62,7 @@ func openPebble(s setup) (pebbleStore, error) {
 	}
 	opts.EnsureDefaults() // for the tables that ingest writes
 	db, err := pebble.Open(s.dir, opts)
-	return pebbleStore{db, opts, &pebble.WriteOptions{Sync: s.durability == synced}, s}, err
+	return pebbleStore{db, opts, &pebble.WriteOptions{Sync: s.durability == synced}, s.dir}, err
 }
 
 type pebbleErrorsOnly struct{ pebble.Logger }
@@ -75,22 +71,19 @@ func (pebbleErrorsOnly) Infof(string, ...any) {}
 
 func (p pebbleStore) getter() getFunc { return pebbleGetter(p.DB) }
 
-func (p pebbleStore) snapshot() (getFunc, func() error, error) {
+func (p pebbleStore) snapshot() (getFunc, func() error) {
 	snapshot := p.NewSnapshot()
-	return pebbleGetter(snapshot), snapshot.Close, nil
+	return pebbleGetter(snapshot), snapshot.Close
 }
 
 func pebbleGetter(r pebble.Reader) getFunc {
-	return func(key []byte, visit func([]byte)) (bool, error) {
+	return func(key []byte, visit func([]byte)) error {
 		value, pin, err := r.Get(key)
-		if errors.Is(err, pebble.ErrNotFound) {
-			return false, nil
-		}
 		if err != nil {
-			return false, err
+			return unless(pebble.ErrNotFound, err)
 		}
 		visit(value)
-		return true, pin.Close()
+		return pin.Close()
 	}
 }
 
@@ -156,17 +149,16 @@ type pebbleSeeker struct{ pebbleStore }
 
 func (p pebbleSeeker) getter() getFunc {
 	opts := &pebble.IterOptions{UseL6Filters: true}
-	return func(key []byte, visit func([]byte)) (bool, error) {
+	return func(key []byte, visit func([]byte)) error {
 		// Each lookup makes a new iterator. A reused one would not see later writes, which every other
 		// engine's lookup sees.
 		it, err := p.NewIter(opts)
 		if err != nil {
-			return false, err
+			return err
 		}
-		found := it.SeekPrefixGE(key) // the default comparer's prefix is the whole key
-		if found {
+		if it.SeekPrefixGE(key) { // the default comparer's prefix is the whole key
 			visit(it.Value())
 		}
-		return found, it.Close()
+		return it.Close()
 	}
 }

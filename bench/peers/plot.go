@@ -30,7 +30,7 @@ func (r *results) plot(path string) error {
 
 	var titles []string
 	for _, row := range slices.Backward(r.tables[0].rows) {
-		c := r.ratio(r.tables[0], row, contests[0])
+		c := r.ratio(r.tables[0], row, againstLSM)
 		logRatio := math.Log2(c.value)
 		if c.best == "" || math.IsInf(logRatio, 0) {
 			continue

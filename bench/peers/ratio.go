@@ -9,21 +9,18 @@ import (
 const (
 	subject        = "siftdb" // its other setups, whose names start with its own, are not peers
 	unfinishedMark = "†"
-	partialMark    = "‡"
 )
 
-// A contest is a column of ratios: one setup of siftdb against the best of some peers.
+// A contest is a column of ratios: siftdb against the best peer of one kind.
 type contest struct {
-	title, ours string
-	admits      func(peer engine) bool
+	title string
+	btree bool
 }
 
-// With Bloom filters, siftdb is compared only with LSM stores that have Bloom filters too.
-var contests = []contest{
-	{"Against the best LSM", subject, func(e engine) bool { return !e.btree && !strings.HasSuffix(e.name, "-ribbon") }},
-	{"With Ribbon", subject + "-ribbon", func(e engine) bool { return !e.btree }},
-	{"Against the best B-tree", subject, func(e engine) bool { return e.btree }},
-}
+var (
+	againstLSM    = contest{"Against the best LSM", false}
+	againstBTrees = contest{"Against the best B-tree", true}
+)
 
 // A ratio is siftdb's result on one row, relative to the best peer's.
 type ratio struct {
@@ -33,19 +30,18 @@ type ratio struct {
 }
 
 // ratio holds a contest on one row. Bytes grow with the work that was done, so they are compared only
-// among runs that finished. Speeds are compared among all, with a mark.
+// if every run finished. Speeds are compared anyway, with a mark.
 func (r *results) ratio(t *table, row row, c contest) (least ratio) {
-	own, ok := t.median(c.ours, row.name)
-	if !ok || row.unit >= note || row.unit == byteCount && t.unfinished(c.ours) {
-		return least
+	own, ok := t.median(subject, row.name)
+	if !ok || row.unit >= note {
+		return ratio{}
 	}
 	for _, peer := range r.engines {
-		theirs, ok := t.median(peer.name, row.name)
-		if !ok || strings.HasPrefix(peer.name, subject) || !c.admits(peer) {
-			continue
-		}
 		if row.unit == byteCount && t.unfinished(peer.name) {
-			least.mark = partialMark
+			return ratio{}
+		}
+		theirs, ok := t.median(peer.name, row.name)
+		if !ok || strings.HasPrefix(peer.name, subject) || peer.btree != c.btree {
 			continue
 		}
 		value := theirs / own
@@ -58,7 +54,7 @@ func (r *results) ratio(t *table, row row, c contest) (least ratio) {
 			least.best, least.value = peer.name, value
 		}
 	}
-	if t.unfinished(c.ours) || t.unfinished(least.best) {
+	if t.unfinished(subject) || t.unfinished(least.best) {
 		least.mark = unfinishedMark
 	}
 	return least

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"math"
 	"runtime"
-	"sync/atomic"
 )
 
 // warmUp fills the cache, and loads the filters and indexes of an engine that loads them on first use.
@@ -24,7 +23,7 @@ func (t *trial) warmUp() error {
 }
 
 func (t *trial) reads() error {
-	for _, step := range []func() error{t.warmUp, t.describeTree, t.countWastedReads, t.gets, t.scans} {
+	for _, step := range []func() error{t.warmUp, t.countRuns, t.countWastedReads, t.gets, t.scans} {
 		if err := step(); err != nil {
 			return err
 		}
@@ -32,14 +31,9 @@ func (t *trial) reads() error {
 	return t.recordMemory("memory")
 }
 
-func (t *trial) describeTree() error {
+func (t *trial) countRuns() error {
 	runs, err := t.store.runs()
 	t.Figures["runs"] = float64(runs)
-	if f, ok := t.store.(filterReporter); ok && err == nil {
-		var size uint64
-		size, err = f.filterBytes()
-		t.Figures["filter-bits"] = 8 * float64(size) / float64(t.Keys)
-	}
 	return err
 }
 
@@ -62,18 +56,14 @@ func (t *trial) countWastedReads() error {
 }
 
 func (t *trial) gets() error {
-	if t.wants("readers") || t.wants("multi-absent") { // they are relative to these
-		t.Rows = append(t.Rows, "absent", "present")
+	if t.wants("readers") { // it is relative to this row
+		t.Rows = append(t.Rows, "present")
 	}
 	err := errors.Join(
 		t.measureFor("absent", t.client(2).getAnyAbsent),
 		t.measureFor("present", t.client(3).getAnyPresent),
 		t.measureFor("readers", t.client(4).getAnyPresent, t.client(5).getAnyPresent))
 	t.Figures["readers"] = t.Figures["present"] / t.Figures["readers"]
-	if m, ok := t.store.(multiGetter); ok {
-		err = errors.Join(err, t.measureFor("multi-absent", t.client(15).multiGet(m, false)))
-		t.Figures["multi-absent"] = multiGetKeys * t.Figures["absent"] / t.Figures["multi-absent"]
-	}
 	return errors.Join(err, t.measureWarm("hot", 8*hotKeys, t.client(6).getAnyHot))
 }
 
@@ -108,9 +98,6 @@ func (t *trial) mixed() error {
 	if err == nil && t.wants("beside-writer") {
 		err = t.readBesideWriter(versions)
 	}
-	if m, ok := t.store.(memoryReporter); ok {
-		t.Figures["stats-memory"] = float64(m.memoryBytes())
-	}
 	return errors.Join(err, t.recordMemory("mixed-memory"))
 }
 
@@ -125,16 +112,7 @@ func (t *trial) readBesideWriter(versions []uint8) error {
 		}
 	}
 	write, read, readToo := onAnyKey(9, (*client).put), onAnyKey(10, (*client).getPresent), onAnyKey(11, (*client).getPresent)
-	var stop atomic.Bool
-	writerErr := make(chan error)
-	go func() {
-		var err error
-		for err == nil && !stop.Load() {
-			err = write()
-		}
-		writerErr <- err
-	}()
+	stopWriter := inBackground(write)
 	err := t.measureFor("beside-writer", read, readToo)
-	stop.Store(true)
-	return errors.Join(err, <-writerErr)
+	return errors.Join(err, stopWriter())
 }

@@ -3,61 +3,33 @@ package main
 import "slices"
 
 type results struct {
-	machine string
+	data    dataSpec
 	engines []engine
 	tables  []*table
 }
 
-// A table holds the figures of the stages that share its title, under one set of settings.
+// A table holds the figures of the stages that share its title.
 type table struct {
 	title    string
-	settings settings
 	workload bool // it is one of the suite's
 	rows     []row
 	outcomes map[string][]outcome // by engine
 }
 
-func newResults(c *config) (*results, error) {
-	machine, err := describeMachine()
-	if err != nil {
-		return nil, err
+// tableFor returns the stage's table, with the stage's rows added to it.
+func (r *results) tableFor(st stage) *table {
+	i := slices.IndexFunc(r.tables, func(t *table) bool { return t.title == st.table })
+	if i < 0 {
+		i = len(r.tables)
+		r.tables = append(r.tables, &table{title: st.table, workload: st.workload, outcomes: map[string][]outcome{}})
 	}
-	r := &results{machine: machine, engines: c.engines}
-	for _, st := range c.stages {
-		for _, s := range c.sizes {
-			r.addRows(st, s)
-		}
-	}
-	return r, nil
-}
-
-func (r *results) addRows(st stage, s settings) {
-	t := r.table(st.table, s)
-	if t == nil {
-		t = &table{title: st.table, settings: s, workload: st.prepare != nil, outcomes: map[string][]outcome{}}
-		r.tables = append(r.tables, t)
-	}
+	t := r.tables[i]
 	for _, row := range st.rows {
 		if !slices.Contains(t.rows, row) {
 			t.rows = append(t.rows, row)
 		}
 	}
-}
-
-// table returns nil if there is no such table.
-func (r *results) table(title string, s settings) *table {
-	for _, t := range r.tables {
-		if t.title == title && t.settings == s {
-			return t
-		}
-	}
-	return nil
-}
-
-func (t *table) add(engine string, out outcome) {
-	if len(out.Figures) > 0 {
-		t.outcomes[engine] = append(t.outcomes[engine], out)
-	}
+	return t
 }
 
 func (t *table) median(engine string, name rowName) (figure float64, ok bool) {

@@ -10,17 +10,16 @@ import (
 
 func enginesNamed(names ...string) (named []engine) {
 	for _, name := range names {
-		named = append(named, engine{name: name, version: moduleVersion(name), btree: name == "tree"})
+		named = append(named, engine{name: name, btree: name == "tree"})
 	}
 	return named
 }
 
 func exampleResults() *results {
 	return &results{
-		engines: enginesNamed(subject, "go", "c", "siftdb-ribbon", "c-ribbon", "tree"),
+		engines: enginesNamed(subject, "go", "c", "siftdb-ribbon", "tree"),
 		tables: []*table{{
-			settings: settings{dataSpec: dataSpec{Keys: 1000, ValueSize: 100}},
-			rows:     comparisonStages[1].rows,
+			rows: comparisonStages[1].rows,
 			outcomes: map[string][]outcome{
 				subject: {
 					{Figures: figures{"absent": 9000, "hot": 400, "memory": 100 << 20, "readers": 1.9, "wasted": 0, "runs": 1}},
@@ -50,12 +49,12 @@ func TestTableComparesMediansWithTheBestPeer(t *testing.T) {
 	}
 }
 
-func TestRibbonFiltersAndBTreesHaveRatiosOfTheirOwn(t *testing.T) {
+func TestBTreesHaveARatioOfTheirOwnAndOtherSetupsAreNoPeers(t *testing.T) {
 	r := exampleResults()
-	for name, absent := range map[string]float64{"siftdb-ribbon": 100, "c-ribbon": 1500, "tree": 800} {
-		r.tables[0].add(name, outcome{Figures: figures{"absent": absent}})
+	for name, absent := range map[string]float64{"siftdb-ribbon": 100, "tree": 800} {
+		r.tables[0].outcomes[name] = []outcome{{Figures: figures{"absent": absent}}}
 	}
-	require.Contains(t, r.markdown(), "| 2 µs | 100 ns | 1.5 µs | 800 ns | 10.00× c | 15.00× c-ribbon | 4.00× tree |\n")
+	require.Contains(t, r.markdown(), "| 2 µs | 100 ns | 800 ns | 10.00× c | 4.00× tree |\n")
 }
 
 func TestSuiteComparesOnlyEqualWork(t *testing.T) {
@@ -63,18 +62,19 @@ func TestSuiteComparesOnlyEqualWork(t *testing.T) {
 		return []outcome{{figures{"throughput": throughput, "bytes-written": written * (1 << 20)}, unfinished}}
 	}
 	r := results{engines: enginesNamed(subject, "a", "b")}
-	add := func(title string, keys uint64, ours, a, b []outcome) {
+	add := func(title string, ours, a, b []outcome) {
 		outcomes := map[string][]outcome{subject: ours, "a": a, "b": b}
-		r.tables = append(r.tables, &table{title, settings{dataSpec: dataSpec{Keys: keys}}, true, suiteStages[0].rows, outcomes})
+		r.tables = append(r.tables, &table{title, true, suiteStages[0].rows, outcomes})
 	}
-	add("Queue", 1000, run(300e3, 4, false), run(100e3, 6, false), run(50e3, 2, false))
-	add("Queue", 10000, run(90e3, 40, false), run(20e3, 80, false), run(1e3, 1, true))
-	add("Index", 1000, run(1e3, 1, true), run(2e3, 5, false), nil)
+	add("Queue", run(300e3, 4, false), run(100e3, 6, false), run(50e3, 2, false))
+	add("Series", run(90e3, 40, false), run(20e3, 80, false), run(1e3, 1, true))
+	add("Index", run(1e3, 1, true), run(2e3, 5, false), nil)
 	for _, want := range []string{
 		"| 1,000 operations/s | 90.0 | 20.0 | 1.00† | 4.50× a |\n",
-		"| Queue | 1,000 | 300 (3.00× a) | – (–) | 4.00 MiB (0.50× b) | – (–) | – (–) | – |\n",
-		"| Queue | 10,000 | 90.0 (4.50× a) | – (–) | 40.0 MiB (2.00× a‡) | – (–) | – (–) | 3.34× |\n",
-		"| Index | 1,000 | 1.00† (0.50× a†) | – (–) | 1.00 MiB† (–) |",
+		"| Workload | 1,000 operations/s | 99.9th percentile | Written | On disk | Memory |\n",
+		"| Queue | 300 (3.00× a) | – (–) | 4.00 MiB (0.50× b) | – (–) | – (–) |\n",
+		"| Series | 90.0 (4.50× a) | – (–) | 40.0 MiB (–) | – (–) | – (–) |\n",
+		"| Index | 1.00† (0.50× a†) | – (–) | 1.00 MiB† (–) |",
 	} {
 		require.Contains(t, r.markdown(), want)
 	}

@@ -9,36 +9,18 @@ import "C"
 import (
 	"errors"
 	"fmt"
-	"os"
-	"strings"
 	"time"
 	"unsafe"
 )
 
-// ribbonAsBloomBits is the bits a key of the Bloom filter whose rate RocksDB's Ribbon is to
-// match, which is how RocksDB sizes one. It makes the Ribbon take about bitsPerKey.
-const ribbonAsBloomBits = 15
-
 func init() {
-	for _, e := range []engine{{name: "rocksdb"}, {name: "rocksdb-ribbon", only: filterStages}} {
-		e.open = func(s setup) (store, error) { return openRocksdb(s, e.name == "rocksdb-ribbon") }
-		e.version = rocksdbVersion
-		e.unsynced = []durability{buffered, written}
-		e.crossing = timeCrossing
-		e.showsExpired = true
-		engines = append(engines, e)
-	}
-}
-
-// rocksdbVersion takes the version from the name of the library that is loaded, since the C interface
-// does not report it.
-func rocksdbVersion() string {
-	mappings, err := os.ReadFile("/proc/self/maps")
-	_, rest, found := strings.Cut(string(mappings), "librocksdb.so.")
-	if err != nil || !found {
-		return unknownVersion
-	}
-	return strings.Fields(rest)[0]
+	engines = append(engines, engine{
+		name:         "rocksdb",
+		open:         openRocksdb,
+		crossing:     timeCrossing,
+		inSuite:      true,
+		showsExpired: true,
+	})
 }
 
 type rocksdbStore struct {
@@ -48,12 +30,12 @@ type rocksdbStore struct {
 	read, bulk, bounded *C.rocksdb_readoptions_t
 	write               *C.rocksdb_writeoptions_t
 	batch               *C.rocksdb_writebatch_t
-	end                 *C.bound
+	end                 *C.char // the bound of the last scan that had one
 }
 
-var _ lsmStore = new(rocksdbStore)
+var _ suiteStore = new(rocksdbStore)
 
-func openRocksdb(s setup, ribbon bool) (store, error) {
+func openRocksdb(s setup) (store, error) {
 	var cache *C.rocksdb_cache_t
 	if sibling, ok := s.sibling.(*rocksdbStore); ok {
 		cache = sibling.cache
@@ -63,11 +45,7 @@ func openRocksdb(s setup, ribbon bool) (store, error) {
 	table := C.rocksdb_block_based_options_create()
 	defer C.rocksdb_block_based_options_destroy(table)
 	C.rocksdb_block_based_options_set_block_cache(table, cache)
-	if ribbon {
-		C.rocksdb_block_based_options_set_filter_policy(table, C.rocksdb_filterpolicy_create_ribbon(ribbonAsBloomBits))
-	} else {
-		C.rocksdb_block_based_options_set_filter_policy(table, C.rocksdb_filterpolicy_create_bloom_full(bitsPerKey))
-	}
+	C.rocksdb_block_based_options_set_filter_policy(table, C.rocksdb_filterpolicy_create_bloom_full(bitsPerKey))
 
 	opts := C.rocksdb_options_create()
 	defer C.rocksdb_options_destroy(opts)
@@ -121,7 +99,6 @@ func openRocksdb(s setup, ribbon bool) (store, error) {
 		bulk:      C.rocksdb_readoptions_create(),
 		write:     C.rocksdb_writeoptions_create(),
 		batch:     C.rocksdb_writebatch_create(),
-		end:       (*C.bound)(C.calloc(1, C.sizeof_bound)),
 	}
 	C.rocksdb_readoptions_set_fill_cache(r.bulk, 0)
 	if s.durability == synced {
@@ -132,27 +109,27 @@ func openRocksdb(s setup, ribbon bool) (store, error) {
 
 func (r *rocksdbStore) getter() getFunc { return r.getterWith(r.read) }
 
-func (r *rocksdbStore) snapshot() (getFunc, func() error, error) {
+func (r *rocksdbStore) snapshot() (getFunc, func() error) {
 	snapshot, opts := C.rocksdb_create_snapshot(r.db), C.rocksdb_readoptions_create()
 	C.rocksdb_readoptions_set_snapshot(opts, snapshot)
 	return r.getterWith(opts), func() error {
 		C.rocksdb_readoptions_destroy(opts)
 		C.rocksdb_release_snapshot(r.db, snapshot)
 		return nil
-	}, nil
+	}
 }
 
 func (r *rocksdbStore) getterWith(opts *C.rocksdb_readoptions_t) getFunc {
 	var buf []byte
-	return func(key []byte, visit func([]byte)) (bool, error) {
+	return func(key []byte, visit func([]byte)) error {
 		for {
 			l := C.get(r.db, opts, chars(key), size(key), chars(buf), size(buf))
 			if l.found == 0 {
-				return false, rocksdbError(l.err)
+				return rocksdbError(l.err)
 			}
 			if l.size <= size(buf) {
 				visit(buf[:l.size])
-				return true, nil
+				return nil
 			}
 			buf = make([]byte, l.size)
 		}
@@ -164,7 +141,7 @@ func (r *rocksdbStore) scan(start, end []byte, visit func(key, value []byte) boo
 	switch {
 	case end != nil:
 		opts = r.bounded
-		C.set_bound(opts, r.end, chars(end), size(end))
+		r.end = C.set_bound(opts, r.end, chars(end), size(end))
 	case start == nil:
 		opts = r.bulk
 	}
@@ -196,14 +173,19 @@ func (r *rocksdbStore) delete(key []byte) error {
 }
 
 func (r *rocksdbStore) deleteRange(start, end []byte) error {
-	return rocksdbError(C.delete_range(r.db, r.write, r.batch, chars(start), size(start), chars(end), size(end)))
+	C.rocksdb_writebatch_delete_range(r.batch, chars(start), size(start), chars(end), size(end))
+	return r.writeBatch()
 }
 
 func (r *rocksdbStore) putBatch(keys, values [][]byte) error {
-	C.rocksdb_writebatch_clear(r.batch)
 	for i, key := range keys {
 		C.rocksdb_writebatch_put(r.batch, chars(key), size(key), chars(values[i]), size(values[i]))
 	}
+	return r.writeBatch()
+}
+
+func (r *rocksdbStore) writeBatch() error {
+	defer C.rocksdb_writebatch_clear(r.batch)
 	var failure *C.char
 	C.rocksdb_write(r.db, r.write, r.batch, &failure) //nolint:gocritic // the finding is in the pointer check that cgo generates
 	return rocksdbError(failure)
@@ -213,20 +195,7 @@ func (r *rocksdbStore) settle() error { return rocksdbError(C.settle(r.db)) }
 
 func (r *rocksdbStore) runs() (int, error) {
 	tables, err := tablesByLevel("rocksdb", r.property)
-	if err != nil {
-		return 0, err
-	}
-	return runsOfTables(tables), nil
-}
-
-func (r *rocksdbStore) filterBytes() (size uint64, err error) {
-	text, err := r.property("rocksdb.aggregated-table-properties")
-	if err != nil {
-		return 0, err
-	}
-	_, text, _ = strings.Cut(text, "filter block size=")
-	_, err = fmt.Sscanf(text, "%d", &size)
-	return size, err
+	return runsOfTables(tables), err
 }
 
 func (r *rocksdbStore) property(name string) (string, error) {
@@ -245,7 +214,6 @@ func (r *rocksdbStore) Close() error {
 	C.rocksdb_readoptions_destroy(r.read)
 	C.rocksdb_readoptions_destroy(r.bulk)
 	C.rocksdb_readoptions_destroy(r.bounded)
-	C.free(unsafe.Pointer(r.end.key))
 	C.free(unsafe.Pointer(r.end))
 	if r.ownsCache { // a store that shares the cache has a reference of its own
 		C.rocksdb_cache_destroy(r.cache)

@@ -32,15 +32,6 @@ static inline char *delete_key(rocksdb_t *db, rocksdb_writeoptions_t *opts, cons
 	return err;
 }
 
-static inline char *delete_range(rocksdb_t *db, rocksdb_writeoptions_t *opts, rocksdb_writebatch_t *batch,
-		const char *start, size_t start_size, const char *end, size_t end_size) {
-	char *err = NULL;
-	rocksdb_writebatch_clear(batch);
-	rocksdb_writebatch_delete_range(batch, start, start_size, end, end_size);
-	rocksdb_write(db, opts, batch, &err);
-	return err;
-}
-
 static inline char *settle(rocksdb_t *db) {
 	char *err = NULL;
 	rocksdb_wait_for_compact_options_t *opts = rocksdb_wait_for_compact_options_create();
@@ -50,14 +41,12 @@ static inline char *settle(rocksdb_t *db) {
 	return err;
 }
 
-// A bound holds the end of an iterator. RocksDB does not copy it, so it cannot be Go's memory.
-typedef struct {
-	char *key;
-} bound;
-
-static inline void set_bound(rocksdb_readoptions_t *opts, bound *end, const char *key, size_t size) {
-	end->key = memcpy(realloc(end->key, size), key, size);
-	rocksdb_readoptions_set_iterate_upper_bound(opts, end->key, size);
+// set_bound copies an iterator's end, since RocksDB keeps a pointer to it. It returns the copy, which
+// takes the place of the old one.
+static inline char *set_bound(rocksdb_readoptions_t *opts, char *old, const char *key, size_t size) {
+	char *end = memcpy(realloc(old, size), key, size);
+	rocksdb_readoptions_set_iterate_upper_bound(opts, end, size);
+	return end;
 }
 
 // A pair's key is NULL past the end.

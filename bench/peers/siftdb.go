@@ -1,42 +1,51 @@
 package main
 
 import (
+	"bytes"
 	"context"
-	"errors"
-	"os/exec"
-	"strings"
 	"time"
 
 	"github.com/siftdb/siftdb"
 )
 
-const loaderName = subject + "-loader"
+var (
+	bloomFilters = &siftdb.FilterOptions{BitsPerKey: bitsPerKey}
+	// optionStages are the stages that show what an option costs.
+	optionStages = []string{"load", "reads", "device"}
+)
 
-var siftdbEngines = []engine{
-	siftdbEngine(engine{name: subject}, siftdb.FilterOptions{BitsPerKey: bitsPerKey}),
-	siftdbEngine(engine{name: subject + "-ribbon", only: filterStages}, siftdb.FilterOptions{BitsPerKey: bitsPerKey, Kind: siftdb.Ribbon}),
-	siftdbEngine(engine{name: subject + "-ranges", only: []string{"load", "reads", "equal"}}, siftdb.FilterOptions{BitsPerKey: bitsPerKey, RangeBitsPerKey: 16}),
-	siftdbEngine(engine{name: loaderName, only: []string{"ingest"}}, siftdb.FilterOptions{BitsPerKey: bitsPerKey}),
-	siftdbEngine(engine{name: subject + "-no-filter", only: []string{"reads", "device"}, storeOf: subject}, siftdb.FilterOptions{Disabled: true}),
-}
+var siftdbEngines = []engine{{
+	name:    subject,
+	open:    siftdbWith(siftdb.Options{Filter: bloomFilters}),
+	inSuite: true,
+}, {
+	name: subject + "-ribbon",
+	open: siftdbWith(siftdb.Options{Filter: &siftdb.FilterOptions{BitsPerKey: bitsPerKey, Kind: siftdb.Ribbon}}),
+	only: optionStages,
+}, {
+	name: subject + "-ranges",
+	open: siftdbWith(siftdb.Options{Filter: &siftdb.FilterOptions{BitsPerKey: bitsPerKey, RangeBitsPerKey: 16}}),
+	only: optionStages,
+}, {
+	name: subject + "-encrypted",
+	open: siftdbWith(siftdb.Options{Filter: bloomFilters, EncryptionKey: bytes.Repeat([]byte{1}, 32)}),
+	only: optionStages,
+}, {
+	name:    subject + "-no-filter",
+	open:    siftdbWith(siftdb.Options{Filter: &siftdb.FilterOptions{Disabled: true}, ReadOnly: true}), // so the tables keep their filters
+	only:    []string{"reads", "device"},
+	storeOf: subject,
+}, {
+	name: subject + "-loader",
+	open: func(s setup) (store, error) {
+		opened, err := openSiftdb(s, siftdb.Options{Filter: bloomFilters})
+		return siftdbLoader{opened}, err
+	},
+	only: []string{"ingest"},
+}}
 
-func siftdbEngine(e engine, filter siftdb.FilterOptions) engine {
-	e.unsynced = []durability{buffered, written}
-	e.open = func(s setup) (store, error) {
-		opened, err := openSiftdb(s, filter)
-		if e.name == loaderName {
-			return siftdbLoader{opened}, err
-		}
-		return opened, err
-	}
-	e.version = func() string {
-		out, err := exec.Command("git", "describe", "--always", "--dirty").Output()
-		if err != nil {
-			return unknownVersion
-		}
-		return strings.TrimSpace(string(out))
-	}
-	return e
+func siftdbWith(opts siftdb.Options) func(setup) (store, error) {
+	return func(s setup) (store, error) { return openSiftdb(s, opts) }
 }
 
 type siftdbStore struct {
@@ -45,50 +54,41 @@ type siftdbStore struct {
 	batch *siftdb.Batch
 }
 
-func openSiftdb(s setup, filter siftdb.FilterOptions) (siftdbStore, error) {
+func openSiftdb(s setup, opts siftdb.Options) (siftdbStore, error) {
 	modes := map[durability]siftdb.Durability{buffered: siftdb.Buffered, written: siftdb.Written, synced: siftdb.Synced}
-	var cache *siftdb.Cache
+	opts.Durability = modes[s.durability]
+	opts.MemtableSize = s.memtable
+	opts.CacheSize = s.cache()
+	opts.Compression = siftdb.Snappy
+	opts.MaxOpenFiles = maxOpenFiles
 	if sibling, ok := s.sibling.(siftdbStore); ok {
-		cache = sibling.cache
+		opts.Cache = sibling.cache
 	} else if s.stores > 1 {
-		cache = siftdb.NewCache(s.cache())
+		opts.Cache = siftdb.NewCache(s.cache())
 	}
-	db, err := siftdb.Open(s.dir, &siftdb.Options{
-		Durability:    modes[s.durability],
-		MemtableSize:  s.memtable,
-		CacheSize:     s.cache(),
-		Cache:         cache,
-		Compression:   siftdb.Snappy,
-		Filter:        &filter,
-		ReadOnly:      filter.Disabled, // so that the tables keep their filters
-		MaxOpenFiles:  maxOpenFiles,
-		EncryptionKey: s.key,
-	})
-	return siftdbStore{db, cache, new(siftdb.Batch)}, err
+	db, err := siftdb.Open(s.dir, &opts)
+	return siftdbStore{db, opts.Cache, new(siftdb.Batch)}, err
 }
 
 func (s siftdbStore) getter() getFunc { return siftdbGetter(s.AppendValue) }
 
-func (s siftdbStore) snapshot() (getFunc, func() error, error) {
+func (s siftdbStore) snapshot() (getFunc, func() error) {
 	snapshot := s.Snapshot()
-	return siftdbGetter(snapshot.AppendValue), snapshot.Close, nil
+	return siftdbGetter(snapshot.AppendValue), snapshot.Close
 }
 
 func siftdbGetter(appendValue func(dst, key []byte) ([]byte, error)) getFunc {
 	buf := padded(make([]byte, 1024))
-	return func(key []byte, visit func([]byte)) (bool, error) {
+	return func(key []byte, visit func([]byte)) error {
 		value, err := appendValue(buf[:0], key)
-		if errors.Is(err, siftdb.ErrNotFound) {
-			return false, nil
-		}
 		if err != nil {
-			return false, err
+			return unless(siftdb.ErrNotFound, err)
 		}
 		if cap(value) > cap(buf) {
 			buf = value
 		}
 		visit(value)
-		return true, nil
+		return nil
 	}
 }
 
@@ -142,11 +142,4 @@ func (s siftdbStore) runs() (runs int, err error) {
 		runs += level.Runs
 	}
 	return runs, nil
-}
-
-func (s siftdbStore) filterBytes() (uint64, error) { return s.Stats().FilterBytes, s.Err() }
-
-func (s siftdbStore) memoryBytes() uint64 {
-	m := s.Stats().Memory
-	return m.Memtables + m.Cache + m.Filters + m.Indexes
 }

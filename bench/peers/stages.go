@@ -1,6 +1,9 @@
 package main
 
-import "slices"
+import (
+	"runtime"
+	"slices"
+)
 
 const (
 	hotKeys    = 5000
@@ -16,9 +19,9 @@ type stage struct {
 	loaded    bool // it starts from the store that the load left, and not from an empty one
 	repeats   bool // it runs once in each pass
 	onRequest bool // it runs only if -rows names it
+	workload  bool // it is one of the suite's, and opens its own stores
 	setup     setup
-	run       func(*trial) error         // for a stage of the comparison, whose store is open
-	prepare   func(*trial) (plan, error) // for a workload of the suite, which opens its own stores
+	run       func(*trial) error
 }
 
 // A rowName is what -rows takes, and the key of a figure in its table.
@@ -52,7 +55,7 @@ var (
 		{"memory", "Peak memory of reading", byteCount},
 	}
 
-	loadStage = stage{name: "load", table: mainTable, run: (*trial).load, setup: setup{loads: true}, rows: []row{
+	loadStage = stage{name: "load", table: mainTable, run: (*trial).load, rows: []row{
 		{"put", "Put, in the least durable mode", nanoseconds},
 		writtenRow,
 		{"slowest", "Slowest Put of the load", nanoseconds},
@@ -60,7 +63,6 @@ var (
 		{"load-memory", "Peak memory of the load", byteCount},
 		{"disk", "Bytes on disk", byteCount},
 		{"bytes-written", "Bytes written", byteCount},
-		{"write-calls", "… through write calls", noteOfBytes},
 	}}
 )
 
@@ -70,9 +72,7 @@ var comparisonStages = []stage{
 	{name: "reads", table: mainTable, loaded: true, repeats: true, run: (*trial).reads, setup: setup{readsOnly: true}, rows: slices.Concat(readRows, []row{
 		{"hot", "Get, 5,000 hot keys", nanoseconds},
 		{"readers", "Two readers against one", speedup},
-		{"multi-absent", "MultiGet of 256 absent keys against a loop", speedup},
 		{"wasted", "Wasted reads per absent key", reads},
-		{"filter-bits", "… with filter bits per key", note},
 		{"runs", "Sorted runs", note},
 		{"open", "Open", nanoseconds},
 	})},
@@ -80,13 +80,11 @@ var comparisonStages = []stage{
 	{name: "device", table: mainTable, loaded: true, run: (*trial).deviceGets, setup: setup{readsOnly: true}, rows: []row{
 		{"device-absent", "Absent Gets on the device, thousands a second", perSecond},
 		{"device-present", "Present Gets on the device, thousands a second", perSecond},
-		{"multi-device", "… MultiGet of 256 against a loop", speedup},
 	}},
 	{name: "mixed", table: mainTable, loaded: true, run: (*trial).mixed, rows: []row{
 		{"zipf", "Half reads, half writes, Zipf", nanoseconds},
 		{"beside-writer", "Get, two readers beside a writer", nanoseconds},
 		{"mixed-memory", "Peak memory of reading and writing", byteCount},
-		{"stats-memory", "… as Stats counts it", noteOfBytes},
 	}},
 	{name: "written", table: mainTable, run: (*trial).loadWritten, setup: setup{durability: written}, rows: []row{writtenRow}},
 	{name: "batches", table: mainTable, run: (*trial).batches, setup: setup{durability: written}, rows: []row{
@@ -116,19 +114,19 @@ var comparisonStages = []stage{
 
 // Each of suiteStages imitates one kind of application. README.md describes them.
 var suiteStages = []stage{
-	workload("queue", "Job queue", func(t *trial) (plan, error) { return t.queue(false) }),
-	workload("queue-seek", "Job queue, with a seek", func(t *trial) (plan, error) { return t.queue(true) }),
+	workload("queue", "Job queue", func(t *trial) error { return t.queue(false) }),
+	workload("queue-seek", "Job queue, with a seek", func(t *trial) error { return t.queue(true) }),
 	workload("series", "Time series", (*trial).series),
 	workload("sessions", "Sessions", (*trial).sessions),
-	workload("overwrite", "Overwrites", (*trial).overwrite),
-	workload("busy", "Overwrites in a busy process", (*trial).busy),
+	workload("overwrite", "Overwrites", func(t *trial) error { return t.overwrite(0) }),
+	workload("busy", "Overwrites in a busy process", func(t *trial) error { return t.overwrite(3 * runtime.GOMAXPROCS(0)) }),
 	workload("index", "Index", (*trial).index),
 	workload("snapshot", "Long snapshot", (*trial).longSnapshot),
 	workload("stores", "100 stores", (*trial).manyStores),
 }
 
-func workload(name, title string, prepare func(*trial) (plan, error)) stage {
-	return stage{name: name, table: title, prepare: prepare, rows: []row{
+func workload(name, title string, run func(*trial) error) stage {
+	return stage{name: name, table: title, workload: true, run: run, rows: []row{
 		{"throughput", "1,000 operations/s", perSecond},
 		{"p99.9", "99.9th percentile", nanoseconds},
 		{"bytes-written", "Written", byteCount},

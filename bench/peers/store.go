@@ -30,11 +30,9 @@ type setup struct {
 	durability durability // an engine that lacks the mode takes the nearest
 	memtable   int64
 
-	stores  int64 // how many stores the process opens; together they get one store's cache
-	sibling store // an open store of the same engine, whose cache this one shares if it can
+	stores  int64 // how many stores the process opens; they share one cache
+	sibling store // an open store of the same engine, whose cache this one shares
 
-	key         []byte        // unless nil, the store is encrypted
-	loads       bool          // it gets each key once, in the order of the load
 	readsOnly   bool          // no memtable will fill
 	cachesAll   bool          // its cache is as large as a B-tree of the data
 	separates   bool          // it keeps values apart from their keys, if it can
@@ -51,16 +49,21 @@ func (s setup) cache() int64 {
 	return cacheSize
 }
 
-// appends reports whether each key that is written comes after all others.
-func (s setup) appends() bool { return s.loads && s.data.Order == orderSorted }
-
 // scaled shrinks one of an engine's default sizes in proportion to the memtable, so that the tree
 // keeps its shape.
 func (s setup) scaled(size int64) int64 { return size * s.memtable / memtableSize }
 
 // A getFunc looks up the newest value of a key and, if there is one, passes it to visit. The value
 // is valid only during that call.
-type getFunc func(key []byte, visit func(value []byte)) (found bool, err error)
+type getFunc func(key []byte, visit func(value []byte)) error
+
+// unless returns err, unless it is the error with which an engine says that a key is absent.
+func unless(absent, err error) error {
+	if errors.Is(err, absent) {
+		return nil
+	}
+	return err
+}
 
 // A store is one open engine.
 type store interface {
@@ -90,16 +93,16 @@ func (unlevelled) runs() (int, error) { return 1, nil }
 // errUnsupported ends a stage that needs something that the engine lacks. It then has no figures.
 var errUnsupported = errors.New("the engine cannot run the stage")
 
-// An lsmStore has the calls that only the suite uses.
-type lsmStore interface {
+// A suiteStore has the calls that only the suite uses.
+type suiteStore interface {
 	store
 	// snapshot returns a lookup that sees the store as it is now, until release is called.
-	snapshot() (get getFunc, release func() error, err error)
+	snapshot() (get getFunc, release func() error)
 	delete(key []byte) error
+	deleteRange(start, end []byte) error
 }
 
-// A rangeDeleter is a store that deletes the keys from start up to end with one write.
-type rangeDeleter interface{ deleteRange(start, end []byte) error }
+var _ = []suiteStore{siftdbStore{}, pebbleStore{}}
 
 // An expirer is a store whose keys can expire. A deadline is a whole second.
 type expirer interface {
@@ -109,16 +112,9 @@ type expirer interface {
 // A writeGrouper is a store that shares a commit among writers only if it is told to.
 type writeGrouper interface{ groupWrites(writers int) }
 
-// A memoryReporter is a store that knows how much memory it holds.
-type memoryReporter interface{ memoryBytes() uint64 }
-
-// A filterReporter is a store that knows the size of its tables' filters.
-type filterReporter interface{ filterBytes() (uint64, error) }
-
 // waitUntilIdle polls an engine that has no call to wait for compaction. It needs three idle
 // answers in a row, because a single one may fall between two compactions.
 func waitUntilIdle(busy func() (bool, error)) error {
-	deadline := time.Now().Add(30 * time.Minute)
 	for idle := 0; idle < 3; idle++ {
 		time.Sleep(20 * time.Millisecond)
 		isBusy, err := busy()
@@ -127,9 +123,6 @@ func waitUntilIdle(busy func() (bool, error)) error {
 		}
 		if isBusy {
 			idle = -1
-		}
-		if time.Now().After(deadline) {
-			return errors.New("compaction did not settle in 30 minutes")
 		}
 	}
 	return nil
@@ -154,10 +147,10 @@ func tablesByLevel(family string, property func(name string) (string, error)) ([
 	for level := range tables {
 		text, err := property(family + ".num-files-at-level" + strconv.Itoa(level))
 		if err != nil {
-			return nil, err
+			return tables, err
 		}
 		if tables[level], err = strconv.Atoi(text); err != nil {
-			return nil, err
+			return tables, err
 		}
 	}
 	return tables, nil

@@ -3,7 +3,6 @@ package main
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"time"
 
 	"github.com/HdrHistogram/hdrhistogram-go"
@@ -14,27 +13,18 @@ const quietLimit = time.Minute
 
 var errTimeLimit = errors.New("the time limit was reached")
 
-// A plan is a workload whose stores are ready.
-type plan struct {
-	// run does the work that is measured, by calling repeat.
-	run func() error
-	// check compares what the stores hold with what the operations so far should have left.
-	check func() error
-}
-
-func (t *trial) runWorkload(prepare func(*trial) (plan, error)) error {
+// runWorkload measures run, which does its work by calling repeat. Then check compares what the stores hold
+// with what the operations so far should have left.
+func (t *trial) runWorkload(run, check func() error) error {
 	// The histogram has a fixed size, which leaves the peak memory to the engine. With two digits it
 	// errs by less than 1%.
 	t.latencies = hdrhistogram.New(1, int64(24*time.Hour), 2)
-	p, err := prepare(t)
+	finish, err := t.startProfiles("throughput")
 	if err != nil {
 		return err
 	}
-	finish, err := t.startProfiles(fmt.Sprint(t.Keys))
-	if err != nil {
-		return err
-	}
-	if err = p.run(); err == nil {
+	err = run()
+	if err == nil {
 		err = t.waitUntilQuiet()
 	}
 	if errors.Is(err, errTimeLimit) {
@@ -46,7 +36,7 @@ func (t *trial) runWorkload(prepare func(*trial) (plan, error)) error {
 	if err := errors.Join(err, finish(), t.recordMemory("memory"), t.recordBytes()); err != nil {
 		return err
 	}
-	return p.check() // last, since its scan would add to the peak memory
+	return check() // last, since its scan would add to the peak memory
 }
 
 // repeat times count operations, which it numbers from zero. It returns errTimeLimit if some are left

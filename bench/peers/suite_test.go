@@ -1,5 +1,3 @@
-//go:build linux
-
 package main
 
 import (
@@ -19,7 +17,7 @@ func TestEveryEngineRunsEveryWorkloadThatItCan(t *testing.T) {
 	operations := map[string]float64{
 		"queue": 500, "queue-seek": 500, "series": 2480, "overwrite": 1500, "busy": 1500, "index": 500, "snapshot": 1000, "stores": 1000,
 	}
-	_, r, err := runTiny(t, "suite -limit=1m -rows=queue,queue-seek,series,overwrite,busy,index,snapshot,stores")
+	r, err := runTiny(t, "suite -limit=1m -rows=queue,queue-seek,series,overwrite,busy,index,snapshot,stores")
 	require.NoError(t, err)
 
 	require.Len(t, r.tables, len(operations))
@@ -28,8 +26,8 @@ func TestEveryEngineRunsEveryWorkloadThatItCan(t *testing.T) {
 			continue
 		}
 		for _, e := range engines {
-			outcomes := r.table(s.table, r.tables[0].settings).outcomes[e.name]
-			if e.btree || e.only != nil || s.name == "series" && (e.name == "badger" || e.name == "goleveldb") {
+			outcomes := r.tableFor(s).outcomes[e.name]
+			if !slices.Contains([]string{"siftdb", "pebble", "rocksdb"}, e.name) {
 				require.Empty(t, outcomes)
 				continue
 			}
@@ -44,7 +42,7 @@ func TestEveryEngineRunsEveryWorkloadThatItCan(t *testing.T) {
 
 // The waves take five seconds of the clock but little work, so the engines run at once.
 func TestSessionsExpireOnEveryEngineThatCan(t *testing.T) {
-	for _, name := range []string{"siftdb", "badger", "rocksdb"} {
+	for _, name := range []string{"siftdb", "rocksdb"} {
 		if !slices.Contains(engineNames(), name) {
 			continue
 		}
@@ -60,13 +58,13 @@ func TestSessionsExpireOnEveryEngineThatCan(t *testing.T) {
 
 func TestTimeLimitStopsARunAndMarksIt(t *testing.T) {
 	dir := t.TempDir()
-	table, _, err := runTiny(t, "suite -engines=siftdb,goleveldb -rows=queue -limit=1ns -profile "+dir)
+	r, err := runTiny(t, "suite -engines=siftdb,pebble -rows=queue -limit=1ns -profile "+dir)
 	require.NoError(t, err)
-	require.Regexp(t, `\| On disk \| [0-9.]+ MiB† \| [0-9.]+ MiB† \| – \|`, table)
-	require.FileExists(t, filepath.Join(dir, "siftdb-queue-500.cpu.pprof"))
+	require.Regexp(t, `\| On disk \| [0-9.]+ MiB† \| [0-9.]+ MiB† \| – \|`, r.markdown())
+	require.FileExists(t, filepath.Join(dir, "siftdb-queue-throughput.cpu.pprof"))
 }
 
-var _ lsmStore = carelessStore{}
+var _ suiteStore = carelessStore{}
 
 // A carelessStore is siftdb with one shortcut.
 type carelessStore struct {
@@ -101,8 +99,8 @@ func (c carelessStore) deleteRange(start, end []byte) error {
 
 func (c carelessStore) putUntil(key, value []byte, _ time.Time) error { return c.put(key, value) }
 
-func (c carelessStore) snapshot() (getFunc, func() error, error) {
-	return c.getter(), func() error { return nil }, nil
+func (c carelessStore) snapshot() (getFunc, func() error) {
+	return c.getter(), func() error { return nil }
 }
 
 func (c carelessStore) scan(start, end []byte, visit func(key, value []byte) bool) error {
@@ -134,7 +132,7 @@ func TestSuiteCatchesWrongAnswers(t *testing.T) {
 				if s.sibling != nil {
 					return unclosedStore{s.sibling}, nil
 				}
-				opened, err := openSiftdb(s, siftdb.FilterOptions{})
+				opened, err := openSiftdb(s, siftdb.Options{})
 				return carelessStore{opened, c.fault, new(int)}, err
 			}})
 			require.ErrorIs(t, err, errWrongAnswer)

@@ -7,36 +7,22 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"runtime"
-	"strconv"
 	"strings"
+
+	"golang.org/x/sys/unix"
 )
 
-// procField returns the value of a "name: value" line in one of Linux's /proc files.
-func procField(path, name string) (string, error) {
+// procNumber returns the number of a "name: number" line in one of Linux's /proc files.
+func procNumber(path, name string) (number float64, err error) {
 	text, err := os.ReadFile(path)
-	if err != nil {
-		return "", err
-	}
-	for line := range strings.Lines(string(text)) {
-		if label, value, _ := strings.Cut(line, ":"); strings.TrimSpace(label) == name {
-			return strings.TrimSpace(value), nil
-		}
-	}
-	return "", fmt.Errorf("%s has no %s", path, name)
-}
-
-func procNumber(path, name string) (float64, error) {
-	text, err := procField(path, name)
 	if err != nil {
 		return 0, err
 	}
-	text, inKiB := strings.CutSuffix(text, " kB")
-	number, err := strconv.ParseFloat(text, 64)
-	if inKiB {
-		number *= 1024
+	_, rest, _ := strings.Cut(string(text), "\n"+name+":")
+	if _, err := fmt.Sscan(rest, &number); err != nil {
+		return 0, fmt.Errorf("%s in %s: %w", name, path, err)
 	}
-	return number, err
+	return number, nil
 }
 
 func threadReadCalls() (float64, error) { return procNumber("/proc/thread-self/io", "syscr") }
@@ -80,16 +66,18 @@ func folderSize(dir string) (total int64, err error) {
 	return total, err
 }
 
-func describeMachine() (string, error) {
-	processor, err := procField("/proc/cpuinfo", "model name")
+// evictFile drops a file's pages from the page cache.
+func evictFile(path string) error {
+	file, err := os.Open(path)
 	if err != nil {
-		processor = runtime.GOARCH // Arm kernels name no model
+		return err
 	}
-	memory, memoryErr := procNumber("/proc/meminfo", "MemTotal")
-	kernel, kernelErr := os.ReadFile("/proc/sys/kernel/osrelease")
-	if err := errors.Join(memoryErr, kernelErr); err != nil {
-		return "", fmt.Errorf("the comparison needs Linux: %w", err)
-	}
-	return fmt.Sprintf("%s, %d cores, %.0f GiB, Linux %s, %s", processor, runtime.NumCPU(), memory/(1<<30),
-		strings.TrimSpace(string(kernel)), runtime.Version()), nil
+	return errors.Join(unix.Fadvise(int(file.Fd()), 0, 0, unix.FADV_DONTNEED), file.Close())
+}
+
+// fileSize returns a file's length, without its holes.
+func fileSize(path string) (int64, error) {
+	var stat unix.Stat_t
+	err := unix.Stat(path, &stat)
+	return min(stat.Size, stat.Blocks*512), err
 }

@@ -2,7 +2,6 @@ package main
 
 import (
 	"fmt"
-	"math"
 	"slices"
 	"strings"
 
@@ -22,32 +21,21 @@ const (
 	perSecond // printed in thousands
 	note      // a row in this unit or a later one explains another, and has no ratio
 	noteOfTime
-	noteOfBytes
 )
 
 func (r *results) markdown() string {
 	var b strings.Builder
-	var summary [][]string
 	for _, t := range r.tables {
-		s := t.settings
-		fmt.Fprintf(&b, "### %s: %s keys\n\n", t.title, humanize.Comma(int64(s.Keys)))
-		writeTable(&b, r.grid(t))
-		if t.workload {
-			summary = r.summarize(summary, t)
-		} else {
-			fmt.Fprintf(&b, "Keys of %d bytes, loaded in %s order; values of %d bytes.\n\n", len(newDataset(s.dataSpec).newKey()), s.Order, s.ValueSize)
-		}
+		writeTable(&b, t.title, r.grid(t))
 	}
-	if summary != nil {
-		fmt.Fprintf(&b, "### %s in each workload, and against the best peer\n\n", subject)
-		writeTable(&b, summary)
-		fmt.Fprintf(&b, "%s The run reached its time limit, so the figure covers only part of the work.\n", unfinishedMark)
-		fmt.Fprintf(&b, "%s The ratio leaves out the peers that did not finish.\n\n", partialMark)
+	keys := humanize.Comma(int64(r.data.Keys))
+	if r.tables[0].workload {
+		writeTable(&b, subject+" in each workload, and against the best peer", r.summary())
+		fmt.Fprintf(&b, "N is %s. A run that is marked %s reached its time limit, and did only part of the work.\n", keys, unfinishedMark)
+	} else {
+		fmt.Fprintf(&b, "%s %s keys, loaded in %s order; values of %d bytes.\n", keys, r.data.Shape, r.data.Order, r.data.ValueSize)
 	}
-	fmt.Fprintf(&b, "Figures are medians; a ratio above 1 favours %s. %s.\n", subject, r.machine)
-	for _, e := range r.engines {
-		fmt.Fprintf(&b, "- %s %s\n", e.name, e.version())
-	}
+	fmt.Fprintf(&b, "A ratio above 1 favours %s.\n", subject)
 	return b.String()
 }
 
@@ -68,40 +56,33 @@ func (r *results) grid(t *table) [][]string {
 	for _, e := range r.engines {
 		addUnlessEmpty(e.name, func(row row) string { return t.cell(e.name, row) })
 	}
-	for _, c := range contests {
+	for _, c := range []contest{againstLSM, againstBTrees} {
 		addUnlessEmpty(c.title, func(row row) string { return r.ratio(t, row, c).String() })
 	}
 	return lines
 }
 
-// summarize adds a workload's line to the summary of the suite.
-func (r *results) summarize(summary [][]string, t *table) [][]string {
-	header, line := []string{"Workload", "Keys"}, []string{t.title, humanize.Comma(int64(t.settings.Keys))}
-	for _, row := range t.rows {
-		if row.unit < note {
-			header = append(header, row.title)
-			line = append(line, fmt.Sprintf("%s (%s)", t.cell(subject, row), r.ratio(t, row, contests[0])))
+// summary returns a header, and a line for each workload of the suite.
+func (r *results) summary() [][]string {
+	lines := [][]string{{"Workload"}}
+	for i, t := range r.tables {
+		line := []string{t.title}
+		for _, row := range t.rows {
+			if row.unit >= note {
+				continue
+			}
+			if i == 0 {
+				lines[0] = append(lines[0], row.title)
+			}
+			line = append(line, fmt.Sprintf("%s (%s)", t.cell(subject, row), r.ratio(t, row, againstLSM)))
 		}
+		lines = append(lines, line)
 	}
-	if summary == nil {
-		summary = append(summary, append(header, "Growth"))
-	}
-	return append(summary, append(line, r.growth(t)))
+	return lines
 }
 
-// growth is the mean time of siftdb's operation, over that at the workload's first size. It rounds up,
-// so that it never understates it.
-func (r *results) growth(t *table) string {
-	first := r.tables[slices.IndexFunc(r.tables, func(other *table) bool { return other.title == t.title })]
-	from, hasFrom := first.median(subject, "throughput")
-	to, hasTo := t.median(subject, "throughput")
-	if t == first || !hasFrom || !hasTo || first.unfinished(subject) || t.unfinished(subject) {
-		return noFigure
-	}
-	return speedup.format(math.Ceil(from/to*100) / 100)
-}
-
-func writeTable(b *strings.Builder, lines [][]string) {
+func writeTable(b *strings.Builder, title string, lines [][]string) {
+	fmt.Fprintf(b, "### %s\n\n", title)
 	for i, cells := range lines {
 		fmt.Fprintf(b, "| %s |\n", strings.Join(cells, " | "))
 		if i == 0 {
@@ -124,7 +105,7 @@ func (t *table) cell(engine string, row row) string {
 
 func (u unit) format(figure float64) string {
 	switch {
-	case u == byteCount || u == noteOfBytes:
+	case u == byteCount:
 		return threeDigits(figure/(1<<20)) + " MiB"
 	case u == perSecond:
 		return threeDigits(figure / 1e3)

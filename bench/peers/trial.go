@@ -22,7 +22,6 @@ type job struct {
 	Engine, Stage, Dir string
 	Rows               []rowName
 	settings
-	ProfileDir string // or empty
 }
 
 type figures map[rowName]float64
@@ -84,8 +83,8 @@ func (j job) run(e engine) (outcome, error) {
 }
 
 func (t *trial) runStage(s stage) error {
-	if s.prepare != nil {
-		return t.runWorkload(s.prepare)
+	if s.workload {
+		return s.run(t)
 	}
 	start := time.Now()
 	if _, err := t.open(t.data, s.setup); err != nil {
@@ -130,19 +129,19 @@ func (t *trial) client(stream uint64) *client { return newClient(t.data, t.store
 
 // recordMemory notes the process's peak so far. The peak that getrusage reports would start from the
 // parent process's.
-func (t *trial) recordMemory(name rowName) (err error) {
-	t.Figures[name], err = procNumber("/proc/self/status", "VmHWM")
+func (t *trial) recordMemory(name rowName) error {
+	kib, err := procNumber("/proc/self/status", "VmHWM")
+	t.Figures[name] = kib * 1024
 	return err
 }
 
 // recordBytes notes what the stores hold on disk, and what the process has written.
 func (t *trial) recordBytes() error {
 	size, sizeErr := folderSize(t.Dir)
-	calls, callsErr := procNumber("/proc/self/io", "wchar")
-	t.Figures["disk"], t.Figures["write-calls"] = float64(size), calls
+	t.Figures["disk"] = float64(size)
 	dirtied, err := bytesWritten()
 	if dirtied > 0 { // an in-memory file system does not count them
 		t.Figures["bytes-written"] = dirtied
 	}
-	return errors.Join(sizeErr, callsErr, err)
+	return errors.Join(sizeErr, err)
 }

@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"slices"
 )
@@ -23,7 +24,7 @@ type invertedIndex struct {
 }
 
 // index adds an entry for one term, and scans the entries of another.
-func (t *trial) index() (plan, error) {
+func (t *trial) index() error {
 	x := &invertedIndex{
 		terms:     newDataset(dataSpec{Keys: t.Keys / entriesPerTerm, ValueSize: 16, Shape: shapePrefixed, Order: orderRandom}),
 		documents: newDataset(dataSpec{Keys: maxEntries * documentStride, ValueSize: 16, Shape: shapePrefixed}),
@@ -33,47 +34,35 @@ func (t *trial) index() (plan, error) {
 	x.key, x.value = slices.Concat(x.prefix, x.documents.newKey()), x.documents.newValue()
 	c, err := t.open(usualData(2*t.Keys, orderRandom), setup{}) // this data only sizes the filters and indexes
 	if err != nil {
-		return plan{}, err
-	}
-	x.store = c.store
-	if err := x.load(); err != nil {
-		return plan{}, err
-	}
-	return plan{
-		run: t.repeating(t.Keys, func(uint64) error {
-			x.add(c.draw(x.terms.Keys))
-			if err := x.store.put(x.key, x.value); err != nil {
-				return err
-			}
-			return x.scan(c.draw(x.terms.Keys))
-		}),
-		check: func() (err error) {
-			for term := uint64(0); term < x.terms.Keys && err == nil; term++ {
-				err = x.scan(term)
-			}
-			return err
-		},
-	}, nil
-}
-
-func (x *invertedIndex) load() error {
-	newKey := func() []byte { return slices.Clone(x.key) }
-	err := putInBatches(x.store, entriesPerTerm*x.terms.Keys, batchSize, newKey, x.documents.newValue, func(n uint64, key, value []byte) {
-		x.add(x.terms.loaded(n % x.terms.Keys))
-		copy(key, x.key)
-		copy(value, x.value)
-	})
-	if err != nil {
 		return err
 	}
-	return x.store.settle()
+	x.store = c.store
+	err = putInBatches(x.store, entriesPerTerm*x.terms.Keys, batchSize, func(n uint64) (key, value []byte) {
+		return x.add(x.terms.loaded(n % x.terms.Keys))
+	})
+	if err := errors.Join(err, x.store.settle()); err != nil {
+		return err
+	}
+	run := t.repeating(t.Keys, func(uint64) error {
+		if err := x.store.put(x.add(c.draw(x.terms.Keys))); err != nil {
+			return err
+		}
+		return x.scan(c.draw(x.terms.Keys))
+	})
+	return t.runWorkload(run, func() (err error) {
+		for term := uint64(0); term < x.terms.Keys && err == nil; term++ {
+			err = x.scan(term)
+		}
+		return err
+	})
 }
 
-// add sets key and value to a new entry of the term.
-func (x *invertedIndex) add(term uint64) {
+// add returns a new entry of the term.
+func (x *invertedIndex) add(term uint64) (key, value []byte) {
 	x.terms.setKey(x.key[:len(x.prefix)-1], term)
 	x.setDocument(term, x.entries[term])
 	x.entries[term]++
+	return x.key, x.value
 }
 
 func (x *invertedIndex) setDocument(term uint64, entry uint8) {

@@ -23,7 +23,7 @@ type sessionRun struct {
 	created      uint64
 }
 
-func (t *trial) sessions() (plan, error) {
+func (t *trial) sessions() error {
 	r := &sessionRun{
 		showsExpired: t.engine.showsExpired,
 		perWave:      t.Keys / waves &^ 1,
@@ -31,13 +31,14 @@ func (t *trial) sessions() (plan, error) {
 	}
 	var err error
 	if r.client, err = t.open(usualData(waves*r.perWave, orderRandom), setup{ttl: 2 * r.period}); err != nil {
-		return plan{}, err
+		return err
 	}
-	var ok bool
-	if r.expirer, ok = r.store.(expirer); !ok {
-		return plan{}, errUnsupported
+	expirer, ok := r.store.(expirer)
+	if !ok {
+		return errUnsupported
 	}
-	return plan{run: func() error { return r.run(t) }, check: r.check}, nil
+	r.expirer = expirer
+	return t.runWorkload(func() error { return r.run(t) }, r.check)
 }
 
 func (r *sessionRun) tick(wave uint64) time.Time { return r.start.Add(time.Duration(wave) * r.period) }
@@ -86,17 +87,13 @@ func (r *sessionRun) step(deadline time.Time) error {
 }
 
 func (r *sessionRun) write(n uint64, version uint8, deadline time.Time) error {
-	i := r.data.loaded(n)
-	r.data.setKey(r.key, i)
-	r.data.setValue(r.value, i, version)
-	return r.expirer.putUntil(r.key, r.value, deadline)
+	key, value := r.pair(r.data.loaded(n), version)
+	return r.expirer.putUntil(key, value, deadline)
 }
 
 func (r *sessionRun) getExpired(i uint64) error {
-	r.data.setKey(r.key, i)
-	r.index, r.version = i, 0
-	found, err := r.get(r.key, r.checkValue)
-	if err == nil && found && (!r.showsExpired || !r.correct) {
+	err := r.lookUp(i, 0)
+	if err == nil && r.found && (!r.showsExpired || !r.correct) {
 		return fmt.Errorf("%w: key %x was found after it expired", errWrongAnswer, r.key)
 	}
 	return err

@@ -11,7 +11,7 @@ func (t *trial) load() error {
 	if err := t.putAll("put"); err != nil {
 		return err
 	}
-	if put, ok := t.Figures["put"]; ok && t.engine.unsynced[0] == written {
+	if put, ok := t.Figures["put"]; ok && t.engine.onlyWritten {
 		t.Figures["put-written"] = put
 	}
 	err := t.measure("settle", 1, func() (uint64, error) { return 1, t.store.settle() })
@@ -26,7 +26,7 @@ func (t *trial) load() error {
 
 // loadWritten is for the engines that have both unsynced modes.
 func (t *trial) loadWritten() error {
-	if len(t.engine.unsynced) < 2 {
+	if t.engine.onlyWritten || t.engine.onlyBuffered {
 		return errUnsupported
 	}
 	return t.putAll("put-written")
@@ -78,23 +78,17 @@ func (t *trial) batches() error {
 
 // putInBatches stores the first count keys of the load.
 func (c *client) putInBatches(count, batchSize uint64) error {
-	return putInBatches(c.store, count, batchSize, c.data.newKey, c.data.newValue, func(n uint64, key, value []byte) {
-		i := c.data.loaded(n)
-		c.data.setKey(key, i)
-		c.data.setValue(value, i, 0)
-	})
+	return putInBatches(c.store, count, batchSize, c.loadedPair)
 }
 
-// putInBatches stores count pairs. It makes a batch's buffers once, and has fill write the nth pair in them.
-func putInBatches(s store, count, batchSize uint64, newKey, newValue func() []byte, fill func(n uint64, key, value []byte)) error {
+// putInBatches stores count pairs. It copies each that pair returns into buffers that all batches share.
+func putInBatches(s store, count, batchSize uint64, pair func(n uint64) (key, value []byte)) error {
 	keys, values := make([][]byte, batchSize), make([][]byte, batchSize)
-	for i := range keys {
-		keys[i], values[i] = newKey(), newValue()
-	}
 	for n := uint64(0); n < count; n += batchSize {
 		size := min(batchSize, count-n)
 		for k := range size {
-			fill(n+k, keys[k], values[k])
+			key, value := pair(n + k)
+			keys[k], values[k] = append(keys[k][:0], key...), append(values[k][:0], value...)
 		}
 		if err := s.putBatch(keys[:size], values[:size]); err != nil {
 			return err
