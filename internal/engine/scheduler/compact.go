@@ -5,14 +5,13 @@ import (
 	"context"
 	"runtime"
 	"slices"
-	"sync"
 
 	"github.com/siftdb/siftdb/compaction"
 	"github.com/siftdb/siftdb/internal/base"
 	"github.com/siftdb/siftdb/internal/engine/tree"
 )
 
-// maxJobs is the most compactions that run at once. They take at most half of the processors.
+// maxJobs is the most compactions that run at once.
 const maxJobs = 8
 
 // idleBudget allows every job that the store would choose by itself.
@@ -26,46 +25,83 @@ func (s *Scheduler) compactWhile(ctx context.Context, allowed allowance) error {
 	return s.compactor.drain(ctx, s.compactStep(allowed))
 }
 
-// compactStep returns a step that picks jobs which can run together, and waits for them all.
-//
-// The file system does not say how much space is free, so the size of jobs follows from its errors: a job
-// that finds the disk full halves the bound, and each that succeeds raises it a little.
+// compactStep returns a step that starts as many jobs as may run at once. While any of those runs, others take the place of
+// the jobs that end, so a long job leaves no processor idle. Then it waits for them all, so that callers get their turn.
 func (s *Scheduler) compactStep(allowed allowance) step {
 	return func(ctx context.Context) (bool, error) {
-		v, err := s.pin(s.Tree.PinTables)
-		if err != nil {
+		ended := make(chan outcome)
+		first, err := s.startJobs(ctx, allowed, nil, ended)
+		if len(first) == 0 {
 			return false, err
 		}
-		defer v.Unpin()
-		b, ok := allowed(v)
-		if !ok {
-			return false, nil
-		}
-		if s.jobBytes > 0 && (b.MaxBytes == 0 || b.MaxBytes > s.jobBytes) {
-			b.MaxBytes = s.jobBytes
-		}
-		jobs := s.pick(v, b)
-		if len(jobs) == 0 {
-			s.jobBytes = 0
-			return false, nil
-		}
-		err = s.runTogether(ctx, v, jobs)
-		cost := jobs[0].Cost()
-		maySplit := cost > 1 && (b.MaxBytes == 0 || cost <= b.MaxBytes)
-		switch {
-		case err == nil:
-			s.jobBytes = min(s.jobBytes+s.jobBytes/8, v.DataBytes())
-		case base.IsNoSpace(err) && s.Tree.Err() == nil && maySplit:
-			s.jobBytes, err = cost/2, nil
+		for running := slices.Clone(first); len(running) > 0; {
+			o := <-ended
+			isEnded := func(job *compaction.Compaction) bool { return job == o.job }
+			first, running = slices.DeleteFunc(first, isEnded), slices.DeleteFunc(running, isEnded)
+			err = cmp.Or(err, s.learnFrom(o))
+			if err == nil && len(first) > 0 {
+				running, err = s.startJobs(ctx, allowed, running, ended)
+			}
 		}
 		return true, err
 	}
 }
 
-// pick asks the picker for as many jobs as may run at once. It adds to the budget what only the scheduler knows.
-func (s *Scheduler) pick(v *tree.Version, b compaction.Budget) (jobs []*compaction.Compaction) {
+// An outcome is how a job has ended.
+type outcome struct {
+	job      *compaction.Compaction
+	maxBytes uint64 // of its budget
+	err      error
+}
+
+// startJobs starts the jobs that can run beside the running ones, and returns both together.
+func (s *Scheduler) startJobs(ctx context.Context, allowed allowance, running []*compaction.Compaction, ended chan<- outcome) ([]*compaction.Compaction, error) {
+	v, err := s.pin(s.Tree.PinTables)
+	if err != nil {
+		return running, err
+	}
+	defer v.Unpin()
+	b, ok := allowed(v)
+	if !ok {
+		return running, nil
+	}
+	if s.jobBytes > 0 && (b.MaxBytes == 0 || b.MaxBytes > s.jobBytes) {
+		b.MaxBytes = s.jobBytes
+	}
+	jobs := s.pick(v, running, b)
+	if len(jobs) == 0 {
+		s.jobBytes = 0
+	}
+	for _, job := range jobs[len(running):] {
+		v.TryPin() // it succeeds, since v is pinned
+		go func() {
+			err := s.run(ctx, v, job)
+			v.Unpin()
+			ended <- outcome{job, b.MaxBytes, err}
+		}()
+	}
+	return jobs, nil
+}
+
+// learnFrom returns the error of o, unless smaller jobs may do better. The file system does not say how much space is free, so
+// the size of jobs follows from its errors: a job that finds the disk full halves the bound, and each that succeeds raises it a little.
+func (s *Scheduler) learnFrom(o outcome) error {
+	cost := o.job.Cost()
+	maySplit := cost > 1 && (o.maxBytes == 0 || cost <= o.maxBytes)
+	switch {
+	case o.err == nil:
+		s.jobBytes = min(s.jobBytes+s.jobBytes/8, s.Tree.Current().DataBytes())
+	case base.IsNoSpace(o.err) && s.Tree.Err() == nil && maySplit:
+		s.jobBytes = cost / 2
+		return nil
+	}
+	return o.err
+}
+
+// pick appends to the running jobs as many as may run beside them. It adds to the budget what only the scheduler knows.
+func (s *Scheduler) pick(v *tree.Version, jobs []*compaction.Compaction, b compaction.Budget) []*compaction.Compaction {
 	b.KeepCuts, b.Key = s.requests.Load() > 0, s.Tree.Folder.Keys.Current()
-	limit := min(max(runtime.GOMAXPROCS(0)/2, 1), maxJobs, s.Tree.Memory.Jobs())
+	limit := min(processorsFor(v), maxJobs, s.Tree.Memory.Jobs())
 	if b.MaxBytes > 0 {
 		limit = 1
 	}
@@ -84,15 +120,12 @@ func (s *Scheduler) pick(v *tree.Version, b compaction.Budget) (jobs []*compacti
 	return jobs
 }
 
-func (s *Scheduler) runTogether(ctx context.Context, v *tree.Version, jobs []*compaction.Compaction) error {
-	errs := make([]error, len(jobs))
-	var others sync.WaitGroup
-	for i := 1; i < len(jobs); i++ {
-		others.Go(func() { errs[i] = s.run(ctx, v, jobs[i]) })
+// processorsFor returns how many processors compactions may take: half of them, or all while writers are slowed for their sake.
+func processorsFor(v *tree.Version) int {
+	if v.Level0Backlog >= level0Slowdown {
+		return runtime.GOMAXPROCS(0)
 	}
-	errs[0] = s.run(ctx, v, jobs[0])
-	others.Wait()
-	return cmp.Or(errs...)
+	return max(runtime.GOMAXPROCS(0)/2, 1)
 }
 
 func (s *Scheduler) run(ctx context.Context, v *tree.Version, job *compaction.Compaction) error {

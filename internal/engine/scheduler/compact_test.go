@@ -6,7 +6,9 @@ import (
 	"runtime"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/require"
@@ -57,27 +59,50 @@ func (c *crowd) intercept(call vfs.Call) error {
 	return nil
 }
 
+// withPinnedGarbage returns a store in which each of many tables has garbage once the snapshot has closed.
+func withPinnedGarbage(t *testing.T, disk vfs.FS) (db *siftdb.DB, snapshot *siftdb.Snapshot) {
+	db, err := siftdb.Open("store", &siftdb.Options{FS: disk, MemtableSize: 16 << 10, Compression: siftdb.NoCompression})
+	require.NoError(t, err)
+	for round := range 2 {
+		for i := range 1000 {
+			require.NoError(t, db.Put(key(i), make([]byte, 100+round)))
+		}
+		if round == 0 {
+			snapshot = db.Snapshot()
+		}
+	}
+	require.NoError(t, db.Compact(t.Context(), siftdb.Range{}))
+	require.NoError(t, db.Settle(t.Context()))
+	require.Greater(t, db.Stats().Levels[0].Tables, 16)
+	return db, snapshot
+}
+
+func TestOtherCompactionsGoOnBesideALongOne(t *testing.T) {
+	useProcessors(t, 4)
+	synctest.Test(t, func(t *testing.T) {
+		disk := vfs.NewMem()
+		db, snapshot := withPinnedGarbage(t, disk)
+		var begun, begunMeanwhile atomic.Int64
+		disk.Intercept(func(call vfs.Call) error {
+			if call.Op == vfs.OpCreate && strings.HasSuffix(call.Path, ".table") && begun.Add(1) == 1 {
+				time.Sleep(time.Millisecond)
+				begunMeanwhile.Store(begun.Load())
+			}
+			return nil
+		})
+		require.NoError(t, snapshot.Close())
+		require.NoError(t, db.Settle(t.Context()))
+		require.NoError(t, db.Close())
+		require.Greater(t, begunMeanwhile.Load(), int64(16))
+	})
+}
+
 func TestCompactionsRunTogetherOnHalfOfTheProcessorsAndNoMoreThanEight(t *testing.T) {
 	for processors, jobs := range map[int]int{2: 1, 6: 3, 32: 8} {
 		useProcessors(t, processors)
 		disk := vfs.NewMem()
-		db, err := siftdb.Open("store", &siftdb.Options{FS: disk, MemtableSize: 16 << 10, Compression: siftdb.NoCompression})
-		require.NoError(t, err)
-		// Every table gets an old version of each key, which is garbage once the snapshot has closed.
-		var snapshot *siftdb.Snapshot
-		for round := range 2 {
-			for i := range 1000 {
-				require.NoError(t, db.Put(key(i), make([]byte, 100+round)))
-			}
-			if round == 0 {
-				snapshot = db.Snapshot()
-			}
-		}
-		require.NoError(t, db.Compact(t.Context(), siftdb.Range{}))
-		require.NoError(t, db.Settle(t.Context()))
+		db, snapshot := withPinnedGarbage(t, disk)
 		before := db.Stats().Levels[0]
-		require.Greater(t, before.Tables, 16)
-
 		c := &crowd{enough: jobs, gathered: make(chan struct{})}
 		disk.Intercept(c.intercept)
 		require.NoError(t, snapshot.Close())
