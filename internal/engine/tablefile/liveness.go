@@ -58,6 +58,10 @@ type livenessCollector struct {
 	table, block liveness
 	// Of the current block's values: all, those that were probed, and those of them that replace one.
 	values, probed, replacing uint64
+	// sparse says that the last block seemed to replace nothing, as in a load of new keys. One
+	// probe is then enough, which comes after skip values. Each costs a cache miss in every older run.
+	sparse bool
+	skip   uint64
 }
 
 func (c *livenessCollector) add(key []byte, newest *entry.Version, covered bool, replaces func([]byte, entry.Kind) bool) {
@@ -72,14 +76,21 @@ func (c *livenessCollector) add(key []byte, newest *entry.Version, covered bool,
 	case newest.Kind == entry.Expiring:
 		c.block.expiries = append(c.block.expiries, newest.Expiry)
 	}
-	// The probes are a little more than valuesPerProbe apart, so that they do not keep step with a pattern in the keys.
-	if replaces != nil && c.values >= c.probed*valuesPerProbe+c.probed/2 {
+	if replaces != nil && c.probeIsDue() {
 		c.probed++
 		if replaces(key, newest.Kind) {
 			c.replacing++
 		}
 	}
 	c.values++
+}
+
+// probeIsDue spaces the probes unevenly, so that they do not keep step with a pattern in the keys.
+func (c *livenessCollector) probeIsDue() bool {
+	if c.sparse {
+		return c.values == c.skip
+	}
+	return c.values >= c.probed*valuesPerProbe+c.probed/2
 }
 
 func (c *livenessCollector) finishBlock() {
@@ -90,6 +101,7 @@ func (c *livenessCollector) finishBlock() {
 	c.table.covered += b.covered
 	c.table.expiries = append(c.table.expiries, b.expiries...)
 	c.block = liveness{expiries: b.expiries[:0]}
+	c.sparse, c.skip = c.replacing == 0, (c.skip+1)%(c.values/2+1)
 	c.values, c.probed, c.replacing = 0, 0, 0
 }
 
