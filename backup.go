@@ -3,14 +3,11 @@ package siftdb
 import (
 	"context"
 	"errors"
-	"path/filepath"
 
 	"github.com/siftdb/siftdb/internal/base/crypt"
 	"github.com/siftdb/siftdb/internal/base/entry"
 	"github.com/siftdb/siftdb/internal/base/layout"
 	"github.com/siftdb/siftdb/internal/engine/checkpoint"
-	"github.com/siftdb/siftdb/internal/engine/folder"
-	"github.com/siftdb/siftdb/vfs"
 )
 
 // Checkpoint makes dir a store of its own that holds every earlier write,
@@ -68,17 +65,12 @@ func (db *DB) syncForBackup(ctx context.Context) (uint64, error) {
 
 // copyTo pins the store's state after the write that last returns, and calls write with it and the folder that dir names.
 func (db *DB) copyTo(ctx context.Context, dir string, last func(context.Context) (uint64, error), write func(context.Context, *checkpoint.Copy, layout.Folder) error) error {
-	if dir == "" {
-		return errors.New("siftdb: the name of the copy's folder is empty")
+	to, err := (&Options{FS: db.fs}).folder(dir)
+	if err != nil {
+		return err
 	}
-	return db.calls.run(ctx, func(ctx context.Context) (err error) {
+	return db.calls.run(ctx, func(ctx context.Context) error {
 		defer db.keyUsers.enter()()
-		to := layout.Folder{FS: db.fs, Dir: filepath.Clean(dir)}
-		if db.fs == vfs.OS() {
-			if to.Dir, err = folder.Abs(dir); err != nil {
-				return err
-			}
-		}
 		if err := db.Refresh(ctx); err != nil {
 			return err
 		}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -27,6 +28,14 @@ const (
 
 // Temporary ends the name of a file that is about to replace another.
 const Temporary = ".tmp"
+
+// IsHarmless reports whether a folder that has this name in it still counts as empty. That is so for hidden
+// files, for lost+found, and for those of a store's files that may be there before its first manifest.
+// Everything that makes a store asks this, so all of them take the same folders.
+func IsHarmless(name string) bool {
+	harmless := []string{Lock, NextManifest, History, History + Temporary, NextHistory, NextHistory + Temporary, Mark, Mark + Temporary, Reserve, "lost+found"}
+	return strings.HasPrefix(name, ".") || slices.Contains(harmless, name)
+}
 
 // Kind is the extension of a numbered file. All kinds draw their
 // numbers from one counter.
@@ -69,13 +78,17 @@ func (f Folder) Path(name string) string { return filepath.Join(f.Dir, name) }
 // Numbered returns the path of a numbered file.
 func (f Folder) Numbered(kind Kind, number uint64) string { return f.Path(kind.Name(number)) }
 
-// Numbers returns the numbers of the folder's files of one kind, in no particular order.
-func (f Folder) Numbers(kind Kind) (numbers []uint64, _ error) {
+// Numbers returns the numbers of the folder's files of each kind, in order.
+func (f Folder) Numbers() (map[Kind][]uint64, error) {
 	names, err := f.FS.List(f.Dir)
+	numbers := map[Kind][]uint64{}
 	for _, name := range names {
-		if found, number, ok := Parse(name); ok && found == kind {
-			numbers = append(numbers, number)
+		if kind, number, ok := Parse(name); ok {
+			numbers[kind] = append(numbers[kind], number)
 		}
+	}
+	for _, list := range numbers {
+		slices.Sort(list)
 	}
 	return numbers, err
 }

@@ -59,23 +59,14 @@ func IsMissing(err error) bool {
 	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR)
 }
 
-// notStartedError marks the error of a call that was never made.
-type notStartedError struct{ error }
-
-func (e notStartedError) Unwrap() error { return e.error }
-
-// NotStarted marks err as the reason why a rename or a sync was not even tried.
-func NotStarted(err error) error { return notStartedError{err} }
-
 // IsNotStarted reports whether a rename, or a sync of a folder, failed before it could
 // touch the disk. A folder must be opened to be synced, and that can fail.
 func IsNotStarted(err error) bool {
-	_, marked := errors.AsType[notStartedError](err)
 	path, isPath := errors.AsType[*fs.PathError](err)
 	if isPath && (path.Op == "open" || path.Op == "sync") { // package os names the call that failed
-		return marked || path.Op == "open"
+		return path.Op == "open"
 	}
-	return marked || base.IsExhausted(err)
+	return base.IsExhausted(err)
 }
 
 // MissingFile is the Reason that MissingIsCorrupt gives.

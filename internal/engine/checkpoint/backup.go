@@ -1,19 +1,15 @@
 package checkpoint
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io/fs"
 	"maps"
-	"path/filepath"
 	"slices"
-	"sync/atomic"
 
 	"github.com/siftdb/siftdb/internal/base"
 	"github.com/siftdb/siftdb/internal/base/layout"
-	"github.com/siftdb/siftdb/internal/engine/folder"
 	"github.com/siftdb/siftdb/internal/engine/integrity"
 	"github.com/siftdb/siftdb/internal/engine/manifest"
 	"github.com/siftdb/siftdb/internal/engine/recovery"
@@ -23,114 +19,37 @@ import (
 // verifyOpenFiles is how many files of a copy are open while it is verified. They come on top of the store's own limit.
 const verifyOpenFiles = 4
 
-// Progress says how far a backup has got, in bytes. Another goroutine may read it meanwhile.
-type Progress struct {
-	Copied    atomic.Uint64
-	ToCopy    atomic.Uint64 // without the memtables
-	Verifying atomic.Bool
-}
-
 // Backup makes to an independent, verified store, or brings an earlier backup there up to date.
 func (c *Copy) Backup(ctx context.Context, to layout.Folder, p *Progress) error {
+	c.progress = p
 	names, err := to.FS.List(to.Dir)
 	isNew := errors.Is(err, fs.ErrNotExist)
 	if err != nil && !isNew {
 		return err
 	}
 	if slices.Contains(names, layout.Manifest) {
-		err := c.update(ctx, to, p)
+		err := c.update(ctx, to)
 		if errors.Is(err, base.ErrKey) {
 			return fmt.Errorf("%w: %w", refusal(to, "does not have the store's key"), err)
 		}
 		return err
 	}
+	// Build then works inside the folder, where the next attempt finds what an interrupted one leaves.
 	if err := to.Make(); err != nil {
 		return err
 	}
 	if isNew {
 		c.from.CopyOwnership(to.Dir)
 	}
-	if err = c.create(ctx, to, p); err != nil && isNew {
+	err = Build(c.from, to, func(staging layout.Folder) error { return c.fill(ctx, staging, new(manifest.State)) })
+	if err != nil && isNew {
 		_ = to.FS.Remove(to.Dir) // fails unless it is empty
 	}
 	return err
 }
 
-// Bytes returns the size of the copy's tables and value files.
-func (c *Copy) Bytes() uint64 { return c.state.ImmutableBytes() }
-
-// create makes a first backup. It builds it inside the folder, where the next attempt finds what an interrupted one leaves.
-func (c *Copy) create(ctx context.Context, to layout.Folder, p *Progress) error {
-	return Build(c.from, to, func(staging layout.Folder) error {
-		if err := c.addFiles(ctx, staging, nil, p); err != nil {
-			return err
-		}
-		if err := c.verify(ctx, staging, c.state, p); err != nil {
-			return notKept(cmp.Or(c.verifySource(ctx, p), err))
-		}
-		return c.finishNew(staging)
-	})
-}
-
-// addFiles writes the copy's files, except those that are kept.
-func (c *Copy) addFiles(ctx context.Context, to layout.Folder, kept map[string]uint64, p *Progress) error {
-	var lacking []tree.File
-	for file := range c.Version.Files() {
-		if _, ok := kept[file.Name]; !ok {
-			lacking = append(lacking, file)
-			p.ToCopy.Add(file.Size)
-		}
-	}
-	for _, file := range lacking {
-		if err := c.copyFile(ctx, file, to, file.Name, &p.Copied); err != nil {
-			return err
-		}
-	}
-	before := c.state.ImmutableBytes()
-	err := c.writeMemtables(ctx, to)
-	p.Copied.Add(c.state.ImmutableBytes() - before)
-	return err
-}
-
-// verify reads back the tables and value files that state lists.
-func (c *Copy) verify(ctx context.Context, f layout.Folder, state *manifest.State, p *Progress) error {
-	p.Verifying.Store(true)
-	defer p.Verifying.Store(false)
-	t := tree.New(tree.Config{Folder: f, MaxOpenFiles: verifyOpenFiles, Logger: c.runner.Tree.Logger}, state, nil)
-	defer t.Close()
-	damage, err := integrity.VerifyFiles(ctx, c.runner.Tree.Memory, t.Current())
-	return errors.Join(append(damage, err)...)
-}
-
-// verifySource tells whether a copy has failed its verification through the store's fault.
-func (c *Copy) verifySource(ctx context.Context, p *Progress) error {
-	p.Verifying.Store(true)
-	defer p.Verifying.Store(false)
-	damage, err := integrity.VerifyFiles(ctx, c.runner.Tree.Memory, c.Version)
-	return errors.Join(append(damage, err)...)
-}
-
-func notKept(err error) error {
-	return fmt.Errorf("siftdb: the copy failed its verification, and was not kept: %w", err)
-}
-
-// unreadable returns the names of the files that verify has found damaged, or could not read.
-func unreadable(err error) map[string]bool {
-	names := map[string]bool{}
-	if joined, ok := err.(interface{ Unwrap() []error }); ok {
-		for _, err := range joined.Unwrap() {
-			if flaw, ok := errors.AsType[*base.CorruptError](err); ok {
-				names[filepath.Base(flaw.File)] = true
-			} else if failure, ok := errors.AsType[*fs.PathError](err); ok {
-				names[filepath.Base(failure.Path)] = true
-			}
-		}
-	}
-	return names
-}
-
 // update changes a backup as a store changes itself: it adds files, replaces the manifest, and then removes files.
-func (c *Copy) update(ctx context.Context, dir layout.Folder, p *Progress) (err error) {
+func (c *Copy) update(ctx context.Context, dir layout.Folder) (err error) {
 	if c.from.Is(dir) {
 		return refusal(dir, "is the store itself")
 	}
@@ -153,7 +72,7 @@ func (c *Copy) update(ctx context.Context, dir layout.Folder, p *Progress) (err 
 	if err := removeUnlisted(to.Folder, old.State); err != nil {
 		return err
 	}
-	if err := c.replace(ctx, to, old, p); err != nil {
+	if err := c.fill(ctx, to.Folder, old.State); err != nil {
 		// The manifest may be the old one or the new. The next update removes what is left.
 		if state, _, loadErr := manifest.Load(to.Folder); loadErr == nil && state.NextNumber == old.State.NextNumber {
 			_ = removeUnlisted(to.Folder, state)
@@ -178,7 +97,7 @@ func (c *Copy) checkEarlier(old *recovery.Loaded, dir layout.Folder) error {
 		return refusal(dir, "holds another store")
 	case seq > 0 && h.At(seq).Epoch == 0:
 		return refusal(dir, "is older than what the store remembers of its history")
-	case seq > c.seq || !h.Has(old.History.At(seq)):
+	case seq > c.state.FlushedSeq || !h.Has(old.History.At(seq)):
 		return refusal(dir, "has commits that are not in this store's history")
 	case !old.State.AgreesWith(c.state):
 		return refusal(dir, "came from another copy of this store")
@@ -186,28 +105,28 @@ func (c *Copy) checkEarlier(old *recovery.Loaded, dir layout.Folder) error {
 	return nil
 }
 
-// replace is the part of update that adds files and saves the manifest.
-func (c *Copy) replace(ctx context.Context, to *folder.Handle, old *recovery.Loaded, p *Progress) error {
-	kept := maps.Collect(old.State.ImmutableFiles())
-	// A checkpoint shares its files with the store.
-	shared := func(name string) bool { return c.from.SharesFile(to, name) }
-	if err := c.renew(ctx, to.Folder, kept, shared, p); err != nil {
+// fill adds files to the backup that old describes, which may be empty, and saves the manifest if they pass their verification.
+func (c *Copy) fill(ctx context.Context, to layout.Folder, old *manifest.State) error {
+	kept := maps.Collect(old.ImmutableFiles())
+	lacking := func(name string) bool { return kept[name] == 0 || c.from.SharesFile(to, name) } // as a checkpoint does
+	if err := c.copyFiles(ctx, to, lacking); err != nil {
 		return err
 	}
-	if old.State.FlushedSeq == c.seq && c.hasSameFiles(old.State) && c.verify(ctx, to.Folder, old.State, p) == nil {
-		c.state = old.State // there has been no commit since, and no compaction that may have erased a value
+	if len(kept) > 0 && old.FlushedSeq == c.state.FlushedSeq && c.hasSameFiles(old) && len(c.verifyCopy(ctx, to, old)) == 0 {
+		c.state = old // there has been no commit since, and no compaction that may have erased a value
 		return nil
 	}
-	c.state.NextNumber = max(c.state.NextNumber, old.State.NextNumber+1)
-	if err := c.addFiles(ctx, to.Folder, kept, p); err != nil {
+	c.state.NextNumber = max(c.state.NextNumber, old.NextNumber+1)
+	if err := c.writeMemtables(ctx, to); err != nil {
 		return err
 	}
-	if err := c.verify(ctx, to.Folder, c.state, p); err != nil {
-		if err := c.mend(ctx, to.Folder, old.State, p); err != nil {
-			return notKept(err)
+	if damage := c.verifyCopy(ctx, to, c.state); len(damage) > 0 {
+		decayed := func(name string) bool { return kept[name] > 0 && mentions(damage, to.Path(name)) }
+		if err := c.mend(ctx, to, decayed); err != nil {
+			return fmt.Errorf("siftdb: the copy failed its verification, and was not kept: %w", err)
 		}
 	}
-	return c.finish(to.Folder)
+	return c.finish(to)
 }
 
 // hasSameFiles reports whether the files that an earlier backup has taken from the store are those that the store has now.
@@ -220,34 +139,37 @@ func (c *Copy) hasSameFiles(old *manifest.State) bool {
 	return maps.Equal(taken, maps.Collect(c.state.ImmutableFiles()))
 }
 
-// mend copies again the files of the earlier backup that have decayed, if the store's own are intact.
-func (c *Copy) mend(ctx context.Context, to layout.Folder, old *manifest.State, p *Progress) error {
-	if err := c.verifySource(ctx, p); err != nil {
+// mend copies again the files that have decayed, if the store's own are intact.
+func (c *Copy) mend(ctx context.Context, to layout.Folder, decayed func(name string) bool) error {
+	if damage := c.verify(ctx, c.Version); len(damage) > 0 {
+		return errors.Join(damage...)
+	}
+	if err := c.copyFiles(ctx, to, decayed); err != nil {
 		return err
 	}
-	decayed := unreadable(c.verify(ctx, to, old, p))
-	if err := c.renew(ctx, to, maps.Collect(old.ImmutableFiles()), func(name string) bool { return decayed[name] }, p); err != nil {
-		return err
-	}
-	return c.verify(ctx, to, c.state, p)
+	return errors.Join(c.verifyCopy(ctx, to, c.state)...)
 }
 
-// renew copies again those of the kept files that need it, each in one atomic step.
-func (c *Copy) renew(ctx context.Context, to layout.Folder, kept map[string]uint64, needed func(name string) bool, p *Progress) error {
-	for file := range c.Version.Files() {
-		if _, ok := kept[file.Name]; !ok || !needed(file.Name) {
-			continue
-		}
-		p.ToCopy.Add(file.Size)
-		temporary := layout.Table.Name(c.state.NextNumber + numberGap) // which removeUnlisted clears away
-		if err := c.copyFile(ctx, file, to, temporary, &p.Copied); err != nil {
-			return err
-		}
-		if err := to.FS.Rename(to.Path(temporary), to.Path(file.Name)); err != nil {
-			return err
-		}
-	}
-	return nil
+// verifyCopy reads back the tables and value files that state lists.
+func (c *Copy) verifyCopy(ctx context.Context, f layout.Folder, state *manifest.State) []error {
+	t := tree.New(tree.Config{Folder: f, MaxOpenFiles: verifyOpenFiles, Logger: c.runner.Tree.Logger}, state, nil)
+	defer t.Close()
+	return c.verify(ctx, t.Current())
+}
+
+func (c *Copy) verify(ctx context.Context, v *tree.Version) []error {
+	c.progress.Verifying.Store(true)
+	defer c.progress.Verifying.Store(false)
+	return integrity.VerifyFiles(ctx, c.runner.Tree.Memory, v)
+}
+
+// mentions reports whether a verification has found the file at path damaged, or could not read it.
+func mentions(damage []error, path string) bool {
+	return slices.ContainsFunc(damage, func(err error) bool {
+		flaw, damaged := errors.AsType[*base.CorruptError](err)
+		failure, failed := errors.AsType[*fs.PathError](err)
+		return damaged && flaw.File == path || failed && failure.Path == path
+	})
 }
 
 func removeUnlisted(f layout.Folder, state *manifest.State) error {

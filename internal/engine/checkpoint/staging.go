@@ -20,7 +20,14 @@ const innerStaging = "copy.partial"
 // The copy gets the owner and the modes of the store in from.
 func Build(from *folder.Handle, to layout.Folder, fill func(staging layout.Folder) error) error {
 	complete := func(staging layout.Folder) error {
-		if err := fill(staging); err != nil {
+		lock, err := staging.FS.Create(staging.Path(layout.Lock)) // which a reader would not create
+		if err == nil {
+			err = lock.Close()
+		}
+		if err == nil {
+			err = fill(staging)
+		}
+		if err != nil {
 			return err
 		}
 		from.CopyOwnership(staging.Dir)
@@ -41,7 +48,7 @@ func notEmpty(to layout.Folder, occupant string) error {
 	return fmt.Errorf("siftdb: cannot make a copy in %s, which is not empty: it holds %q: %w", to.Dir, occupant, fs.ErrExist)
 }
 
-// buildBeside fills a folder beside to, and renames it.
+// buildBeside fills a folder beside to, and renames it. So there is never an empty folder, which would open as a new store.
 func buildBeside(to layout.Folder, fill func(staging layout.Folder) error) error {
 	staging, err := makeStaging(to)
 	if err != nil {
@@ -75,8 +82,8 @@ func buildInside(to layout.Folder, fill func(staging layout.Folder) error) error
 	if err != nil {
 		return err
 	}
-	if occupant := layout.Occupant(names); occupant != "" {
-		return notEmpty(to, occupant)
+	if occupants := slices.DeleteFunc(names, layout.IsHarmless); len(occupants) > 0 {
+		return notEmpty(to, occupants[0])
 	}
 
 	defer clearStaging(to) //nolint:errcheck // the next attempt clears what is left

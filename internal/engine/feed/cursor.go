@@ -151,9 +151,8 @@ func (c *cursor) list() error {
 	if len(v.Logs) > 0 { // a later log may be that of an ingestion which is not committed
 		last = v.Logs[len(v.Logs)-1].Number
 	}
-	numbers, err := c.logs.tree.Folder.Numbers(layout.Log)
-	c.later = slices.DeleteFunc(numbers, func(number uint64) bool { return number < first || number > last })
-	slices.Sort(c.later)
+	numbers, err := c.logs.tree.Folder.Numbers()
+	c.later = slices.DeleteFunc(numbers[layout.Log], func(number uint64) bool { return number < first || number > last })
 	return err
 }
 

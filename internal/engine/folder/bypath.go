@@ -6,7 +6,6 @@ import (
 	"io/fs"
 
 	"github.com/siftdb/siftdb/internal/base"
-	"github.com/siftdb/siftdb/internal/base/layout"
 	"github.com/siftdb/siftdb/vfs"
 )
 
@@ -19,12 +18,15 @@ type pathFS struct {
 	info  fs.FileInfo // of dir, when it was opened
 }
 
+// check fails as if the folder could not be opened, which tells layout.IsNotStarted that the disk was not touched.
 func (p *pathFS) check() error {
-	fate, err := Compare(p.inner, p.dir, p.info)
-	if fate.IsGone() {
+	switch fate, err := Compare(p.inner, p.dir, p.info); {
+	case fate.IsGone():
 		return base.Failed(fmt.Errorf("the folder %s has been moved or removed", p.dir))
+	case err != nil:
+		return &fs.PathError{Op: "open", Path: p.dir, Err: err}
 	}
-	return err
+	return nil
 }
 
 func (p *pathFS) do(call func(name string) error, name string) error {
@@ -34,9 +36,8 @@ func (p *pathFS) do(call func(name string) error, name string) error {
 	return call(name)
 }
 
-func get[T any](p *pathFS, call func(name string) (T, error), name string) (T, error) {
+func get[T any](p *pathFS, call func(name string) (T, error), name string) (none T, _ error) {
 	if err := p.check(); err != nil {
-		var none T
 		return none, err
 	}
 	return call(name)
@@ -49,31 +50,16 @@ func (p *pathFS) List(dir string) ([]string, error)       { return get(p, p.inne
 func (p *pathFS) Stat(name string) (fs.FileInfo, error)   { return get(p, p.inner.Stat, name) }
 func (p *pathFS) Remove(name string) error                { return p.do(p.inner.Remove, name) }
 func (p *pathFS) Mkdir(name string) error                 { return p.do(p.inner.Mkdir, name) }
-
-func (p *pathFS) SyncDir(dir string) error {
-	if err := p.check(); err != nil {
-		return layout.NotStarted(err)
-	}
-	return p.inner.SyncDir(dir)
-}
+func (p *pathFS) SyncDir(dir string) error                { return p.do(p.inner.SyncDir, dir) }
 
 func (p *pathFS) Rename(from, to string) error {
-	if err := p.check(); err != nil {
-		return layout.NotStarted(err)
-	}
-	return p.inner.Rename(from, to)
+	return p.do(func(from string) error { return p.inner.Rename(from, to) }, from)
 }
 
 func (p *pathFS) Link(from, to string) error {
-	if err := p.check(); err != nil {
-		return err
-	}
-	return p.inner.Link(from, to)
+	return p.do(func(from string) error { return p.inner.Link(from, to) }, from)
 }
 
 func (p *pathFS) Lock(name string, mode vfs.LockMode) (io.Closer, error) {
-	if err := p.check(); err != nil {
-		return nil, err
-	}
-	return p.inner.Lock(name, mode)
+	return get(p, func(name string) (io.Closer, error) { return p.inner.Lock(name, mode) }, name)
 }

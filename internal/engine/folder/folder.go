@@ -12,6 +12,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"slices"
 
 	"github.com/siftdb/siftdb/internal/base"
 	"github.com/siftdb/siftdb/internal/base/layout"
@@ -24,12 +25,10 @@ type Handle struct {
 	// and of the files in it, except that the new name of a Link may be anywhere.
 	layout.Folder
 
-	unbound    vfs.FS
-	opened     fs.FileInfo // of the folder, as unbound describes it
-	binding    io.Closer   // nil if nothing is held open
-	folderLock io.Closer   // nil if the file system cannot lock a folder
-	fileLock   io.Closer   // on LOCK
-	lockFile   fs.FileInfo // of LOCK, if a writer has locked such a file
+	unbound  vfs.FS
+	opened   fs.FileInfo // of the folder, as unbound describes it
+	held     []io.Closer // the open folder and the locks, as far as it has them, in that order
+	lockFile fs.FileInfo // of LOCK, if a writer has locked such a file
 }
 
 // Open opens a folder that exists. The caller must close the result.
@@ -39,13 +38,11 @@ func Open(f layout.Folder) (*Handle, error) {
 		return nil, err
 	}
 	h := &Handle{Folder: f, unbound: f.FS, opened: opened}
+	h.FS = &pathFS{f.FS, f.Dir, opened}
 	if f.FS == vfs.OS() {
-		h.FS, h.binding, err = bindOS(f.Dir)
-	} else {
-		h.FS = &pathFS{f.FS, f.Dir, opened}
-	}
-	if err != nil {
-		return nil, err
+		if err := h.bindOS(); err != nil {
+			return nil, err
+		}
 	}
 	return h, nil
 }
@@ -63,7 +60,7 @@ func (h *Handle) Lock(mode vfs.LockMode) error {
 	} else if err != nil {
 		return h.lockError(err)
 	}
-	h.fileLock = lock
+	h.held = append(h.held, lock)
 	if mode == vfs.Exclusive {
 		h.lockFile, err = Identify(h.FS, h.Path(layout.Lock))
 	}
@@ -80,7 +77,7 @@ func (h *Handle) LockFolder(mode vfs.LockMode) error {
 	}
 	switch lock, err := h.FS.Lock(h.Dir, mode); {
 	case err == nil:
-		h.folderLock = lock
+		h.held = append(h.held, lock)
 	case errors.Is(err, vfs.ErrLocked) || base.IsExhausted(err):
 		return h.lockError(err)
 	}
@@ -111,10 +108,8 @@ func (h *Handle) LockFileFate() (Fate, error) {
 
 // Close unlocks the folder and closes it.
 func (h *Handle) Close() (err error) {
-	for _, c := range []io.Closer{h.fileLock, h.folderLock, h.binding} {
-		if c != nil {
-			err = errors.Join(err, c.Close())
-		}
+	for _, c := range slices.Backward(h.held) {
+		err = errors.Join(err, c.Close())
 	}
 	return err
 }

@@ -66,7 +66,7 @@ func (h *Handle) Is(f layout.Folder) bool {
 }
 
 // SharesFile reports whether name is a hard link to the same file in both folders.
-func (h *Handle) SharesFile(other *Handle, name string) bool {
+func (h *Handle) SharesFile(other layout.Folder, name string) bool {
 	a, errA := h.FS.Stat(h.Path(name))
 	b, errB := other.FS.Stat(other.Path(name))
 	if errA != nil || errB != nil {

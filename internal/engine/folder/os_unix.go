@@ -9,7 +9,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"syscall"
 
 	"golang.org/x/sys/unix"
 
@@ -20,38 +19,23 @@ import (
 // An osFS makes every call relative to an open folder, and uses paths only in its
 // errors. It is not an os.Root, which would refuse a table that is a symbolic link
 // to another disk, and cannot make a hard link in another folder.
-type osFS struct {
-	dir  *os.File
-	conn syscall.RawConn // of dir
-}
+type osFS struct{ dir osfile.File }
 
-func bindOS(path string) (vfs.FS, io.Closer, error) {
-	dir, err := os.OpenFile(path, os.O_RDONLY|unix.O_DIRECTORY, 0)
-	if err != nil {
-		return nil, nil, err
+func (h *Handle) bindOS() error {
+	dir, err := os.OpenFile(h.Dir, os.O_RDONLY|unix.O_DIRECTORY, 0)
+	if err == nil {
+		h.FS, h.held = &osFS{osfile.File{File: dir}}, append(h.held, dir)
 	}
-	conn, _ := dir.SyscallConn() // fails only for a nil file
-	return &osFS{dir, conn}, dir, nil
+	return err
 }
 
-// at makes a system call with the folder's descriptor and the name within it that
-// path stands for. It repeats a call that a signal interrupts.
-func (o *osFS) at(op, path string, call func(dir int, name string) error) (err error) {
+// at makes a system call with the folder's descriptor and the name within it that path stands for.
+func (o *osFS) at(op, path string, call func(dir int, name string) error) error {
 	name := filepath.Base(path)
 	if path == o.dir.Name() {
 		name = "."
 	}
-	if o.conn.Control(func(dir uintptr) {
-		for err = unix.EINTR; errors.Is(err, unix.EINTR); {
-			err = call(int(dir), name)
-		}
-	}) != nil {
-		err = fs.ErrClosed
-	}
-	if err != nil {
-		return &fs.PathError{Op: op, Path: path, Err: err}
-	}
-	return nil
+	return o.dir.Call(op, path, func(dir int) error { return call(dir, name) })
 }
 
 // open opens a file. If flag has O_CREAT it must have O_EXCL, and the new file gets the store's owner and mode.

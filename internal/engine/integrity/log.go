@@ -30,7 +30,7 @@ type logContent struct {
 func loadHistoryAndMark(folder layout.Folder) (*history.History, *mark.Mark, []error) {
 	h, historyErr := history.Load(folder)
 	m, markErr := mark.Load(folder)
-	return h, m.In(h), slices.DeleteFunc([]error{historyErr, markErr}, func(err error) bool { return err == nil })
+	return h, m.In(h), withoutNil([]error{historyErr, markErr})
 }
 
 func readLog(folder layout.Folder, log manifest.Log, sealed bool) *logContent {
@@ -82,7 +82,8 @@ func (c *logContent) assignSeqs(baseSeq uint64) (w source, tombstones []rangedel
 	last = baseSeq
 	for _, batch := range c.batches {
 		for write := range entry.Writes(batch.Data) {
-			if last++; write.Kind == entry.RangeTombstone {
+			last++
+			if write.Kind == entry.RangeTombstone {
 				tombstones = append(tombstones, rangedel.Tombstone{Range: write.Range(), Seq: last})
 			} else {
 				points = append(points, keyVersion{write.Key, entry.Version{Seq: last, Kind: write.Kind, Expiry: write.Expiry, Value: write.Value}})

@@ -5,7 +5,6 @@ package integrity
 import (
 	"bytes"
 	"cmp"
-	"container/heap"
 	"context"
 	"iter"
 
@@ -15,8 +14,8 @@ import (
 // A source yields versions in the order of their keys, and for one key newest first.
 type source func(yield func(key []byte, v *entry.Version) bool) error
 
-// A heapItem is a source's current version.
-type heapItem struct {
+// A head is a source's current version.
+type head struct {
 	source  int
 	key     []byte
 	version *entry.Version
@@ -24,61 +23,52 @@ type heapItem struct {
 	err     error
 }
 
-func (h *heapItem) advance() (ok bool) {
-	h.key, h.version, ok = h.next()
-	return ok
+func (h *head) before(other *head) bool {
+	return cmp.Or(bytes.Compare(h.key, other.key), cmp.Compare(other.version.Seq, h.version.Seq)) < 0
 }
 
-type mergeHeap []*heapItem
-
-func (h mergeHeap) Len() int      { return len(h) }
-func (h mergeHeap) Swap(i, j int) { h[i], h[j] = h[j], h[i] }
-func (h *mergeHeap) Push(x any)   { *h = append(*h, x.(*heapItem)) }
-
-func (h mergeHeap) Less(i, j int) bool {
-	return cmp.Or(bytes.Compare(h[i].key, h[j].key), cmp.Compare(h[j].version.Seq, h[i].version.Seq)) < 0
-}
-
-func (h *mergeHeap) Pop() any {
-	last := (*h)[len(*h)-1]
-	*h = (*h)[:len(*h)-1]
-	return last
+// advance moves the last of the heads on, and then to its place among the others, which are in
+// descending order. That passes only the sources that overlap it. If its source has ended, it drops it.
+func advance(heads []*head) ([]*head, error) {
+	i := len(heads) - 1
+	h := heads[i]
+	var ok bool
+	if h.key, h.version, ok = h.next(); !ok {
+		return heads[:i], h.err
+	}
+	for ; i > 0 && heads[i-1].before(h); i-- {
+		heads[i] = heads[i-1]
+	}
+	heads[i] = h
+	return heads, nil
 }
 
 // merge calls visit with every version of every source, by key and then newest
 // first. The argument newest is true for the first version of each key. Unlike the
 // read path, merge orders versions by sequence number alone, and does not trust
 // the order of the levels.
-func merge(ctx context.Context, sources []source, visit func(h *heapItem, newest bool) error) error {
-	var open mergeHeap
-	for source, w := range sources {
-		h := &heapItem{source: source}
-		next, stop := iter.Pull2(func(yield func([]byte, *entry.Version) bool) { h.err = w(yield) })
+func merge(ctx context.Context, sources []source, visit func(h *head, newest bool) error) (err error) {
+	var heads []*head
+	for i, src := range sources {
+		h := &head{source: i}
+		next, stop := iter.Pull2(func(yield func([]byte, *entry.Version) bool) { h.err = src(yield) })
 		defer stop()
-		if h.next = next; h.advance() {
-			heap.Push(&open, h)
-		} else if h.err != nil {
-			return h.err
+		h.next = next
+		if heads, err = advance(append(heads, h)); err != nil {
+			return err
 		}
 	}
 	var previous []byte
-	for len(open) > 0 {
+	for len(heads) > 0 && err == nil {
 		if ctx.Err() != nil {
 			return context.Cause(ctx)
 		}
-		h := open[0]
+		h := heads[len(heads)-1]
 		if err := visit(h, !bytes.Equal(h.key, previous)); err != nil {
 			return err
 		}
 		previous = append(previous[:0], h.key...)
-		switch {
-		case h.advance():
-			heap.Fix(&open, 0)
-		case h.err != nil:
-			return h.err
-		default:
-			heap.Pop(&open)
-		}
+		heads, err = advance(heads)
 	}
-	return nil
+	return err
 }

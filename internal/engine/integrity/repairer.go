@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"maps"
 	"math"
 	"slices"
@@ -15,6 +14,7 @@ import (
 	"github.com/siftdb/siftdb/internal/base/entry"
 	"github.com/siftdb/siftdb/internal/base/keys"
 	"github.com/siftdb/siftdb/internal/base/layout"
+	"github.com/siftdb/siftdb/internal/base/page"
 	"github.com/siftdb/siftdb/internal/base/rangedel"
 	"github.com/siftdb/siftdb/internal/engine/filecache"
 	"github.com/siftdb/siftdb/internal/engine/manifest"
@@ -43,7 +43,6 @@ type Repairer struct {
 	value      []byte // see readValue
 	tombstones *rangedel.Set
 	lastSeq    uint64 // the highest known to have been used
-	flushedSeq uint64 // the highest in a table that was not ingested
 	lost       []keys.Range
 	// suspect covers the versions that an unreadable write may have replaced or
 	// deleted. It uses range tombstones for that: a key range, and all versions below a Seq.
@@ -90,12 +89,14 @@ func (r *Repairer) addNamed(ctx context.Context, state *manifest.State) error {
 	r.Settings, r.lastSeq = state.Settings, state.FlushedSeq
 	r.clock.Restore(state.Clock, entry.MaxSeq)
 	for _, t := range slices.Concat(state.Tables[:]...) {
-		if err := r.addTable(ctx, t.Number, t); err != nil {
+		s, err := r.openListed(layout.Table, t.Number, t.Size, t.Key).scan(ctx, &t.Properties)
+		if err != nil {
 			return err
 		}
+		r.addTable(s)
 	}
 	for _, f := range state.ValueFiles {
-		r.addValueFile(ctx, f.Number, &f)
+		r.addValueFile(ctx, f.Number, r.openListed(layout.Values, f.Number, f.Size, f.Key))
 	}
 	logs, err := recovery.StartedLogs(r.folder, state.Logs, r.mark)
 	sealed := len(logs) - 1
@@ -114,99 +115,37 @@ func (r *Repairer) addNamed(ctx context.Context, state *manifest.State) error {
 	return nil
 }
 
-// addAll adds every file, for lack of a manifest. Sequence numbers still say which
-// version is the newest. But an obsolete table that was not yet removed can hold a
-// key whose tombstone has been compacted away, so every key is suspect.
-func (r *Repairer) addAll(ctx context.Context, manifestErr error) error {
-	names, err := r.folder.FS.List(r.folder.Dir)
-	if err != nil {
-		if layout.IsMissing(err) {
-			return fmt.Errorf("%w: %w", base.ErrNotStore, err)
-		}
-		return err
-	}
-	numbers := map[layout.Kind][]uint64{}
-	for _, name := range names {
-		if kind, number, ok := layout.Parse(name); ok {
-			numbers[kind] = append(numbers[kind], number)
-		}
-	}
-	if len(numbers) == 0 && !errors.Is(manifestErr, base.ErrVersion) {
-		return fmt.Errorf("%w: %s holds no table or log", base.ErrNotStore, r.folder.Dir)
-	}
-	if err := checkKey(r.folder, numbers); err != nil {
-		return err
-	}
-	r.Damage = append(r.Damage, layout.MissingIsCorrupt(r.folder.Path(layout.Manifest), manifestErr))
-	r.Settings = manifest.Defaults
-	r.markSuspect(keys.Range{}, entry.MaxSeq)
-	slices.Sort(numbers[layout.Log])
-	for _, number := range numbers[layout.Table] {
-		if logs := numbers[layout.Log]; len(logs) > 0 && number > logs[len(logs)-1] && r.isIngested(number) {
-			continue // its commit would have started a later log
-		}
-		if err := r.addTable(ctx, number, nil); err != nil {
-			return err
-		}
-	}
-	for _, number := range numbers[layout.Values] {
-		r.addValueFile(ctx, number, nil)
-	}
-	// A log that was kept for watchers would bring back values that have since been overwritten or deleted.
-	var unflushed []*logContent
-	for _, number := range slices.Backward(numbers[layout.Log]) {
-		key, _ := r.folder.FileKey(layout.Log, number) // readLog reports what cannot be read
-		content := readLog(r.folder, r.mark.Extend(manifest.Log{Number: number, Key: key}), false)
-		if !content.endsBy(r.flushedSeq) {
-			unflushed = append(unflushed, content)
-		}
-		if content.hasBase && content.baseSeq <= r.flushedSeq {
-			break
-		}
-	}
-	for _, content := range slices.Backward(unflushed) {
-		r.addLog(content)
-	}
-	return nil
+// A foundFile is a table or a value file, and what is wrong with its size or its header.
+type foundFile struct {
+	pages page.Reader
+	err   error
 }
 
-// isIngested reports whether a table says that an ingestion wrote it.
-func (r *Repairer) isIngested(number uint64) bool {
-	pages, _ := r.openPages(layout.Table, number, nil, nil) // addTable reports what cannot be read
-	table := tablefile.Sections{Reader: pages}
-	return table.LoadDirectory() == nil && table.Properties.IsIngested()
+// openListed opens a file whose size and key the manifest has.
+func (r *Repairer) openListed(kind layout.Kind, number, size uint64, key *crypt.FileKey) foundFile {
+	path := r.folder.Numbered(kind, number)
+	file := r.files.File(path)
+	usable, err := checkSize(file, path, size)
+	return foundFile{page.NewReader(file, path, usable, key), err}
 }
 
-func (r *Repairer) addTable(ctx context.Context, number uint64, expected *manifest.Table) error {
-	var key *crypt.FileKey
-	var properties *tablefile.Properties
-	var expectedSize *uint64
-	if expected != nil {
-		properties, expectedSize, key = &expected.Properties, &expected.Size, expected.Key
+// scan reads all of a table. Expected is nil without a manifest. It fails only if ctx ends.
+func (f foundFile) scan(ctx context.Context, expected *tablefile.Properties) (*tablefile.FileScan, error) {
+	s, err := tablefile.ScanFile(ctx, f.pages, expected)
+	if err == nil && f.err != nil {
+		s.Damage = []error{f.err} // The other errors only follow from that one.
 	}
-	pages, sizeErr := r.openPages(layout.Table, number, expectedSize, key)
-	s, err := tablefile.ScanFile(ctx, pages, properties)
-	if err != nil {
-		return err
-	}
-	if sizeErr != nil {
-		s.Damage = append(s.Damage[:0], sizeErr) // The other errors only follow from the wrong size.
-	}
+	return s, err
+}
+
+func (r *Repairer) addTable(s *tablefile.FileScan) {
 	r.Damage, r.sources = append(r.Damage, s.Damage...), append(r.sources, s.All)
 	r.lastSeq = max(r.lastSeq, s.LastSeq)
-	if s.SeqBase == 0 {
-		r.flushedSeq = max(r.flushedSeq, s.LastSeq)
-	}
-	if expected == nil {
-		r.Settings.Ribbon = r.Settings.Ribbon || s.Ribbon
-		r.Settings.RangeBitsPerKey = max(r.Settings.RangeBitsPerKey, s.RangeBitsPerKey)
-	}
 	r.markLost(s.MaxSeq, s.Lost...)
 	if s.TombstonesLost {
 		r.markSuspect(s.Bounds, s.MaxSeq)
 	}
 	r.tombstones = r.tombstones.With(slices.Collect(s.Tombstones.All())...)
-	return nil
 }
 
 func (r *Repairer) addLog(content *logContent) {
@@ -241,10 +180,11 @@ func (r *Repairer) Lost() []keys.Range { return union(r.lost) }
 func (r *Repairer) Salvage(ctx context.Context, save func(key []byte, v *entry.Version) error) (stale []keys.Range, err error) {
 	now, doubted := r.clock.Tentative(), map[*rangedel.Tombstone]keys.Range{}
 	var unread uint64 // the Seq of the current key's newest version, if its value could not be read
-	err = merge(ctx, r.sources, func(h *heapItem, newest bool) (err error) {
+	err = merge(ctx, r.sources, func(h *head, newest bool) (err error) {
 		// Without a manifest, another table may have the same version, and a handle that still leads to its value.
 		retry := !newest && h.version.Seq == unread
-		if unread = 0; !newest && !retry || !now.Live(h.version) || r.tombstones.Containing(h.key, h.version.Seq, math.MaxUint64) != nil {
+		unread = 0
+		if !newest && !retry || !now.Live(h.version) || r.tombstones.Containing(h.key, h.version.Seq, math.MaxUint64) != nil {
 			return nil
 		}
 		v := h.version

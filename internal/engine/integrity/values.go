@@ -7,10 +7,8 @@ import (
 	"slices"
 
 	"github.com/siftdb/siftdb/internal/base"
-	"github.com/siftdb/siftdb/internal/base/crypt"
 	"github.com/siftdb/siftdb/internal/base/entry"
 	"github.com/siftdb/siftdb/internal/base/layout"
-	"github.com/siftdb/siftdb/internal/engine/manifest"
 	"github.com/siftdb/siftdb/internal/engine/tablefile"
 	"github.com/siftdb/siftdb/internal/engine/tree"
 	"github.com/siftdb/siftdb/internal/engine/valuefile"
@@ -19,7 +17,6 @@ import (
 // A valueCheck verifies a version's value files. It reports the first flaw of each.
 type valueCheck struct {
 	version *tree.Version
-	folder  layout.Folder
 	live    map[uint64]uint64 // by file, the bytes that the tables so far refer to
 	damage  map[uint64]error
 }
@@ -29,7 +26,8 @@ func (c *valueCheck) checkTable(ctx context.Context, scan *tablefile.FileScan) e
 	return scan.Separated(func(key []byte, v *entry.Version) bool {
 		var h tablefile.ValueHandle
 		file, err := c.version.ValueFileOf(v, &h)
-		if c.live[h.File] += uint64(h.Length); c.damage[h.File] == nil {
+		c.live[h.File] += uint64(h.Length)
+		if c.damage[h.File] == nil {
 			if err == nil {
 				err = file.Reader.CheckValue(ctx, key, &h)
 			}
@@ -42,16 +40,17 @@ func (c *valueCheck) checkTable(ctx context.Context, scan *tablefile.FileScan) e
 // finish checks each file as a whole, and returns all the damage. If every table was
 // intact, it also compares the manifest's counts of live bytes, by which files are removed.
 func (c *valueCheck) finish(ctx context.Context, tablesIntact bool) (damage []error) {
+	folder := c.version.Tree.Folder
 	for _, f := range c.version.ValueFiles {
-		path := c.folder.Numbered(layout.Values, f.Number)
-		if _, err := checkSize(f.File().File, path, &f.Size); err != nil {
+		path := folder.Numbered(layout.Values, f.Number)
+		if _, err := checkSize(f.File().File, path, f.Size); err != nil {
 			c.damage[f.Number] = err
 		} else if c.damage[f.Number] == nil {
 			c.damage[f.Number] = f.Reader.CheckFile(ctx)
 		}
 		if tablesIntact && c.live[f.Number] != f.Live {
 			reason := fmt.Sprintf("it counts %d live bytes in %s, where the tables refer to %d", f.Live, path, c.live[f.Number])
-			damage = append(damage, base.Corrupt(c.folder.Path(layout.Manifest), 0, reason))
+			damage = append(damage, base.Corrupt(folder.Path(layout.Manifest), 0, reason))
 		}
 	}
 	for _, number := range slices.Sorted(maps.Keys(c.damage)) {
@@ -66,23 +65,16 @@ type scannedValueFile struct {
 	reported bool // Damage has a flaw of it
 }
 
-// addValueFile reads a whole value file, and notes what is wrong with it. Without a manifest, expected is nil.
-func (r *Repairer) addValueFile(ctx context.Context, number uint64, expected *manifest.ValueFile) *scannedValueFile {
-	var size *uint64
-	var key *crypt.FileKey
-	if expected != nil {
-		size, key = &expected.Size, expected.Key
-	}
-	pages, err := r.openPages(layout.Values, number, size, key)
-	f := &scannedValueFile{Reader: valuefile.NewReader(pages)}
+// addValueFile reads a whole value file, and notes what is wrong with it.
+func (r *Repairer) addValueFile(ctx context.Context, number uint64, file foundFile) {
+	reader, err := valuefile.NewReader(file.pages), file.err
 	if err == nil {
-		err = f.CheckFile(ctx)
+		err = reader.CheckFile(ctx)
 	}
-	if f.reported = err != nil; f.reported {
+	if err != nil {
 		r.Damage = append(r.Damage, err)
 	}
-	r.valueFiles[number] = f
-	return f
+	r.valueFiles[number] = &scannedValueFile{reader, err != nil}
 }
 
 // readValue returns v with its value in place of its handle, or nil if the value is lost.
@@ -90,10 +82,10 @@ func (r *Repairer) addValueFile(ctx context.Context, number uint64, expected *ma
 func (r *Repairer) readValue(ctx context.Context, key []byte, v entry.Version) (*entry.Version, error) {
 	var h tablefile.ValueHandle
 	h.Decode(v.Value) // The scan found it well formed.
-	f := r.valueFiles[h.File]
-	if f == nil {
-		f = r.addValueFile(ctx, h.File, nil)
+	if r.valueFiles[h.File] == nil {
+		r.addValueFile(ctx, h.File, r.openUnlisted(layout.Values, h.File))
 	}
+	f := r.valueFiles[h.File]
 	var err error
 	switch r.value, err = f.Append(r.value[:0], key, &h); {
 	case err == nil:

@@ -1,6 +1,7 @@
 package integrity
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -31,12 +32,8 @@ func Verify(ctx context.Context, t *tree.Tree, active *manifest.Log, known ...er
 	if err != nil {
 		return err
 	}
-	damage := slices.Concat(known, inLogs, unreadable)
-	more, err := VerifyFiles(ctx, t.Memory, v)
-	if err != nil {
-		return err
-	}
-	return errors.Join(append(damage, more...)...)
+	damage := slices.Concat(known, inLogs, unreadable, VerifyFiles(ctx, t.Memory, v))
+	return cmp.Or(context.Cause(ctx), errors.Join(damage...))
 }
 
 // verifyLogs checks the logs and the manifest.
@@ -64,17 +61,12 @@ func verifyLogs(t *tree.Tree, logs []manifest.Log, m *mark.Mark, active *manifes
 	return damage
 }
 
-// checkSize returns how many bytes of a file can be read, and an error if its size
-// is not what the manifest says. Without a manifest, expected is nil.
-func checkSize(file *filecache.File, path string, expected *uint64) (uint64, error) {
-	length, err := file.Size()
-	if err != nil {
-		return 0, layout.MissingIsCorrupt(path, err)
+// checkSize returns how many of the expected bytes a file has, and an error if its size is another.
+func checkSize(file *filecache.File, path string, expected uint64) (uint64, error) {
+	size, err := file.Size()
+	usable := min(uint64(size), expected)
+	if err == nil && uint64(size) != expected {
+		err = base.Corrupt(path, int64(usable), fmt.Sprintf("%d bytes, where there should be %d", size, expected))
 	}
-	size := uint64(length)
-	if expected == nil || size == *expected {
-		return size, nil
-	}
-	usable := min(size, *expected)
-	return usable, base.Corrupt(path, int64(usable), fmt.Sprintf("%d bytes, where there should be %d", size, *expected))
+	return usable, layout.MissingIsCorrupt(path, err)
 }
