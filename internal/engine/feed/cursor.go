@@ -8,7 +8,6 @@ import (
 	"github.com/siftdb/siftdb/internal/base"
 	"github.com/siftdb/siftdb/internal/base/entry"
 	"github.com/siftdb/siftdb/internal/base/layout"
-	"github.com/siftdb/siftdb/internal/engine/manifest"
 	"github.com/siftdb/siftdb/internal/engine/recovery"
 	"github.com/siftdb/siftdb/internal/engine/tree"
 )
@@ -64,22 +63,14 @@ func (c *cursor) enterActive(v *tree.Version) error {
 	return nil
 }
 
-// A commit is a batch of a log, or an ingestion. The Data of an ingestion is range tombstones that hold its writes.
-type commit struct {
-	entry.Batch
-	ingestion bool
-}
-
 // read passes about a chunk of commits to fn, but none after the write limit, which must be durable.
 // While fn runs, the cursor stands before the commit. The commit's bytes are valid until fn returns.
-func (c *cursor) read(limit uint64, fn func(commit) error) error {
+func (c *cursor) read(limit uint64, fn func(commit)) error {
 	if c.log == nil {
 		return c.seek()
 	}
 	if start := c.log.reader.Start; c.seq < start.BaseSeq {
-		if err := fn(commit{entry.Batch{Data: start.Ingested, Count: manifest.IngestionSeqs}, true}); err != nil {
-			return err
-		}
+		fn(commit{entry.Batch{Data: start.Ingested}, c.seq + 1, start.BaseSeq, errIngested})
 		c.seq = start.BaseSeq
 	}
 	c.logs.note(c.log, c.place)
@@ -92,9 +83,7 @@ func (c *cursor) read(limit uint64, fn func(commit) error) error {
 		if batch.Count == 0 {
 			return c.seek()
 		}
-		if err := fn(commit{Batch: batch}); err != nil {
-			return err
-		}
+		fn(commit{Batch: batch, first: c.seq + 1, last: reader.Seq})
 		c.place = place{reader.Seq, reader.Offset()}
 	}
 	return nil

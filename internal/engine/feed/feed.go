@@ -11,6 +11,7 @@ import (
 	"context"
 	"fmt"
 	"sync"
+	"time"
 
 	"github.com/siftdb/siftdb/internal/base"
 	"github.com/siftdb/siftdb/internal/base/keys"
@@ -42,7 +43,10 @@ func New(t *tree.Tree, source Source, err func() error) *Feed {
 
 func gone(why string) error { return fmt.Errorf("%w: %s", base.ErrChangesGone, why) }
 
-var errForeignPosition = gone("the position is not in this store's history")
+var (
+	errForeignPosition = gone("the position is not in this store's history")
+	errIngested        = gone("an ingestion has written to the range")
+)
 
 // Watch returns a watcher of the commits after a position, cut down to span. The caller must close it.
 func (f *Feed) Watch(after history.Position, span keys.Range) (*Watcher, error) {
@@ -52,7 +56,7 @@ func (f *Feed) Watch(after history.Position, span keys.Range) (*Watcher, error) 
 	case !v.History().Has(after) || after.Seq > v.Seq():
 		return nil, errForeignPosition
 	}
-	w := newWatcher(f, after, span)
+	w := &Watcher{feed: f, span: span, start: after.Seq, wake: tree.NewSignal(), at: after, reportedAt: time.Now()}
 	if err := f.add(w); err != nil {
 		return nil, err
 	}

@@ -16,9 +16,10 @@ type logSet struct {
 
 	mu   sync.Mutex
 	open map[uint64]*openLog // guarded by mu
-	// closed has the number and the index of the newest log that has been closed, so
-	// that a new tail need not read all of the active log again. It is guarded by mu.
-	closed openLog
+	// index has about one place for each chunk that has been read of the log indexed, which is the
+	// newest. So a new tail need not read all of that again. Both are guarded by mu.
+	indexed uint64
+	index   []place
 }
 
 // An openLog is a log that is open and held.
@@ -26,9 +27,7 @@ type openLog struct {
 	number  uint64
 	reader  *recovery.LogReader // stays before the first commit
 	release func()              // ends the hold
-
-	users int     // guarded by logSet.mu
-	index []place // about one for each chunk that has been read; guarded by logSet.mu
+	users   int                 // guarded by logSet.mu
 }
 
 // A place is an offset in a log, and the last write before it.
@@ -48,11 +47,7 @@ func (s *logSet) acquire(number uint64) (*openLog, error) {
 			release()
 			return nil, err
 		}
-		index := []place{{reader.PreviousSeq(), reader.Offset()}}
-		if s.closed.index != nil && s.closed.number == number {
-			index = s.closed.index
-		}
-		s.open[number] = &openLog{number: number, reader: reader, release: release, index: index}
+		s.open[number] = &openLog{number: number, reader: reader, release: release}
 	}
 	s.open[number].users++
 	return s.open[number], nil
@@ -85,9 +80,6 @@ func (s *logSet) release(log *openLog) {
 
 func (s *logSet) close(log *openLog) {
 	delete(s.open, log.number)
-	if log.number >= s.closed.number {
-		s.closed = openLog{number: log.number, index: log.index}
-	}
 	_ = log.reader.Close() // it was only read
 	log.release()
 }
@@ -100,12 +92,14 @@ func (s *logSet) closeAll() {
 	}
 }
 
-// note adds a place to the log's index, unless that has one nearby.
+// note adds a place to the index, unless that has one nearby, or is of a later log.
 func (s *logSet) note(log *openLog, p place) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if p.offset >= log.index[len(log.index)-1].offset+chunkBytes {
-		log.index = append(log.index, p)
+	if log.number > s.indexed {
+		s.indexed, s.index = log.number, []place{p}
+	} else if log.number == s.indexed && p.offset >= s.index[len(s.index)-1].offset+chunkBytes {
+		s.index = append(s.index, p)
 	}
 }
 
@@ -113,6 +107,9 @@ func (s *logSet) note(log *openLog, p place) {
 func (s *logSet) find(log *openLog, seq uint64) place {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	past := sort.Search(len(log.index), func(i int) bool { return log.index[i].seq > seq })
-	return log.index[max(past-1, 0)]
+	past := sort.Search(len(s.index), func(i int) bool { return s.index[i].seq > seq })
+	if log.number == s.indexed && past > 0 {
+		return s.index[past-1]
+	}
+	return place{log.reader.PreviousSeq(), log.reader.Offset()}
 }

@@ -1,6 +1,7 @@
 package feed
 
 import (
+	"cmp"
 	"context"
 	"sync"
 	"time"
@@ -21,16 +22,15 @@ type tail struct {
 
 	mu       sync.Mutex // guards the fields below, and those of each watcher that say so
 	watchers rangeIndex
-	behind   int           // how many of the watchers read the logs for themselves
 	seq      uint64        // of the last write that has been handed out
-	moved    chan struct{} // closed when seq next changes; nil unless a watcher waits for that
+	moved    chan struct{} // closed and replaced soon after seq has changed
 	err      error         // why the goroutine has ended
 }
 
 // startTail starts at the last place that a cursor has noted in the active log, or else
 // at the beginning of that log. Either way, all that comes before is durable.
 func startTail(f *Feed, first *Watcher) (*tail, error) {
-	t := &tail{feed: f, cursor: cursor{logs: &f.logs}}
+	t := &tail{feed: f, cursor: cursor{logs: &f.logs}, moved: make(chan struct{})}
 	v := f.logs.tree.Current()
 	t.cursor.seq = v.Seq()
 	if err := t.cursor.enterActive(v); err != nil {
@@ -59,9 +59,8 @@ func (t *tail) run(ctx context.Context) error {
 		}
 		durable, err := t.feed.source.AwaitDurable(ctx, t.cursor.seq)
 		for err == nil && t.cursor.seq < durable {
-			if err = ctx.Err(); err == nil {
-				err = t.cursor.read(durable, t.handOut)
-			}
+			err = cmp.Or(t.cursor.read(durable, t.handOut), ctx.Err())
+			t.announceMove()
 		}
 		if err != nil {
 			return err
@@ -94,45 +93,30 @@ func (t *tail) awaitCommit(ctx context.Context) error {
 	}
 }
 
-// handOut queues the parts of a commit, at whose start the cursor stands.
-func (t *tail) handOut(commit commit) (err error) {
+// handOut queues the parts of a commit, at whose start the cursor stands. A watcher whose queue is full falls behind.
+func (t *tail) handOut(c commit) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	first, last := t.cursor.seq+1, t.cursor.seq+uint64(commit.Count)
-	if t.behind < t.watchers.len() {
-		for write := range entry.Writes(commit.Data) {
-			t.watchers.visitTouched(write, func(w *Watcher) {
-				if err == nil && t.takes(w, last) {
-					err = w.queue.add(part{first: first, last: last, ingestion: commit.ingestion}, write, w.span)
-					w.wake.Notify()
-				}
-			})
-		}
+	for write := range entry.Writes(c.Data) {
+		t.watchers.visitTouched(write, func(w *Watcher) {
+			switch {
+			case w.behind != nil || c.last <= w.start:
+			case w.queue.hasRoomFor(c):
+				w.queue.add(c, write, w.span)
+				w.wake.Notify()
+			default:
+				w.behind = t.cursor.clone()
+			}
+		})
 	}
-	if err == nil {
-		t.seq = last
-		t.announceMove()
-	}
-	return err
-}
-
-// takes reports whether the commit that ends with the write last is for w's queue. If that is full, w falls behind.
-func (t *tail) takes(w *Watcher, last uint64) bool {
-	if w.behind != nil || last <= w.start {
-		return false
-	}
-	if w.queue.isFullBefore(last) {
-		w.behind = t.cursor.clone()
-		t.behind++
-	}
-	return w.behind == nil
+	t.seq = c.last
 }
 
 func (t *tail) announceMove() {
-	if t.moved != nil {
-		close(t.moved)
-		t.moved = nil
-	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	close(t.moved)
+	t.moved = make(chan struct{})
 }
 
 func (t *tail) fail(err error) {
@@ -140,7 +124,6 @@ func (t *tail) fail(err error) {
 	defer t.mu.Unlock()
 	t.err = err
 	for _, w := range t.watchers.sorted {
-		w.queue.dropAfter(t.seq)
 		w.wake.Notify()
 	}
 }
@@ -156,7 +139,6 @@ func (t *tail) add(w *Watcher) bool {
 	t.watchers.add(w)
 	if w.start < t.seq {
 		w.behind = &cursor{logs: t.cursor.logs, place: place{seq: w.start}}
-		t.behind++
 	}
 	return true
 }
@@ -165,16 +147,13 @@ func (t *tail) add(w *Watcher) bool {
 func (t *tail) remove(w *Watcher) int {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if w.behind != nil {
-		t.behind--
-	}
 	t.watchers.remove(w)
 	return t.watchers.len()
 }
 
 // A status is what the tail has for one watcher.
 type status struct {
-	parts    []part
+	parts    []commit
 	seq      uint64  // the tail's
 	behind   *cursor // at which the parts end, or nil if they end at seq
 	moved    <-chan struct{}
@@ -182,29 +161,16 @@ type status struct {
 	err      error
 }
 
-// take empties w's queue.
+// take empties w's queue. If w's cursor has reached the tail, that serves it again.
 func (t *tail) take(w *Watcher) status {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	s := status{parts: w.queue.take(), seq: t.seq, behind: w.behind, err: t.err}
+	if w.behind != nil && w.behind.seq >= t.seq {
+		w.behind.close()
+		w.behind = nil
+	}
+	s := status{parts: w.queue.parts, seq: t.seq, behind: w.behind, moved: t.moved, err: t.err}
 	s.interval = max(progressInterval, time.Duration(t.watchers.len())*progressShare)
-	if len(s.parts) == 0 && s.behind == nil {
-		if t.moved == nil {
-			t.moved = make(chan struct{})
-		}
-		s.moved = t.moved
-	}
+	w.queue = queue{}
 	return s
-}
-
-// rejoin makes the tail serve w again, and reports true, if w's cursor has reached it.
-func (t *tail) rejoin(w *Watcher) bool {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if w.behind.seq < t.seq {
-		return false
-	}
-	w.behind = nil
-	t.behind--
-	return true
 }

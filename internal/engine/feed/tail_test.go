@@ -1,6 +1,7 @@
 package feed_test
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -249,5 +250,22 @@ func TestAWatchThatIsStartedAgainDoesNotReadTheWholeLogAgain(t *testing.T) {
 		})
 		first := readsForOneCommit()
 		require.Less(t, readsForOneCommit(), first/4)
+	})
+}
+
+func TestAWatcherWhosePartOfACommitIsTooLargeFailsAlone(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		db := harness.Open(t, siftdb.Options{FS: vfs.NewMem()})
+		delivered := harness.WatchKeys(t, db, siftdb.Position{})
+		ended := harness.Start(func() error {
+			longBound := siftdb.Range{Start: bytes.Repeat([]byte("k"), 2*siftdb.MaxKeySize)}
+			return db.Watch(t.Context(), siftdb.Position{}, longBound, func(siftdb.Position, *siftdb.Batch) error { return nil })
+		})
+		synctest.Wait()
+		require.NoError(t, db.DeleteAll())
+		require.ErrorIs(t, ended(), siftdb.ErrTooLarge)
+		harness.Put(t, db, "later", "")
+		time.Sleep(time.Second)
+		require.Len(t, delivered, 2)
 	})
 }

@@ -21,13 +21,9 @@ type Watcher struct {
 	queue  queue   // guarded by tail.mu
 	behind *cursor // nil while the tail fills the queue; guarded by tail.mu, though only the watcher moves it
 
-	parts      []part // that have left the queue, or have been read by the cursor
+	parts      []commit // that have left the queue, or have been read by the cursor
 	at         history.Position
 	reportedAt time.Time // when the position was last reported without a commit
-}
-
-func newWatcher(f *Feed, after history.Position, span keys.Range) *Watcher {
-	return &Watcher{feed: f, span: span, start: after.Seq, wake: tree.NewSignal(), at: after, reportedAt: time.Now()}
 }
 
 // Next waits for the next commit, and returns it with the position after it. The caller may keep the
@@ -42,7 +38,7 @@ func (w *Watcher) Next(ctx context.Context) (history.Position, entry.Batch, erro
 		}
 	}
 	next := w.parts[0]
-	w.parts[0] = part{}
+	w.parts[0] = commit{}
 	w.parts = w.parts[1:]
 
 	h := w.feed.logs.tree.Current().History()
@@ -50,11 +46,11 @@ func (w *Watcher) Next(ctx context.Context) (history.Position, entry.Batch, erro
 	if !h.Has(w.at) || next.first <= w.at.Seq || at.Epoch == 0 {
 		return w.at, entry.Batch{}, errForeignPosition
 	}
-	if next.ingestion {
-		return w.at, entry.Batch{}, gone("an ingestion has written to the range")
+	if next.err != nil {
+		return w.at, entry.Batch{}, next.err
 	}
 	w.at = at
-	return at, next.writes, nil
+	return at, next.Batch, nil
 }
 
 // fetch gets more parts, or else waits until there may be some.
@@ -85,33 +81,23 @@ func (w *Watcher) fetch(ctx context.Context) error {
 	return nil
 }
 
-// catchUp reads a little of the logs, or returns to the tail.
+// catchUp reads a little of the logs.
 func (w *Watcher) catchUp(s status) error {
-	c := s.behind
-	if w.tail.rejoin(w) {
-		c.close()
-		return nil
-	}
 	var read queue
-	err := c.read(s.seq, func(commit commit) error {
-		first, last := c.seq+1, c.seq+uint64(commit.Count)
-		if last <= w.start {
-			return nil
+	err := s.behind.read(s.seq, func(c commit) {
+		if c.last <= w.start {
+			return
 		}
-		for write := range entry.Writes(commit.Data) {
-			if err := read.add(part{first: first, last: last, ingestion: commit.ingestion}, write, w.span); err != nil {
-				return err
-			}
+		for write := range entry.Writes(c.Data) {
+			read.add(c, write, w.span)
 		}
-		return nil
 	})
-	read.dropAfter(c.seq)
-	w.parts = read.take()
+	w.parts = read.parts
 	if len(w.parts) > 0 { // they come before the error, which the next read meets again
 		return nil
 	}
-	if err == nil && c.seq > w.at.Seq {
-		w.reportIfDue(c.seq, s.interval)
+	if err == nil && s.behind.seq > w.at.Seq {
+		w.reportIfDue(s.behind.seq, s.interval)
 	}
 	return err
 }
@@ -122,7 +108,7 @@ func (w *Watcher) reportIfDue(seq uint64, interval time.Duration) bool {
 		return false
 	}
 	w.reportedAt = time.Now()
-	w.parts = []part{{first: w.at.Seq + 1, last: seq}}
+	w.parts = []commit{{first: w.at.Seq + 1, last: seq}}
 	return true
 }
 
