@@ -40,17 +40,17 @@ func commandList(c *Client, _ [][]byte) error {
 }
 
 func commandGetKeys(c *Client, words [][]byte) error {
-	r := c.executor.commands.find(words)
+	cmd, args, err := c.executor.commands.find(words)
 	switch {
-	case r.cmd == nil:
+	case cmd == nil:
 		return resp.ReplyError("ERR Invalid command specified")
-	case r.cmd.keys.layout == noKeys:
+	case cmd.keys.layout == noKeys:
 		return resp.ReplyError("ERR The command has no key arguments")
-	case r.err != nil:
+	case err != nil:
 		return resp.ReplyError("ERR Invalid number of arguments specified for command")
 	}
 	var keys []string
-	for key := range r.cmd.keys.in(r.args) {
+	for key := range cmd.keys.in(args) {
 		keys = append(keys, string(key))
 	}
 	if keys == nil {

@@ -22,14 +22,15 @@ func (c *Client) next() bool {
 	if words == nil {
 		return false
 	}
-	c.pending = c.executor.commands.find(words)
-	if c.pending.cmd == nil && isHTTP(words[0]) {
+	r := &c.pending
+	r.cmd, r.args, r.err = c.executor.commands.find(words)
+	if r.cmd == nil && isHTTP(words[0]) {
 		c.closing = true
 		return false
 	}
 	c.hasPending = true
-	if c.pending.err == nil {
-		c.pending.err = c.authorize(c.pending)
+	if r.err == nil {
+		r.err = c.authorize(r)
 	}
 	return true
 }
@@ -48,7 +49,7 @@ func isHTTP(word []byte) bool {
 }
 
 // authorize returns an error if c may not make the request.
-func (c *Client) authorize(r request) error {
+func (c *Client) authorize(r *request) error {
 	switch {
 	case c.multi.open && r.cmd.has(noMulti):
 		return resp.Errorf("ERR Command '%s' not allowed inside a transaction", r.cmd.name)

@@ -9,7 +9,7 @@ import (
 func TestAnUnauthenticatedClientMayRunOnlyHandshakeCommands(t *testing.T) {
 	var allowed []string
 	for _, cmd := range allCommands() {
-		if err := new(Client).authorize(request{cmd: cmd}); err == nil {
+		if err := new(Client).authorize(&request{cmd: cmd}); err == nil {
 			allowed = append(allowed, cmd.name)
 		} else {
 			assert.Equal(t, errNoAuth, err, cmd.name)

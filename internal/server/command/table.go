@@ -92,23 +92,23 @@ type request struct {
 }
 
 // find looks up the command that a request names, and checks its number of
-// arguments.
-func (t *table) find(words [][]byte) request {
-	cmd, args := findEntry(t.byName, words[0]), words[1:]
+// arguments. Its results are the fields of a request.
+func (t *table) find(words [][]byte) (cmd *entry, args [][]byte, _ error) {
+	cmd, args = findEntry(t.byName, words[0]), words[1:]
 	if cmd == nil {
-		return request{err: unknownCommand(words)}
+		return nil, nil, unknownCommand(words)
 	}
 	if cmd.subcommands != nil && len(args) > 0 {
 		sub := findEntry(cmd.subcommands, args[0])
 		if sub == nil {
-			return request{err: resp.Errorf("ERR unknown subcommand '%.128s'. Try COMMAND LIST.", args[0])}
+			return nil, nil, resp.Errorf("ERR unknown subcommand '%.128s'. Try COMMAND LIST.", args[0])
 		}
 		cmd, args = sub, args[1:]
 	}
 	if len(words) != cmd.arity && (cmd.arity > 0 || len(words) < -cmd.arity) {
-		return request{cmd: cmd, err: wrongArity(cmd.name)}
+		return cmd, nil, wrongArity(cmd.name)
 	}
-	return request{cmd: cmd, args: args}
+	return cmd, args, nil
 }
 
 // findEntry looks up a name case-insensitively, without allocating.

@@ -47,8 +47,11 @@ func (w *Writer) Bulk(b []byte) {
 
 // BulkBytes returns how much Bulk writes for a string of this size.
 func BulkBytes(size int) int {
-	var digits [maxHeaderBytes]byte
-	return len("$") + len(strconv.AppendInt(digits[:0], int64(size), 10)) + size + 2*len(lineEnd)
+	total := len("$0") + size + 2*len(lineEnd)
+	for ; size >= 10; size /= 10 {
+		total++
+	}
+	return total
 }
 
 // StartBulk starts a bulk string of this size, and reports whether there is room for it. The caller may then build the string in Spare.

@@ -27,3 +27,11 @@ func TestAnErrorStaysOneLine(t *testing.T) {
 	w.Error("ERR 'a\r\n+OK\x1b'")
 	assert.Equal(t, "-ERR 'a  +OK '\r\n", string(w.Bytes()))
 }
+
+func TestBulkBytesIsWhatBulkWrites(t *testing.T) {
+	for _, size := range []int{0, 9, 10, 99, 100, 1000} {
+		var w Writer
+		w.Bulk(make([]byte, size))
+		assert.Equal(t, w.Len(), BulkBytes(size), size)
+	}
+}
