@@ -34,7 +34,7 @@ func (c *Copy) Backup(ctx context.Context, to layout.Folder, p *Progress) error 
 		}
 		return err
 	}
-	// Build then works inside the folder, where the next attempt finds what an interrupted one leaves.
+	// Once the folder exists, Build works inside it, where the next attempt finds what an interrupted one leaves.
 	if err := to.Make(); err != nil {
 		return err
 	}
@@ -108,7 +108,8 @@ func (c *Copy) checkEarlier(old *recovery.Loaded, dir layout.Folder) error {
 // fill adds files to the backup that old describes, which may be empty, and saves the manifest if they pass their verification.
 func (c *Copy) fill(ctx context.Context, to layout.Folder, old *manifest.State) error {
 	kept := maps.Collect(old.ImmutableFiles())
-	lacking := func(name string) bool { return kept[name] == 0 || c.from.SharesFile(to, name) } // as a checkpoint does
+	// If old is a checkpoint, it shares its files with the store.
+	lacking := func(name string) bool { return kept[name] == 0 || c.from.SharesFile(to, name) }
 	if err := c.copyFiles(ctx, to, lacking); err != nil {
 		return err
 	}

@@ -109,38 +109,44 @@ func (f *Follower) catchUp(ctx context.Context) error {
 	if taken, err := f.folder.PathTaken(); taken || err != nil {
 		return cmp.Or[error](err, otherStoreError{f.folder.Dir})
 	}
-	before, err := readStamps(f.folder.Folder)
+	now, err := readStamps(f.folder.Folder)
 	for err == nil {
+		before := now
 		attemptErr := f.attempt(ctx, before)
 		if attemptErr == nil || ctx.Err() != nil {
 			return attemptErr
 		}
-		after, err := readStamps(f.folder.Folder)
-		if err != nil || after == before && !errors.Is(attemptErr, errCut) {
+		now, err = readStamps(f.folder.Folder)
+		if err != nil || now == before && !errors.Is(attemptErr, errOvertaken) {
 			return attemptErr
 		}
-		before = after
 	}
 	return err
 }
 
+// attempt reads the manifest and the history if their stamps are new, then the mark, and then the logs.
+// In that order, none of them vouches for anything that a later one lacked when it was read.
 func (f *Follower) attempt(ctx context.Context, now stamps) (err error) {
-	state, changed := f.state, now != f.stamps
+	dir, v := f.folder.Folder, f.tree.Current()
+	state, h, changed := f.state, v.History(), now != f.stamps
 	if changed {
-		if state, _, err = manifest.Load(f.folder.Folder); err != nil {
+		if state, _, err = manifest.Load(dir); err != nil {
+			return err
+		}
+		if h, err = recovery.History(dir, state); err != nil {
 			return err
 		}
 	}
-	found, err := mark.LoadIntact(f.folder.Folder) // before the logs, so that it vouches for nothing that they lacked when read
+	found, err := mark.LoadIntact(dir)
 	if err != nil {
 		return err
 	}
-	started := *state
-	if started.Logs, err = recovery.StartedLogs(f.folder.Folder, state.Logs, new(mark.Mark)); err != nil {
+	started, m := *state, found.In(h)
+	if started.Logs, err = recovery.StartedLogs(dir, state.Logs, m); err != nil {
 		return err
 	}
 	// Every file is opened before any is read, since the writer may remove it soon.
-	if err := f.openLogs(&started); err != nil {
+	if err := f.openLogs(started.Logs); err != nil {
 		return err
 	}
 	if changed {
@@ -148,33 +154,26 @@ func (f *Follower) attempt(ctx context.Context, now stamps) (err error) {
 			return err
 		}
 	}
-	memtables, seq, settled, err := f.readLogs(ctx, &started)
+	memtables, seq, settled, err := f.readLogs(ctx, &started, m)
 	if err != nil {
-		return err
-	}
-	v := f.tree.Current()
-	h := v.History()
-	changed = changed || !slices.Equal(memtables, v.Memtables)
-	if changed || seq != v.Seq() {
-		if h, err = f.historyAfter(state); err != nil {
-			return err
-		}
-	}
-	m := found.In(h)
-	if err := f.checkLogs(state, m); err != nil {
 		return err
 	}
 	f.tree.Snapshots.Clock.Restore(state.Clock, seq)
 	f.tree.Snapshots.Clock.Restore(m.Clock, seq)
+	changed = changed || !slices.Equal(memtables, v.Memtables)
 	if !changed && seq == v.Seq() {
 		return nil
+	}
+	// The commits may be those of a writer that has started since the history was read.
+	if later, err := readStamps(dir); err != nil || later.history != now.history {
+		return cmp.Or(err, errOvertaken)
 	}
 	if !f.continues(state, h, seq) {
 		return otherStoreError{f.folder.Dir}
 	}
-	if changed || h != v.History() {
-		for _, listed := range started.Logs {
-			f.logs[listed.Number].shown = true
+	if changed {
+		for _, l := range f.logs {
+			l.shown = true
 		}
 		f.tree.Replace(&started, memtables, h, uint64(now.manifest.size))
 	} else {
@@ -182,28 +181,6 @@ func (f *Follower) attempt(ctx context.Context, now stamps) (err error) {
 	}
 	f.state, f.stamps, f.settled = state, now, h.At(max(settled, f.settled.Seq))
 	return nil
-}
-
-// checkLogs returns an error if less has been read of a log than the mark says is synced.
-func (f *Follower) checkLogs(state *manifest.State, m *mark.Mark) error {
-	if l := f.logs[m.Log.Number]; l != nil {
-		if l.Offset() < m.Log.Synced {
-			return l.Missing()
-		}
-		return nil
-	}
-	_, err := recovery.StartedLogs(f.folder.Folder, state.Logs, m) // the log may have seemed blank
-	return err
-}
-
-// historyAfter returns the history of the commits that have just been read. A writer that started
-// after the stamps were taken may have made some of them, so it looks at the files again.
-func (f *Follower) historyAfter(state *manifest.State) (*history.History, error) {
-	now, err := readStamps(f.folder.Folder)
-	if err != nil || now == f.stamps {
-		return f.tree.Current().History(), err
-	}
-	return recovery.History(f.folder.Folder, state)
 }
 
 // continues reports whether a store, whose last write is seq, can be a later state of the one that the tree shows.
@@ -229,17 +206,17 @@ func (e otherStoreError) Error() string {
 
 func (otherStoreError) Unwrap() error { return base.ErrFailed }
 
-// openLogs opens the logs that state lists, and closes the others. It starts a log again if what was read of it no longer holds.
-func (f *Follower) openLogs(state *manifest.State) error {
+// openLogs opens the logs that are listed, and closes the others. It starts a log again if what was read of it no longer holds.
+func (f *Follower) openLogs(logs []manifest.Log) error {
 	for number, l := range f.logs {
-		listed := slices.ContainsFunc(state.Logs, func(m manifest.Log) bool { return m.Number == number })
+		listed := slices.ContainsFunc(logs, func(m manifest.Log) bool { return m.Number == number })
 		if changed, err := l.changed(f.folder.FS); err != nil {
 			return err
 		} else if changed || !listed {
 			f.closeLog(number)
 		}
 	}
-	for _, listed := range state.Logs {
+	for _, listed := range logs {
 		if f.logs[listed.Number] == nil {
 			l, err := openLog(f.folder.Folder, listed, f.tree.Memory)
 			if err != nil {
@@ -252,14 +229,14 @@ func (f *Follower) openLogs(state *manifest.State) error {
 }
 
 // readLogs brings each log's memtable up to date. It returns them with the last write, and the last that is settled.
-func (f *Follower) readLogs(ctx context.Context, state *manifest.State) (memtables []*memtable.Table, seq, settled uint64, _ error) {
+func (f *Follower) readLogs(ctx context.Context, state *manifest.State, m *mark.Mark) (memtables []*memtable.Table, seq, settled uint64, _ error) {
 	seq, settled = state.FlushedSeq, state.FlushedSeq
 	for i, listed := range state.Logs {
 		l := f.logs[listed.Number]
 		if l.BaseSeq != seq {
 			return nil, 0, 0, recovery.OutOfSequence(l.Path, 0)
 		}
-		if err := l.read(ctx, listed.Synced, i < len(state.Logs)-1); err != nil {
+		if err := l.read(ctx, m.Extend(listed).Synced, i < len(state.Logs)-1); err != nil {
 			return nil, 0, 0, err
 		}
 		memtables, seq, settled = append(memtables, l.memtable), l.Seq, l.settled

@@ -16,8 +16,8 @@ import (
 	"github.com/siftdb/siftdb/vfs"
 )
 
-// errCut ends an attempt during which the writer has cut the log. The next attempt reads it from its start.
-var errCut = errors.New("siftdb: the log has been cut")
+// errOvertaken ends an attempt during which the writer has cut the log, or started an epoch. Another attempt follows.
+var errOvertaken = errors.New("siftdb: the store has changed while it was read")
 
 // A log is an open log, and a memtable of what has been read of it.
 type log struct {
@@ -81,7 +81,7 @@ func (l *log) read(ctx context.Context, synced int64, sealed bool) error {
 	}
 	if err != nil {
 		if cut, _ := l.LastRecordChanged(); cut {
-			return errCut
+			return errOvertaken
 		}
 	}
 	return err
