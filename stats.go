@@ -130,7 +130,7 @@ func (db *DB) Stats() Stats {
 	s.ValueFiles.Files = len(v.ValueFiles)
 	s.ValueFiles.Bytes, s.ValueFiles.GarbageBytes = v.ValueBytes()
 	if p := db.pipeline; p != nil {
-		s.BytesAccepted, s.BytesWritten = p.BytesAccepted.Load(), p.BytesWritten()+db.tree.TreeBytesWritten.Load()
+		s.BytesAccepted, s.BytesWritten = p.BytesAccepted.Load(), db.tree.TreeBytesWritten.Load()
 		s.WriteAmplification = ratio(float64(s.BytesWritten), s.BytesAccepted)
 		s.Puts, s.Deletes, s.Commits = p.Puts.Load(), p.Deletes.Load(), p.Commits.Load()
 		s.Syncs, _, _ = p.Syncs.Load()

@@ -13,6 +13,7 @@ import (
 )
 
 func TestReplayCrossesWindowsAndSeesDamageThatOnlyALaterOneProves(t *testing.T) {
+	const windowBytes = 256 << 10 // the most that is read ahead
 	path := filepath.Join(t.TempDir(), "log")
 	w, err := Create(path, Config{})
 	require.NoError(t, err)

@@ -39,6 +39,9 @@ type Writer struct {
 	file   vfs.File
 	syncMu sync.Mutex // held through a sync; taken before mu
 	synced atomic.Int64
+	// These are told of each write to the file, and of each sync.
+	onWrite func(bytes int)
+	onSync  func(took time.Duration)
 
 	mu         sync.Mutex // guards the fields below
 	framer     logformat.Framer
@@ -66,7 +69,17 @@ func Create(path string, c Config) (*Writer, error) {
 }
 
 func (c Config) newWriter(file vfs.File) *Writer {
-	return &Writer{file: file, framer: logformat.Framer{Number: c.Number}, cipher: c.key.Records(c.Number)}
+	return &Writer{
+		file: file, onWrite: func(int) {}, onSync: func(time.Duration) {},
+		framer: logformat.Framer{Number: c.Number}, cipher: c.key.Records(c.Number),
+	}
+}
+
+// Observe has w report each later write to its file, and each sync. No other call may be running.
+//
+// Only the engine can call it.
+func (w *Writer) Observe(_ engine.Token, onWrite func(bytes int), onSync func(took time.Duration)) {
+	w.onWrite, w.onSync = onWrite, onSync
 }
 
 // Resume appends to a log that was closed without error, when its Size was c.Synced.
@@ -140,8 +153,8 @@ func (w *Writer) flush(accepted int, tail []byte) error {
 		}
 	}
 	if len(w.buffer.data) > 0 {
-		if _, w.writeErr = w.file.WriteAt(w.buffer.data, w.written); w.writeErr == nil && tail != nil {
-			_, w.writeErr = w.file.WriteAt(tail, w.size())
+		if w.writeErr = w.writeAt(w.buffer.data, w.written); w.writeErr == nil && tail != nil {
+			w.writeErr = w.writeAt(tail, w.size())
 		}
 		if w.writeErr != nil {
 			return w.writeErr
@@ -151,6 +164,12 @@ func (w *Writer) flush(accepted int, tail []byte) error {
 	w.written, w.writeErr = w.size()+int64(len(tail)), nil
 	w.buffer.reset()
 	return nil
+}
+
+func (w *Writer) writeAt(data []byte, offset int64) error {
+	n, err := w.file.WriteAt(data, offset)
+	w.onWrite(n)
+	return err
 }
 
 // truncateTornTail removes what a failed write left, and syncs that. Without the
@@ -172,41 +191,40 @@ func (w *Writer) Sync() error {
 	if err := w.Flush(); err != nil {
 		return err
 	}
-	_, err := w.SyncWritten(engine.Only)
-	return err
+	return w.SyncWritten(engine.Only)
 }
 
 // SyncWritten is Sync for the records that have reached the operating system. Since it
 // writes no record, a later one that the disk refuses cannot fail it. Any error is final.
 //
 // Only the engine can call it.
-func (w *Writer) SyncWritten(engine.Token) (logformat.Sync, error) {
+func (w *Writer) SyncWritten(engine.Token) error {
 	w.syncMu.Lock()
 	defer w.syncMu.Unlock()
-	s, err := w.prepareSync()
-	if err != nil || s.Length == w.synced.Load() {
-		return s, err
+	length, err := w.prepareSync()
+	if err != nil || length == w.synced.Load() {
+		return err
 	}
 	start := time.Now()
 	err = w.file.SyncData()
-	s.Made, s.Took = true, time.Since(start)
+	w.onSync(time.Since(start))
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if err != nil {
 		w.fatalErr = base.Failed(err)
 	}
 	if w.fatalErr == nil { // the kernel may have reported this sync's failure to a concurrent truncateTornTail
-		w.synced.Store(s.Length)
+		w.synced.Store(length)
 	}
-	return s, w.fatalErr
+	return w.fatalErr
 }
 
-func (w *Writer) prepareSync() (logformat.Sync, error) {
+// prepareSync returns the length that a sync will cover.
+func (w *Writer) prepareSync() (int64, error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	s := logformat.Sync{Length: w.written}
 	if w.fatalErr != nil {
-		return s, w.fatalErr
+		return 0, w.fatalErr
 	}
 	switch pending := w.written - w.synced.Load(); {
 	case pending >= smallSyncBytes:
@@ -215,12 +233,16 @@ func (w *Writer) prepareSync() (logformat.Sync, error) {
 		if w.smallSyncs++; w.smallSyncs > padAfterSyncs && w.written >= w.padded && w.writeErr == nil {
 			pad := zeros[:min(w.written, int64(len(zeros)))]
 			w.padded = w.written + int64(len(pad))
-			n, _ := w.file.WriteAt(pad, w.written) // the padding is only for speed
-			s.Padding = int64(n)
+			_ = w.writeAt(pad, w.written) // the padding is only for speed
 		}
 	}
-	return s, nil
+	return w.written, nil
 }
+
+// Synced returns the length of the log at its last sync.
+//
+// Only the engine can call it.
+func (w *Writer) Synced(engine.Token) int64 { return w.synced.Load() }
 
 func (w *Writer) size() int64 { return w.written + int64(len(w.buffer.data)) }
 

@@ -33,8 +33,8 @@ func FileHeader(number uint64, key *crypt.FileKey) []byte {
 	return base.AppendChecksum(binary.LittleEndian.AppendUint64(header, number))
 }
 
-// CheckFileHeader returns an error unless data starts with the header of that log.
-func CheckFileHeader(path string, data []byte, number uint64, key *crypt.FileKey) error {
+// checkFileHeader returns an error unless data starts with the header of that log.
+func checkFileHeader(path string, data []byte, number uint64, key *crypt.FileKey) error {
 	if key != nil {
 		if !bytes.HasPrefix(data, key.Header()) {
 			return base.Corrupt(path, 0, "the header is damaged, or belongs to another log")
@@ -107,19 +107,4 @@ func (f *Framer) Payload(data []byte, offset int) []byte {
 		return nil
 	}
 	return payload
-}
-
-// SyncedPast reports whether a record in data[from:] says that the log had been synced past the file's offset bad.
-func (f *Framer) SyncedPast(data []byte, from int, bad int64) bool {
-	for offset := from; offset < len(data); offset++ {
-		if _, synced, ok := f.Header(data, offset); ok && synced > bad {
-			return true
-		}
-	}
-	return false
-}
-
-// MissingRecord returns the error for a log that has no whole record at an offset that is known to be synced.
-func MissingRecord(path string, offset int64) error {
-	return base.Corrupt(path, offset, "a record that was synced is damaged or missing")
 }

@@ -3,9 +3,10 @@ package logformat
 import (
 	"errors"
 	"io"
+	"math"
 
+	"github.com/siftdb/siftdb/internal/base"
 	"github.com/siftdb/siftdb/internal/base/crypt"
-	"github.com/siftdb/siftdb/internal/base/layout"
 	"github.com/siftdb/siftdb/vfs"
 )
 
@@ -14,8 +15,13 @@ const minReadBytes, maxReadBytes = 4 << 10, 256 << 10
 
 // A Reader reads a log that may still be written, in this process or another.
 type Reader struct {
+	// Keep makes each record stay valid for good. Limit is the offset from which the file counts as empty.
+	Keep  bool
+	Limit int64
+
 	file   vfs.File
 	path   string
+	key    *crypt.FileKey
 	cipher *crypt.Records // nil if the log is plain
 	framer Framer         // its start is the offset of window
 	window []byte         // what has been read from the end of the last record on
@@ -33,20 +39,23 @@ func NewReader(fsys vfs.FS, path string, number uint64, key *crypt.FileKey) (*Re
 	if err != nil {
 		return nil, err
 	}
-	header := make([]byte, FileHeaderBytes)
-	if err = layout.ReadAt(file, path, header, 0); err == nil {
-		err = CheckFileHeader(path, header, number, key)
+	framer := Framer{Number: number, Start: FileHeaderBytes}
+	return &Reader{Limit: math.MaxInt64, file: file, path: path, key: key, cipher: key.Records(number), framer: framer}, nil
+}
+
+// CheckHeader returns an error unless the file starts with the header of its log.
+func (r *Reader) CheckHeader() error {
+	start := r.At(0)
+	if err := start.read(FileHeaderBytes); err != nil {
+		return err
 	}
-	if err != nil {
-		return nil, errors.Join(err, file.Close())
-	}
-	return &Reader{file: file, path: path, cipher: key.Records(number), framer: Framer{Number: number, Start: FileHeaderBytes}}, nil
+	return checkFileHeader(r.path, start.window, r.framer.Number, r.key)
 }
 
 // At returns a second reader of the file, which starts with the record at offset. It must not be
 // closed. Any number of goroutines may call At, and each may use its result, while r is left alone.
 func (r *Reader) At(offset int64) *Reader {
-	return &Reader{file: r.file, path: r.path, cipher: r.cipher.Clone(), framer: Framer{Number: r.framer.Number, Start: offset}}
+	return &Reader{Limit: r.Limit, file: r.file, path: r.path, cipher: r.cipher.Clone(), framer: Framer{Number: r.framer.Number, Start: offset}}
 }
 
 // HasMore reports whether any bytes follow the last record that Next returned.
@@ -77,9 +86,13 @@ func (r *Reader) Next() ([]byte, error) {
 		return nil, err
 	}
 	r.lastOffset, r.lastHeader = r.Offset(), [RecordHeaderBytes]byte(r.window)
-	r.window = r.window[RecordHeaderBytes+len(record):]
-	r.framer.Start += int64(RecordHeaderBytes + len(record))
+	r.advance(RecordHeaderBytes + len(record))
 	return plain, nil
+}
+
+func (r *Reader) advance(bytes int) {
+	r.window = r.window[bytes:]
+	r.framer.Start += int64(bytes)
 }
 
 // Forget drops what has been read ahead, which the writer may since have replaced.
@@ -87,8 +100,7 @@ func (r *Reader) Forget() { r.window, r.ahead = nil, 0 }
 
 // fill reads from the end of the last record, far enough for the next one if it is there.
 func (r *Reader) fill() error {
-	r.ahead = min(max(2*r.ahead, minReadBytes), maxReadBytes)
-	if err := r.read(r.ahead); err != nil {
+	if err := r.readAhead(); err != nil {
 		return err
 	}
 	length, _, ok := r.framer.Header(r.window, 0)
@@ -102,10 +114,16 @@ func (r *Reader) fill() error {
 	return r.read(RecordHeaderBytes + length)
 }
 
+func (r *Reader) readAhead() error {
+	r.ahead = min(max(2*r.ahead, minReadBytes), maxReadBytes)
+	return r.read(r.ahead)
+}
+
 func (r *Reader) read(size int) error {
+	size = int(min(int64(size), max(r.Limit-r.Offset(), 0)))
 	data := r.buffer
 	if size > len(data) {
-		if data = make([]byte, size); size <= maxReadBytes {
+		if data = make([]byte, size); size <= maxReadBytes && !r.Keep {
 			r.buffer = data
 		}
 	}
@@ -114,6 +132,26 @@ func (r *Reader) read(size int) error {
 		return nil
 	}
 	return err
+}
+
+// Skip is for when Next has found damage. It moves to the next record header, and reports false if there is none.
+func (r *Reader) Skip() (bool, error) {
+	r.framer.Start++
+	return r.seekHeader(0)
+}
+
+// seekHeader moves to the first record header which says that at least this much of the log was synced.
+func (r *Reader) seekHeader(leastSynced int64) (bool, error) {
+	for r.Forget(); ; r.advance(1) {
+		if len(r.window) < RecordHeaderBytes {
+			if err := r.readAhead(); err != nil || len(r.window) < RecordHeaderBytes {
+				return false, err
+			}
+		}
+		if _, synced, ok := r.framer.Header(r.window, 0); ok && synced >= leastSynced {
+			return true, nil
+		}
+	}
 }
 
 // LastRecordChanged reports whether the last record that Next returned has left the file.
@@ -144,22 +182,26 @@ func (r *Reader) CheckEnd() error {
 	}
 	length, _, _ := r.framer.Header(r.window, 0)
 	rest := r.At(r.Offset() + int64(length))
-	if err := rest.read(int(min(max(size-rest.Offset(), 0), MaxRecordBytes))); err != nil {
+	rest.Limit = min(r.Limit, size)
+	syncedPast, err := rest.seekHeader(r.Offset() + 1)
+	if err != nil {
 		return err
 	}
-	if rest.framer.SyncedPast(rest.window, 0, r.Offset()) {
-		// The record may have been completed since Next looked.
-		if err := r.fill(); err != nil || r.framer.Payload(r.window, 0) != nil {
-			return err
-		}
-		return r.Missing()
+	if !syncedPast {
+		r.checkedSize = size
+		return nil
 	}
-	r.checkedSize = size
-	return nil
+	// The record may have been completed since Next looked.
+	if err := r.fill(); err != nil || r.framer.Payload(r.window, 0) != nil {
+		return err
+	}
+	return r.Missing()
 }
 
 // Missing returns the error for a log that is known to go on, although Next has found no record.
-func (r *Reader) Missing() error { return MissingRecord(r.path, r.Offset()) }
+func (r *Reader) Missing() error {
+	return base.Corrupt(r.path, r.Offset(), "a record that was synced is damaged or missing")
+}
 
 // Close closes the file.
 func (r *Reader) Close() error { return r.file.Close() }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/siftdb/siftdb/internal/base"
 	"github.com/siftdb/siftdb/internal/base/layout"
 	"github.com/siftdb/siftdb/internal/engine/tree"
 )
@@ -13,13 +14,20 @@ import (
 // log that has been deleted succeed, so only a check can notice that.
 const checkInterval = 500 * time.Millisecond
 
-// checkIfDue checks the store's files if the last check no longer counts. So a
-// busy store checks twice a second, and an idle one not at all. The caller holds mu.
-func (p *Pipeline) checkIfDue() error {
-	if p.checked.Load() || p.checkOpen() != nil {
-		return nil
+// checkWritable returns an error if the store takes no writes. It checks the store's files if the last check
+// no longer counts. So a busy store checks twice a second, and an idle one not at all. The caller holds mu.
+func (p *Pipeline) checkWritable() error {
+	if err := p.checkOpen(); err != nil || p.checked.Load() {
+		return err
 	}
 	return p.checkFiles(p.closing)
+}
+
+func (p *Pipeline) checkOpen() error {
+	if p.closing.Err() != nil {
+		return base.ErrClosed
+	}
+	return p.tree.Err()
 }
 
 // checkFiles returns an error if writes would not be found by the next Open.
@@ -72,18 +80,12 @@ func (p *Pipeline) nextLogIsLost() bool {
 	return log != nil && log.isLost(p.tree.Folder)
 }
 
-// logIsLost reports whether the active log is known to be deleted or overwritten.
-func (p *Pipeline) logIsLost() bool {
-	logs := p.tree.Current().Logs
-	return p.lostLog == logs[len(logs)-1].Number
-}
-
 // rewrite saves a new manifest. If a log is lost, it does that by flushing the log's memtable.
 func (p *Pipeline) rewrite(ctx context.Context, logLost bool) error {
 	if !logLost {
 		return p.reserve.Retry(func() error { return p.tree.Apply(tree.Edit{}) })
 	}
-	if p.logIsLost() {
+	if p.lostLog == p.log.active.Load().number {
 		// This closes the lost log, which frees its space for the flush.
 		if err := p.reserve.Retry(p.rotate); err != nil {
 			return err
@@ -92,12 +94,12 @@ func (p *Pipeline) rewrite(ctx context.Context, logLost bool) error {
 	return p.scheduler.FlushSealed(ctx)
 }
 
-// check is checkIfDue for a caller that does not hold mu. It does not wait for a
+// check is checkWritable for a caller that does not hold mu. It does not wait for a
 // commit, which makes the same check.
 func (p *Pipeline) check() error {
 	if p.checked.Load() || !p.mu.TryLock() {
-		return nil
+		return p.checkOpen()
 	}
 	defer p.mu.Unlock()
-	return p.checkIfDue()
+	return p.checkWritable()
 }

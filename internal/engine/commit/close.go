@@ -31,7 +31,7 @@ func (p *Pipeline) Close(start time.Time) (err error) {
 	}
 	p.abandonNextLog()
 	w, v := p.log.active.Load(), p.tree.Current()
-	_ = p.reserve.Retry(w.sync) // Close returns the error
+	_ = p.reserve.Retry(w.Sync) // Close returns the error
 	if err := cmp.Or(p.tree.RecordFailure(w.Close()), checkErr); err != nil {
 		return err
 	}

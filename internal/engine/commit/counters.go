@@ -4,8 +4,6 @@ import (
 	"slices"
 	"sync/atomic"
 	"time"
-
-	"github.com/siftdb/siftdb/internal/base/entry"
 )
 
 // Counters counts what a pipeline has done since it started.
@@ -15,18 +13,13 @@ type Counters struct {
 	BytesAccepted, Stalled atomic.Uint64
 	Commits, Puts, Deletes atomic.Uint64
 	Syncs                  SyncTimes
-	padding                atomic.Uint64 // the zeros that logs have written ahead of their records
 }
 
-func (c *Counters) countCommit(size entry.Size, deletes int) {
-	c.BytesAccepted.Add(uint64(size.Bytes))
+func (c *Counters) countCommit(bytes, writes, deletes uint64) {
+	c.BytesAccepted.Add(bytes)
 	c.Commits.Add(1)
-	if deletes > 0 {
-		c.Deletes.Add(uint64(deletes))
-	}
-	if size.Writes > deletes {
-		c.Puts.Add(uint64(size.Writes - deletes))
-	}
+	c.Puts.Add(writes - deletes)
+	c.Deletes.Add(deletes)
 }
 
 // SyncBounds are the upper bounds of the buckets of SyncTimes, but for the last, which has none.

@@ -94,7 +94,7 @@ func (p *Pipeline) orderOnFullDisk(r *Request, full error) error {
 		return write()
 	})
 	// The reserve may be short, or deletions that freed nothing may have used it up. One that surely frees much may take what is left.
-	if base.IsNoSpace(err) && c.deleting && p.checkOpen() == nil && p.checkIfDue() == nil && p.deletesMuch(r.Batch) {
+	if base.IsNoSpace(err) && c.deleting && p.checkWritable() == nil && p.deletesMuch(r.Batch) {
 		p.reserve.Lend(func() { err = write() })
 	}
 	return err
@@ -107,7 +107,7 @@ func (p *Pipeline) retryWithRoom(c claim, err error, attempt func() error) error
 	for mayFree := true; p.checkOpen() == nil; {
 		p.diskFull, p.admitted = true, 0
 		edits := p.scheduler.Edits()
-		if refusal := p.checkIfDue(); refusal != nil {
+		if refusal := p.checkWritable(); refusal != nil {
 			err = refusal
 		} else { // the unfinished output of a job may have taken the last free space
 			p.scheduler.Pause(p.closing, func() { err = attempt() })

@@ -8,7 +8,6 @@ import (
 	"github.com/siftdb/siftdb/internal/base/entry"
 	"github.com/siftdb/siftdb/internal/engine"
 	"github.com/siftdb/siftdb/internal/engine/manifest"
-	"github.com/siftdb/siftdb/internal/engine/recovery"
 	"github.com/siftdb/siftdb/internal/engine/tree"
 	"github.com/siftdb/siftdb/memtable"
 )
@@ -41,16 +40,17 @@ func (p *Pipeline) Ingest(ctx context.Context, in *Ingestion) (visible bool, _ e
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if err := p.admitIngestion(in); err != nil {
+	if err := p.checkWritable(); err != nil {
 		return false, err
 	}
-	if err := p.install(ctx, in); err != nil {
+	p.admitted = 0
+	if err := p.holdReserveFor(in); err != nil {
 		return false, err
 	}
-	p.Commits.Add(1)
-	p.BytesAccepted.Add(in.Bytes)
-	p.Puts.Add(in.Writes - in.Deletes)
-	p.Deletes.Add(in.Deletes)
+	if err := p.restart(ctx, in, nil); err != nil {
+		return false, err
+	}
+	p.countCommit(in.Bytes, in.Writes, in.Deletes)
 	err := p.tree.SyncManifest()
 	if err == nil {
 		p.publisher.durable.advance(p.tree.Snapshots.Committed.Load())
@@ -81,27 +81,16 @@ func (p *Pipeline) flushAhead(ctx context.Context) error {
 	return p.scheduler.FlushSealed(ctx)
 }
 
-// admitIngestion returns an error if the store takes no writes, or if its reserve cannot grow to suit the new files.
-func (p *Pipeline) admitIngestion(in *Ingestion) error {
-	if err := p.checkOpen(); err != nil {
-		return err
-	}
-	if err := p.checkIfDue(); err != nil {
-		return err
-	}
-	if err := p.tree.SyncManifest(); err != nil { // it may hold an earlier ingestion
-		return err
-	}
-	p.admitted = 0
-	return p.holdReserveFor(in)
-}
-
 func (p *Pipeline) holdReserveFor(in *Ingestion) error {
 	return p.reserve.Hold(p.reserve.NeedWith(in.Tables, in.ValueFiles).Total)
 }
 
-// install makes the ingestion visible. If it fails, the old log and memtable stay active.
-func (p *Pipeline) install(ctx context.Context, in *Ingestion) error {
+// restart flushes every memtable, and goes on with a new log. One manifest does that, and adds in unless that is empty.
+// Unless newKey is nil, that manifest and that log are the first to have it. If restart fails, the old log and memtable stay active.
+func (p *Pipeline) restart(ctx context.Context, in *Ingestion, newKey *crypt.Key) error {
+	if err := p.tree.SyncManifest(); err != nil { // it may hold an earlier ingestion, which sealLog takes for durable
+		return err
+	}
 	p.abandonNextLog()
 	start, err := p.sealLog()
 	if err != nil {
@@ -116,29 +105,24 @@ func (p *Pipeline) install(ctx context.Context, in *Ingestion) error {
 	for _, t := range in.Tables {
 		t.Rebase(start.BaseSeq + 1)
 	}
-	start.BaseSeq += manifest.IngestionSeqs
-	start.Ingested = in.Ranges.Data
-	return p.restart(ctx, start, nil, tree.Edit{Written: in.Tables, ValueFiles: in.ValueFiles})
-}
-
-// restart flushes every memtable, and goes on with a new log. One manifest does that and makes the edit. Unless newKey
-// is nil, that manifest and that log are the first to have it. The active log must be sealed, and the next one abandoned.
-func (p *Pipeline) restart(ctx context.Context, start recovery.Start, newKey *crypt.Key, edit tree.Edit) error {
+	if in.Writes > 0 {
+		start.BaseSeq += manifest.IngestionSeqs
+		start.Ingested = in.Ranges.Data
+	}
 	log, err := p.newLog(&start, cmp.Or(newKey, p.tree.Folder.Keys.Current()))
 	if err != nil {
 		return err
 	}
-	log.synced.Store(log.Size())
 	restart := &tree.Restart{
 		Memtable: memtable.NewAfter(engine.Only, p.tree.Memory, start.BaseSeq, int(p.tree.MemtableBytes)),
-		Log:      manifest.Log{Number: log.number, Synced: log.Size(), Key: log.key},
+		Log:      log.synced(),
 		Key:      newKey,
 		Installed: func() {
 			p.tree.Snapshots.Committed.Store(start.BaseSeq)
 			p.activate(log)
 		},
 	}
-	edit.Logs, edit.Restart = new(tree.LogEdit), restart
+	edit := tree.Edit{Written: in.Tables, ValueFiles: in.ValueFiles, Logs: new(tree.LogEdit), Restart: restart}
 	if err := p.scheduler.FlushAll(ctx, edit); err != nil {
 		restart.Memtable.Release(engine.Only)
 		return p.discardLog(log, err)

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/siftdb/siftdb/internal/base"
+	"github.com/siftdb/siftdb/internal/engine"
 	"github.com/siftdb/siftdb/internal/engine/tree"
 )
 
@@ -25,9 +26,6 @@ const (
 // Buffered records after bufferedWriteDelay, and one syncs after syncAheadBytes.
 type logWriter struct {
 	active atomic.Pointer[logFile]
-	// closedBytes is what this process wrote to earlier logs. It starts negative,
-	// by the size that the first log had at Open.
-	closedBytes atomic.Int64
 
 	unflushed  atomic.Bool // flushDue has been signalled, and the flush has not started
 	flushDue   tree.Signal
@@ -110,12 +108,10 @@ func (l *logWriter) onActive(op func(*logFile) error) error {
 	return nil
 }
 
-func (l *logWriter) sync() error { return l.onActive((*logFile).sync) }
+func (l *logWriter) sync() error { return l.onActive((*logFile).Sync) }
 
-func (l *logWriter) syncWritten() error { return l.onActive((*logFile).syncWritten) }
+func (l *logWriter) syncWritten() error {
+	return l.onActive(func(w *logFile) error { return w.SyncWritten(engine.Only) })
+}
 
 func (l *logWriter) err() error { return l.onActive((*logFile).Err) }
-
-func (l *logWriter) bytesWritten() uint64 {
-	return uint64(max(l.closedBytes.Load()+l.active.Load().Size(), 0))
-}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/siftdb/siftdb/internal/base/layout"
+	"github.com/siftdb/siftdb/internal/base/logformat"
 	"github.com/siftdb/siftdb/internal/engine/manifest"
 	"github.com/siftdb/siftdb/internal/engine/mark"
 )
@@ -34,7 +35,7 @@ type markNews struct {
 }
 
 func (m *marker) start(p *Pipeline) (err error) {
-	if m.file, err = mark.OpenWriter(p.tree.Folder); err != nil {
+	if m.file, err = mark.OpenWriter(p.tree.Folder, p.countWritten); err != nil {
 		return err
 	}
 	m.pipeline = p
@@ -82,9 +83,8 @@ func (p *Pipeline) hasUndecidedRecord() bool {
 }
 
 func (m *marker) news() (n markNews) {
-	active := m.pipeline.log.active.Load()
-	n.log = manifest.Log{Number: active.number, Synced: active.synced.Load(), Key: active.key}
-	if logs := m.pipeline.tree.Current().Logs; n.log.Synced == 0 { // no durable record has sealed the log before it yet
+	n.log = m.pipeline.log.active.Load().synced()
+	if logs := m.pipeline.tree.Current().Logs; n.log.Synced <= logformat.FileHeaderBytes { // no durable record has sealed the log before it yet
 		n.log = logs[max(len(logs)-2, 0)]
 	}
 	n.expiries = m.pipeline.tree.Snapshots.Clock.NewExpiries()

@@ -6,6 +6,7 @@ import (
 	"github.com/siftdb/siftdb/internal/base"
 	"github.com/siftdb/siftdb/internal/base/crypt"
 	"github.com/siftdb/siftdb/internal/base/layout"
+	"github.com/siftdb/siftdb/internal/engine"
 	"github.com/siftdb/siftdb/internal/engine/folder"
 	"github.com/siftdb/siftdb/internal/engine/manifest"
 	"github.com/siftdb/siftdb/internal/engine/recovery"
@@ -70,10 +71,10 @@ func (p *Pipeline) createLog() (*logFile, error) {
 	// Only the last log in the manifest may be blank, so the active one's first record must be durable.
 	var edit tree.LogEdit
 	if active := p.log.active.Load(); active != nil {
-		if err := active.sync(); err != nil {
+		if err := active.Sync(); err != nil {
 			return nil, p.tree.RecordFailure(err)
 		}
-		edit.Synced = active.synced.Load()
+		edit.Synced = active.Synced(engine.Only)
 	}
 	log, err := p.newLog(nil, p.tree.Folder.Keys.Current())
 	if err != nil {
@@ -95,7 +96,7 @@ func (p *Pipeline) newLog(start *recovery.Start, key *crypt.Key) (_ *logFile, er
 		}
 		p.strayLog = ""
 	}
-	log := &logFile{number: p.tree.NewNumber(), key: key.NewFileKey(), counters: &p.Counters}
+	log := &logFile{number: p.tree.NewNumber(), key: key.NewFileKey()}
 	path := p.tree.Folder.Numbered(layout.Log, log.number)
 	if log.Writer, err = wal.Create(path, recovery.LogConfig(p.tree.Folder, manifest.Log{Number: log.number, Key: log.key})); err != nil {
 		return nil, p.tree.RecordFailure(err)
@@ -112,6 +113,8 @@ func (p *Pipeline) newLog(start *recovery.Start, key *crypt.Key) (_ *logFile, er
 	if err != nil {
 		return nil, p.discardLog(log, err)
 	}
+	p.countWritten(int(log.Size()))
+	log.Observe(engine.Only, p.countWritten, p.Syncs.add)
 	return log, nil
 }
 

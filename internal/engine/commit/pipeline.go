@@ -114,7 +114,7 @@ func (p *Pipeline) Commit(r *Request) error {
 func (p *Pipeline) Order(r *Request) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	err := p.checkIfDue()
+	err := p.checkWritable()
 	if err == nil {
 		err = p.admit(p.claimOf(r))
 	}
@@ -150,8 +150,13 @@ func (p *Pipeline) awaitAll() error { return p.Await(p.tree.Current().Active().L
 
 // write orders r. If that needs a new memtable, it first calls beforeRotation.
 func (p *Pipeline) write(r *Request, beforeRotation func() error) (err error) {
-	if err := p.validate(r); err != nil {
+	if err := p.checkOpen(); err != nil {
 		return err
+	}
+	if r.Reads != nil {
+		if err := r.Reads.Validate(p.tree); err != nil {
+			return err
+		}
 	}
 	var need entry.Size
 	need.Add(r.Batch)
@@ -177,7 +182,7 @@ func (p *Pipeline) write(r *Request, beforeRotation func() error) (err error) {
 	p.tree.MarkDue.Notify()
 
 	p.noteAdded(need)
-	p.countCommit(need, deletedKeys+deletedRanges)
+	p.countCommit(uint64(need.Bytes), uint64(need.Writes), uint64(deletedKeys+deletedRanges))
 	p.pendingDelay += p.scheduler.WriteDelay(v, need)
 	return nil
 }
@@ -203,22 +208,6 @@ func (p *Pipeline) appendToLog(r *Request) error {
 	return p.tree.RecordFailure(err)
 }
 
-// validate returns an error if the store takes no writes, or if r is a transaction
-// that conflicts with an earlier write.
-func (p *Pipeline) validate(r *Request) error {
-	if err := p.checkOpen(); err != nil || r.Reads == nil {
-		return err
-	}
-	return r.Reads.Validate(p.tree)
-}
-
-func (p *Pipeline) checkOpen() error {
-	if p.closing.Err() != nil {
-		return base.ErrClosed
-	}
-	return p.tree.Err()
-}
-
 // takeDelay returns how long the writer should sleep. It adds up short delays,
 // since a sleep cannot be much under a millisecond. Each sleep starts where the
 // previous writer's ends, so that more writers do not mean more throughput.
@@ -241,7 +230,7 @@ func (p *Pipeline) stall(wait func()) {
 
 // Sync makes every committed batch survive a power cut.
 func (p *Pipeline) Sync() error {
-	if err := cmp.Or(p.checkOpen(), p.check()); err != nil {
+	if err := p.check(); err != nil {
 		return err
 	}
 	committed := p.tree.Snapshots.Committed.Load()
@@ -258,10 +247,8 @@ func (p *Pipeline) Sync() error {
 
 // Err returns why writes are failing, or nil.
 func (p *Pipeline) Err() error {
-	return cmp.Or(p.tree.Err(), p.check(), p.tree.SyncManifest(), p.log.err(), p.scheduler.Err())
+	return cmp.Or(p.check(), p.tree.SyncManifest(), p.log.err(), p.scheduler.Err())
 }
 
-// BytesWritten returns how much has been written to the logs and the mark.
-func (p *Pipeline) BytesWritten() uint64 {
-	return p.marker.file.BytesWritten() + p.log.bytesWritten() + p.padding.Load()
-}
+// countWritten counts bytes that were written to a log or to the mark.
+func (p *Pipeline) countWritten(bytes int) { p.tree.TreeBytesWritten.Add(uint64(bytes)) }

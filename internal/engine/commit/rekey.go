@@ -7,7 +7,6 @@ import (
 	"github.com/siftdb/siftdb/internal/base/crypt"
 	"github.com/siftdb/siftdb/internal/base/layout"
 	"github.com/siftdb/siftdb/internal/engine/manifest"
-	"github.com/siftdb/siftdb/internal/engine/tree"
 )
 
 // ChangeKey makes key that of the manifest, of the logs that it lists, and of every file that is begun afterwards.
@@ -20,16 +19,11 @@ func (p *Pipeline) ChangeKey(ctx context.Context, key *crypt.Key) error {
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if err := cmp.Or(p.checkOpen(), p.checkIfDue()); err != nil {
+	if err := p.checkWritable(); err != nil {
 		return err
 	}
 	if !p.tree.Folder.Keys.Current().Equal(key) {
-		p.abandonNextLog()
-		start, err := p.sealLog()
-		if err != nil {
-			return err
-		}
-		if err := p.restart(ctx, start, key, tree.Edit{}); err != nil {
+		if err := p.restart(ctx, new(Ingestion), key); err != nil {
 			return err
 		}
 	}

@@ -24,7 +24,7 @@ func (p *Pipeline) openLog(logBytes int64) (err error) {
 		return p.rotate()
 	}
 	last := logs[len(logs)-1]
-	log, path := &logFile{number: last.Number, key: last.Key, counters: &p.Counters}, p.tree.Folder.Numbered(layout.Log, last.Number)
+	log, path := &logFile{number: last.Number, key: last.Key}, p.tree.Folder.Numbered(layout.Log, last.Number)
 	if log.file, err = folder.Identify(p.tree.Folder.FS, path); err != nil {
 		return err
 	}
@@ -37,9 +37,8 @@ func (p *Pipeline) openLog(logBytes int64) (err error) {
 	if log.Writer, err = wal.Resume(path, recovery.LogConfig(p.tree.Folder, last)); err != nil {
 		return p.tree.RecordFailure(err)
 	}
-	log.synced.Store(logBytes)
+	log.Observe(engine.Only, p.countWritten, p.Syncs.add)
 	p.log.active.Store(log)
-	p.log.closedBytes.Store(-logBytes)
 	return nil
 }
 
@@ -124,7 +123,7 @@ func (p *Pipeline) rotate() error {
 func (p *Pipeline) sealLog() (start recovery.Start, _ error) {
 	if old := p.log.active.Load(); old != nil {
 		// Without this sync, a power cut could keep a write in the new log and lose an earlier one in the old.
-		if err := old.sync(); err != nil {
+		if err := old.Sync(); err != nil {
 			return start, p.tree.RecordFailure(err)
 		}
 		if err := p.awaitAll(); err != nil { // a flush must find only visible writes
@@ -142,7 +141,6 @@ func (p *Pipeline) activate(log *logFile) {
 	old := p.log.active.Swap(log)
 	p.next, p.added, p.log.unsynced = nil, entry.Size{}, 0
 	if old != nil {
-		p.log.closedBytes.Add(old.Size())
 		if err := old.Close(); err != nil { // all of it is synced
 			p.tree.Logger.Warn("cannot close a sealed log", "error", err)
 		}
@@ -151,12 +149,6 @@ func (p *Pipeline) activate(log *logFile) {
 
 // SyncedLog syncs the active log if it can, and returns how much of it is known to be synced.
 func (p *Pipeline) SyncedLog() manifest.Log {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	logs := p.tree.Current().Logs
-	active := logs[len(logs)-1]
-	if p.Sync() == nil {
-		active.Synced = p.log.active.Load().Size()
-	}
-	return active
+	_ = p.tree.RecordFailure(p.log.sync())
+	return p.log.active.Load().synced()
 }

@@ -170,6 +170,8 @@ func TestNothingVouchesForAnIngestionUntilItsManifestIsSynced(t *testing.T) {
 		})
 		require.ErrorIs(t, ingest(t, db, "1", "a"), syscall.EMFILE)
 		require.ErrorIs(t, db.Sync(), syscall.EMFILE)
+		require.ErrorIs(t, db.Rekey(t.Context(), make([]byte, 32)), syscall.EMFILE)
+		require.ErrorIs(t, db.Sync(), syscall.EMFILE)
 		_, err := harness.CommitsSince(t, follower, start, harness.Span("b", "c"))
 		require.ErrorIs(t, err, syscall.EMFILE)
 

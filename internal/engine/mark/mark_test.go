@@ -43,7 +43,7 @@ func TestAPowerCutNeverTakesBackAMarkThatWasSynced(t *testing.T) {
 	disk := vfs.NewMem()
 	folder := layout.Folder{FS: disk, Dir: "/"}
 	require.NoError(t, errors.Join(Create(folder, Mark{}), folder.Sync()))
-	w, err := OpenWriter(folder)
+	w, err := OpenWriter(folder, func(int) {})
 	require.NoError(t, err)
 	defer w.Close()
 

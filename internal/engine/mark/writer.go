@@ -19,21 +19,22 @@ func Create(folder layout.Folder, m Mark) error {
 
 // A Writer rewrites the file that Create has made. It is safe for concurrent use, and a sync holds up no write.
 type Writer struct {
-	file vfs.File
-	keys *crypt.Ring
+	file    vfs.File
+	keys    *crypt.Ring
+	onWrite func(bytes int)
 
 	mu    sync.Mutex // guards the fields below
 	count uint64
 	slot  int64 // that Write uses; the other one is synced
 }
 
-// OpenWriter opens the folder's mark. The caller must close the result.
-func OpenWriter(folder layout.Folder) (*Writer, error) {
+// OpenWriter opens the folder's mark. The result reports its writes to onWrite, and the caller must close it.
+func OpenWriter(folder layout.Folder, onWrite func(bytes int)) (*Writer, error) {
 	file, err := folder.FS.OpenWrite(folder.Path(layout.Mark))
 	if err != nil {
 		return nil, err
 	}
-	return &Writer{file: file, keys: folder.Keys}, nil
+	return &Writer{file: file, keys: folder.Keys, onWrite: onWrite}, nil
 }
 
 // Write makes the result of now the mark that other processes read, and that a killed process
@@ -49,7 +50,8 @@ func (w *Writer) write(now func() Mark) (count uint64, _ error) {
 	w.count++
 	m := now()
 	m.Count = w.count
-	_, err := w.file.WriteAt(m.encode(w.keys.Current()), w.slot*slotBytes)
+	n, err := w.file.WriteAt(m.encode(w.keys.Current()), w.slot*slotBytes)
+	w.onWrite(n)
 	return w.count, err
 }
 
@@ -75,13 +77,6 @@ func (w *Writer) changeSlot(count uint64) bool {
 		w.slot = 1 - w.slot
 	}
 	return w.count == count
-}
-
-// BytesWritten returns how much the Writer has written.
-func (w *Writer) BytesWritten() uint64 {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	return w.count * slotBytes
 }
 
 // Close closes the file.

@@ -39,6 +39,9 @@ func OpenLog(folder layout.Folder, log manifest.Log) (_ *LogReader, err error) {
 }
 
 func (l *LogReader) readStart() error {
+	if err := l.CheckHeader(); err != nil {
+		return err
+	}
 	record, err := l.Next()
 	if err != nil {
 		return err

@@ -79,7 +79,7 @@ type Tree struct {
 
 	nextNumber atomic.Uint64
 	// ManifestBytes is the manifest's size. TreeBytesWritten counts what went
-	// into manifests, tables and value files.
+	// into any of the store's files.
 	ManifestBytes, TreeBytesWritten atomic.Uint64
 	// HistoryBytes is the size of the history that this process has saved.
 	HistoryBytes atomic.Uint64
