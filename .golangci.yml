@@ -53,6 +53,8 @@ linters:
             - "${config-path}/memtable/**"
             - "${config-path}/sstable/**"
             - "${config-path}/wal/**"
+            - "${config-path}/internal/engine/damage/**"
+            - "${config-path}/internal/engine/liveness/**"
             - "${config-path}/internal/engine/rangefilter/**"
             - "${config-path}/internal/engine/tablefile/**"
             - "${config-path}/internal/engine/valuefile/**"
@@ -65,6 +67,8 @@ linters:
             - github.com/siftdb/siftdb/internal/engine$
             - github.com/siftdb/siftdb/bloom
             - github.com/siftdb/siftdb/internal/engine/rangefilter
+            - github.com/siftdb/siftdb/internal/engine/damage
+            - github.com/siftdb/siftdb/internal/engine/liveness
             - github.com/siftdb/siftdb/internal/engine/tablefile
             - github.com/siftdb/siftdb/internal/engine/valuefile
         # The tree, and compaction, which plans over it.
@@ -91,6 +95,8 @@ linters:
             - github.com/siftdb/siftdb/internal/cpu
             - github.com/siftdb/siftdb/internal/engine$
             - github.com/siftdb/siftdb/bloom
+            - github.com/siftdb/siftdb/internal/engine/damage
+            - github.com/siftdb/siftdb/internal/engine/liveness
             - github.com/siftdb/siftdb/internal/engine/tablefile
             - github.com/siftdb/siftdb/internal/engine/valuefile
             - github.com/siftdb/siftdb/memtable

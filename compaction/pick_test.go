@@ -21,6 +21,7 @@ import (
 	"github.com/siftdb/siftdb/internal/engine/snapshot"
 	"github.com/siftdb/siftdb/internal/engine/tablefile"
 	"github.com/siftdb/siftdb/internal/engine/tree"
+	"github.com/siftdb/siftdb/internal/engine/valuefile"
 	"github.com/siftdb/siftdb/sstable"
 	"github.com/siftdb/siftdb/vfs"
 )
@@ -35,7 +36,7 @@ func TestPick(t *testing.T) {
 		lines := strings.Split(strings.TrimSpace(c), "\n")
 		t.Run(lines[0], func(t *testing.T) {
 			f := &fixture{t: t, folder: layout.Folder{FS: vfs.NewMem()}, bitsPerKey: 10, memtableBytes: 1 << 20}
-			f.state.Settings, f.references = manifest.Defaults, map[uint64][]tablefile.Reference{}
+			f.state.Settings, f.references = manifest.Defaults, map[uint64][]valuefile.Reference{}
 			for _, line := range lines[1:] {
 				f.apply(line)
 			}
@@ -49,7 +50,7 @@ type fixture struct {
 	t             *testing.T
 	folder        layout.Folder
 	state         manifest.State
-	references    map[uint64][]tablefile.Reference // by table
+	references    map[uint64][]valuefile.Reference // by table
 	readers       map[uint64]*tablefile.Sections   // of the tables that have a range tombstone
 	bitsPerKey    float64
 	memtableBytes uint64
@@ -113,7 +114,7 @@ func (f *fixture) table(bounds string, settings []string) *manifest.Table {
 			f.writeTombstone(t.Number, letterRange(value))
 		case "refers":
 			for file := range strings.SplitSeq(value, ",") {
-				f.references[t.Number] = append(f.references[t.Number], tablefile.Reference{File: f.number(file), Bytes: 1})
+				f.references[t.Number] = append(f.references[t.Number], valuefile.Reference{File: f.number(file), Bytes: 1})
 			}
 		default:
 			require.Contains(f.t, counts, name)

@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/siftdb/siftdb/internal/engine/tablefile"
 	"github.com/siftdb/siftdb/internal/engine/tree"
+	"github.com/siftdb/siftdb/internal/engine/valuefile"
 )
 
 // A value file is removed once no table refers to it. To bring that about, a compaction
@@ -138,7 +138,7 @@ func numbersOf(files []tree.ValueFile) map[uint64]bool {
 func referringTables(levels *tree.Levels, files map[uint64]bool) []*tree.Table {
 	return slices.DeleteFunc(slices.Concat(levels[:]...), func(t *tree.Table) bool {
 		references, err := t.References()
-		return err == nil && !slices.ContainsFunc(references, func(r tablefile.Reference) bool { return files[r.File] })
+		return err == nil && !slices.ContainsFunc(references, func(r valuefile.Reference) bool { return files[r.File] })
 	})
 }
 

@@ -10,6 +10,7 @@ import (
 	"github.com/siftdb/siftdb/internal/base/entry"
 	"github.com/siftdb/siftdb/internal/base/page"
 	"github.com/siftdb/siftdb/internal/engine"
+	"github.com/siftdb/siftdb/internal/engine/damage"
 	"github.com/siftdb/siftdb/internal/engine/tablefile"
 )
 
@@ -24,7 +25,7 @@ type Cursor struct {
 	// Stats, if not nil, makes the cursor use the cache and count its blocks.
 	Stats *tablefile.BlockStats
 	// Skipped, if not nil, makes the cursor pass over damaged blocks. It gains the loss of each.
-	Skipped *[]*tablefile.Loss
+	Skipped *[]*damage.Loss
 	// MaxReadAhead, unless 0, takes the place of page.MaxReadAhead.
 	MaxReadAhead uint64
 
@@ -179,7 +180,7 @@ func (c *Cursor) load(number, direction int) bool {
 
 func (c *Cursor) skipOrFail(err error) {
 	c.number = -1 // the failed read has overwritten the buffers of the current block
-	if loss, ok := errors.AsType[*tablefile.Loss](err); ok && c.Skipped != nil {
+	if loss, ok := errors.AsType[*damage.Loss](err); ok && c.Skipped != nil {
 		*c.Skipped = append(*c.Skipped, loss)
 	} else {
 		c.err = err
@@ -249,7 +250,7 @@ func (c *Cursor) readAhead(number, direction int) error {
 		return nil
 	}
 	c.readFrom, c.readTo, c.blocksSinceSeek = 0, 0, 0
-	if to-from > 1 && tablefile.AsDamage(err) != nil { // the file may be cut short only after this block
+	if to-from > 1 && damage.From(err) != nil { // the file may be cut short only after this block
 		return c.readAhead(number, direction)
 	}
 	return err

@@ -6,7 +6,6 @@ import (
 	"github.com/siftdb/siftdb/internal/base/entry"
 	"github.com/siftdb/siftdb/internal/base/layout"
 	"github.com/siftdb/siftdb/internal/base/page"
-	"github.com/siftdb/siftdb/internal/engine/tablefile"
 	"github.com/siftdb/siftdb/internal/engine/valuefile"
 )
 
@@ -16,7 +15,7 @@ func (r *Reader) readSeparated(key []byte, v *entry.Version) error {
 	if !v.Separated {
 		return nil
 	}
-	var h tablefile.ValueHandle
+	var h valuefile.Handle
 	if !h.Decode(v.Value) {
 		return r.sections.Corrupt(0, "malformed value handle")
 	}

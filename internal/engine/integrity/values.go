@@ -24,7 +24,7 @@ type valueCheck struct {
 // checkTable checks each value that a scanned table has a handle for.
 func (c *valueCheck) checkTable(ctx context.Context, scan *tablefile.FileScan) error {
 	return scan.Separated(func(key []byte, v *entry.Version) bool {
-		var h tablefile.ValueHandle
+		var h valuefile.Handle
 		file, err := c.version.ValueFileOf(v, &h)
 		c.live[h.File] += uint64(h.Length)
 		if c.damage[h.File] == nil {
@@ -80,7 +80,7 @@ func (r *Repairer) addValueFile(ctx context.Context, number uint64, file foundFi
 // readValue returns v with its value in place of its handle, or nil if the value is lost.
 // The value is valid until the next call.
 func (r *Repairer) readValue(ctx context.Context, key []byte, v entry.Version) (*entry.Version, error) {
-	var h tablefile.ValueHandle
+	var h valuefile.Handle
 	h.Decode(v.Value) // The scan found it well formed.
 	if r.valueFiles[h.File] == nil {
 		r.addValueFile(ctx, h.File, r.openUnlisted(layout.Values, h.File))

@@ -60,7 +60,7 @@ func (s *State) decodeFields(d *base.Decoder, dir string) (unknown tag, found bo
 		case tagClock:
 			s.Clock = DecodeReadings(field)
 		case tagLosses:
-			s.Losses = tablefile.DecodeLosses(field, dir)
+			s.Losses = decodeLosses(field, dir)
 		case tagFileKey:
 			number := field.Uint()
 			fileKeys[number] = crypt.DecodeFileKey(field)

@@ -5,7 +5,6 @@ import (
 	"math"
 
 	"github.com/siftdb/siftdb/internal/base"
-	"github.com/siftdb/siftdb/internal/engine/tablefile"
 )
 
 // A manifest is a list of fields, each of which is a tag and its length-prefixed content:
@@ -71,7 +70,7 @@ func (s *State) Encode() []byte {
 		add(tagClock, AppendReadings(scratch, s.Clock))
 	}
 	if len(s.Losses) > 0 {
-		add(tagLosses, tablefile.AppendLosses(scratch, s.Losses))
+		add(tagLosses, appendLosses(scratch, s.Losses))
 	}
 	for number, key := range s.FileKeys {
 		if *key != nil {

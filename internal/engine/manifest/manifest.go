@@ -19,6 +19,7 @@ import (
 	"github.com/siftdb/siftdb/internal/base/keys"
 	"github.com/siftdb/siftdb/internal/base/layout"
 	"github.com/siftdb/siftdb/internal/base/page"
+	"github.com/siftdb/siftdb/internal/engine/damage"
 	"github.com/siftdb/siftdb/internal/engine/tablefile"
 )
 
@@ -45,7 +46,7 @@ type State struct {
 	ValueFiles []ValueFile // in order of their numbers
 	Clock      []Reading   // what the store remembers of its clock
 	// Losses is the damage that compactions have met, and that no write has replaced yet.
-	Losses []*tablefile.Loss
+	Losses []*damage.Loss
 	// StaleHistory says that the file HISTORY may not account for every write. Only
 	// a manifest of version 1 or 2 can say so, and Encode does not store it.
 	StaleHistory bool

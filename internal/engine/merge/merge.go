@@ -8,9 +8,9 @@ import (
 	"github.com/siftdb/siftdb/internal/base/iterator"
 	"github.com/siftdb/siftdb/internal/base/keys"
 	"github.com/siftdb/siftdb/internal/base/rangedel"
+	"github.com/siftdb/siftdb/internal/engine/damage"
 	"github.com/siftdb/siftdb/internal/engine/read"
 	"github.com/siftdb/siftdb/internal/engine/snapshot"
-	"github.com/siftdb/siftdb/internal/engine/tablefile"
 	"github.com/siftdb/siftdb/internal/engine/tree"
 )
 
@@ -32,9 +32,9 @@ type merger struct {
 	// keepTombstones is set when older does not list all the data under the output.
 	keepTombstones bool
 	// lost holds the recorded losses. Like an older run, a loss may have writes that a tombstone must go on hiding.
-	lost *tree.Losses
+	lost *damage.Set
 	// losses, unless nil, makes the merge go on without what is damaged, and gains the loss of each such part.
-	losses *[]*tablefile.Loss
+	losses *[]*damage.Loss
 
 	versions []entry.Version
 }
@@ -132,7 +132,7 @@ func (m *merger) mayBeInOlderRun(key []byte) bool {
 
 // survive returns err, unless it is a loss that the merge may go on without.
 func (m *merger) survive(err error) error {
-	loss, ok := errors.AsType[*tablefile.Loss](err)
+	loss, ok := errors.AsType[*damage.Loss](err)
 	if !ok || m.losses == nil {
 		return err
 	}

@@ -16,6 +16,7 @@ import (
 	"github.com/siftdb/siftdb/internal/base/memory"
 	"github.com/siftdb/siftdb/internal/base/page"
 	"github.com/siftdb/siftdb/internal/engine"
+	"github.com/siftdb/siftdb/internal/engine/damage"
 	"github.com/siftdb/siftdb/internal/engine/manifest"
 	"github.com/siftdb/siftdb/internal/engine/read"
 	"github.com/siftdb/siftdb/internal/engine/tablefile"
@@ -107,7 +108,7 @@ func (r Runner) Compact(ctx context.Context, v *tree.Version, job *compaction.Co
 	case !job.Drop:
 		err := r.merge(ctx, v, job, &edit, nil)
 		// The second merge reads the damaged part again, so a single bad read loses nothing.
-		if _, damaged := errors.AsType[*tablefile.Loss](err); damaged {
+		if _, damaged := errors.AsType[*damage.Loss](err); damaged {
 			err = r.merge(ctx, v, job, &edit, &edit.Losses)
 		}
 		if err != nil {
@@ -127,7 +128,7 @@ func (r Runner) Compact(ctx context.Context, v *tree.Version, job *compaction.Co
 
 // merge writes the job's outputs. It puts them in edit, with the inputs that they replace.
 // It fails at damage if losses is nil, and otherwise lists it there.
-func (r Runner) merge(ctx context.Context, v *tree.Version, job *compaction.Compaction, edit *tree.Edit, losses *[]*tablefile.Loss) (err error) {
+func (r Runner) merge(ctx context.Context, v *tree.Version, job *compaction.Compaction, edit *tree.Edit, losses *[]*damage.Loss) (err error) {
 	inputs, cuts := job.Inputs, cutter{tableBytes: job.TableBytes, cuts: slices.Clone(job.Cuts)}
 	if job.Level < tree.LastLevel {
 		cuts.next, cuts.maxOverlap = v.Levels[job.Level+1], job.MaxOverlap
@@ -175,7 +176,7 @@ func (r Runner) narrow(v *tree.Version, job *compaction.Compaction, cuts *cutter
 }
 
 // merger returns a merger of inputs whose output goes to level.
-func (r Runner) merger(v *tree.Version, level int, inputs [][]*tree.Table, losses *[]*tablefile.Loss) (*merger, error) {
+func (r Runner) merger(v *tree.Version, level int, inputs [][]*tree.Table, losses *[]*damage.Loss) (*merger, error) {
 	m := &merger{upTo: entry.MaxSeq, readers: r.Tree.Snapshots.Readers(), older: v.Runs, lost: v.LostEntries()}
 	m.losses, m.keepTombstones = losses, losses != nil // any tombstone may lie over a loss that is yet to be found
 	if level == 0 {                                    // a table is rewritten in its place

@@ -8,8 +8,9 @@ import (
 	"github.com/siftdb/siftdb/internal/base/entry"
 	"github.com/siftdb/siftdb/internal/base/keys"
 	"github.com/siftdb/siftdb/internal/base/layout"
+	"github.com/siftdb/siftdb/internal/base/page"
+	"github.com/siftdb/siftdb/internal/engine/damage"
 	"github.com/siftdb/siftdb/internal/engine/manifest"
-	"github.com/siftdb/siftdb/internal/engine/tablefile"
 	"github.com/siftdb/siftdb/internal/engine/tree"
 	"github.com/siftdb/siftdb/internal/engine/valuefile"
 )
@@ -47,7 +48,7 @@ func (o *output) placeValue(key []byte, v *entry.Version) error {
 		return nil
 	}
 	if v.Separated {
-		var h tablefile.ValueHandle
+		var h valuefile.Handle
 		from, err := s.version.ValueFileOf(v, &h)
 		switch {
 		case err != nil:
@@ -59,7 +60,7 @@ func (o *output) placeValue(key []byte, v *entry.Version) error {
 		}
 		// The store's settings have changed since the value was written.
 		value, err := from.Reader.Append(nil, key, &h)
-		if _, damaged := errors.AsType[*tablefile.Loss](err); damaged { // it can only be copied as it is
+		if _, damaged := errors.AsType[*damage.Loss](err); damaged { // it can only be copied as it is
 			return o.copyValue(key, v, from, h)
 		}
 		if err != nil {
@@ -70,12 +71,12 @@ func (o *output) placeValue(key []byte, v *entry.Version) error {
 			return nil
 		}
 	}
-	return o.writeValue(key, v, func(w *valuefile.Writer) (tablefile.ValueHandle, error) { return w.Add(key, v.Value) })
+	return o.writeValue(key, v, func(w *valuefile.Writer) (valuefile.Handle, error) { return w.Add(key, v.Value) })
 }
 
-func (o *output) copyValue(key []byte, v *entry.Version, from *tree.ValueFile, h tablefile.ValueHandle) error {
-	err := o.writeValue(key, v, func(w *valuefile.Writer) (tablefile.ValueHandle, error) { return w.Copy(from.Reader, key, h) })
-	if loss, ok := errors.AsType[*tablefile.Loss](err); ok {
+func (o *output) copyValue(key []byte, v *entry.Version, from *tree.ValueFile, h valuefile.Handle) error {
+	err := o.writeValue(key, v, func(w *valuefile.Writer) (valuefile.Handle, error) { return w.Copy(from.Reader, key, h) })
+	if loss, ok := errors.AsType[*damage.Loss](err); ok {
 		loss.MinSeq, loss.MaxSeq = v.Seq, v.Seq
 	}
 	return o.merger.survive(err)
@@ -91,7 +92,7 @@ func (s *separator) takeSmall(from *tree.ValueFile, length uint64) bool {
 }
 
 // writeValue calls write with the current value file, and gives v the handle that it returns.
-func (o *output) writeValue(key []byte, v *entry.Version, write func(*valuefile.Writer) (tablefile.ValueHandle, error)) (err error) {
+func (o *output) writeValue(key []byte, v *entry.Version, write func(*valuefile.Writer) (valuefile.Handle, error)) error {
 	s := &o.values
 	if s.writer != nil && s.ValueFileBytes > 0 && s.writer.Bytes() >= s.ValueFileBytes {
 		if err := o.finishValueFile(); err != nil {
@@ -101,9 +102,11 @@ func (o *output) writeValue(key []byte, v *entry.Version, write func(*valuefile.
 	if s.writer == nil {
 		number := o.newNumber()
 		s.current = manifest.ValueFile{Number: number, Compression: o.options.Compression, Shortest: v.Len(), Bounds: keys.Range{Start: bytes.Clone(key)}}
-		if s.writer, err = valuefile.Create(o.folder.FS, o.folder.Numbered(layout.Values, number), number, o.options); err != nil {
+		pages, err := page.Create(o.folder.FS, o.folder.Numbered(layout.Values, number), o.options.Key, o.options.Canceled)
+		if err != nil {
 			return err
 		}
+		s.writer = valuefile.NewWriter(pages, number, o.options.Compression)
 	}
 	h, err := write(s.writer)
 	s.current.Shortest = min(s.current.Shortest, v.Len())

@@ -8,7 +8,7 @@ import (
 	"github.com/siftdb/siftdb/internal/base/iterator"
 	"github.com/siftdb/siftdb/internal/base/keys"
 	"github.com/siftdb/siftdb/internal/engine"
-	"github.com/siftdb/siftdb/internal/engine/tablefile"
+	"github.com/siftdb/siftdb/internal/engine/damage"
 	"github.com/siftdb/siftdb/internal/engine/tree"
 	"github.com/siftdb/siftdb/sstable"
 )
@@ -36,7 +36,7 @@ type runCursor struct {
 func NewCursor(sorted []*tree.Table) iterator.Cursor { return &runCursor{tables: sorted} }
 
 // NewSkippingCursor is NewCursor, but passes over damaged blocks. It adds the loss of each to skipped.
-func NewSkippingCursor(sorted []*tree.Table, skipped *[]*tablefile.Loss) iterator.Cursor {
+func NewSkippingCursor(sorted []*tree.Table, skipped *[]*damage.Loss) iterator.Cursor {
 	return &runCursor{Cursor: sstable.Cursor{Skipped: skipped}, tables: sorted}
 }
 

@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"github.com/siftdb/siftdb/internal/base/keys"
-	"github.com/siftdb/siftdb/internal/engine/tablefile"
+	"github.com/siftdb/siftdb/internal/engine/damage"
 	"github.com/siftdb/siftdb/internal/engine/tree"
 )
 
@@ -23,7 +23,7 @@ func Damage(t *tree.Tree) error {
 	return nil
 }
 
-func readAgain(t *tree.Tree, loss *tablefile.Loss) error {
+func readAgain(t *tree.Tree, loss *damage.Loss) error {
 	if loss.OnlyValue {
 		return Get(t, loss.Span.Start, &Lookup{WantValue: true})
 	}
@@ -50,7 +50,7 @@ func LostWrites(v *tree.Version) (damage []error) {
 }
 
 // ObsoleteLosses returns the recorded losses that flushed writes have replaced for every reader.
-func ObsoleteLosses(t *tree.Tree) map[*tablefile.Loss]bool {
+func ObsoleteLosses(t *tree.Tree) map[*damage.Loss]bool {
 	v, err := t.Pin()
 	if err != nil {
 		return nil
@@ -61,7 +61,7 @@ func ObsoleteLosses(t *tree.Tree) map[*tablefile.Loss]bool {
 	}
 	readers := t.Snapshots.Readers()
 	oldest := State{Seq: min(readers.Oldest(), v.FlushedSeq)}
-	obsolete := map[*tablefile.Loss]bool{}
+	obsolete := map[*damage.Loss]bool{}
 	for _, loss := range v.Losses {
 		if loss.OnlyValue {
 			l := Lookup{State: State{Seq: v.FlushedSeq, Time: readers.Latest()}}

@@ -9,7 +9,7 @@ import (
 	"github.com/siftdb/siftdb/internal/base/keys"
 	"github.com/siftdb/siftdb/internal/base/rangedel"
 	"github.com/siftdb/siftdb/internal/engine"
-	"github.com/siftdb/siftdb/internal/engine/tablefile"
+	"github.com/siftdb/siftdb/internal/engine/liveness"
 	"github.com/siftdb/siftdb/internal/engine/tree"
 )
 
@@ -42,7 +42,7 @@ func Estimate(v *tree.Version, span keys.Range, openOnly bool) (liveKeys, bytes 
 	return uint64(e.live + 0.5), uint64(e.bytes + 0.5), e.err
 }
 
-func (e *estimator) add(s tablefile.Share) {
+func (e *estimator) add(s liveness.Share) {
 	if replaced := min(s.Replacing, e.distinct); replaced > 0 {
 		e.live -= e.live * replaced / e.distinct
 		e.distinct -= replaced
@@ -54,13 +54,13 @@ func (e *estimator) add(s tablefile.Share) {
 
 func (e *estimator) mayRead(t *tree.Table) bool { return !e.openOnly || t.Sections.WasRead() }
 
-func (e *estimator) runShare(run int) (sum tablefile.Share) {
+func (e *estimator) runShare(run int) (sum liveness.Share) {
 	for _, t := range e.version.Runs[run].Overlapping(e.span) {
 		share := t.Sections.AssumedShare(e.now)
 		deleted := e.deletedAbove(run, t.Bounds.Intersect(e.span))
 		coversTable := func(s *rangedel.Set) bool { return s.Covering(t.Bounds, 0, entry.MaxSeq) != nil }
 		if e.span.Covers(t.Bounds) && slices.ContainsFunc(deleted, coversTable) {
-			share = tablefile.Share{Bytes: share.Bytes}
+			share = liveness.Share{Bytes: share.Bytes}
 		} else if e.mayRead(t) {
 			var err error
 			share, err = t.Sections.Share(e.span, e.now, deleted)
@@ -88,7 +88,7 @@ func (e *estimator) deletedAbove(run int, span keys.Range) (sets []*rangedel.Set
 }
 
 // memtableShare visits each of a memtable's keys in the span or, for the whole store, a sample of them.
-func (e *estimator) memtableShare(index int) (sum tablefile.Share) {
+func (e *estimator) memtableShare(index int) (sum liveness.Share) {
 	mem := e.version.Memtables[index]
 	add := func(key []byte, newest *entry.Version, weight float64) {
 		for _, newer := range e.version.Memtables[index:] {

@@ -5,13 +5,13 @@ import (
 	"errors"
 
 	"github.com/siftdb/siftdb/internal/base/keys"
-	"github.com/siftdb/siftdb/internal/engine/tablefile"
+	"github.com/siftdb/siftdb/internal/engine/damage"
 )
 
-// A read fails if a lost write could change its result. See tree.Losses.
+// A read fails if a lost write could change its result. See package damage.
 
 // affectsRange reports whether a write of the loss may count in span, for a reader in state.
-func (v version) affectsRange(loss *tablefile.Loss, span keys.Range, state *State) bool {
+func (v version) affectsRange(loss *damage.Loss, span keys.Range, state *State) bool {
 	rest := span.Intersect(loss.Span)
 	if state.Seq < loss.MinSeq || rest.Empty() {
 		return false
@@ -30,7 +30,7 @@ func (v version) affectsRange(loss *tablefile.Loss, span keys.Range, state *Stat
 }
 
 // affectsKey is affectsRange for a key whose newest readable version is seq, or 0 if there is none.
-func (v version) affectsKey(loss *tablefile.Loss, key []byte, seq uint64, state *State) bool {
+func (v version) affectsKey(loss *damage.Loss, key []byte, seq uint64, state *State) bool {
 	return seq <= loss.MaxSeq && loss.MayHold(key) && v.affectsRange(loss, keys.Single(key), state)
 }
 
@@ -46,14 +46,14 @@ func (v version) checkLookup(key []byte, l *Lookup) error {
 
 // checkBlockError returns err, which came from reading the block of key, unless the lookup can do without that block.
 func (v version) checkBlockError(err error, key []byte, l *Lookup) error {
-	if loss, ok := errors.AsType[*tablefile.Loss](err); ok && !v.affectsKey(loss, key, 0, &l.State) {
+	if loss, ok := errors.AsType[*damage.Loss](err); ok && !v.affectsKey(loss, key, 0, &l.State) {
 		return nil
 	}
 	return err
 }
 
 // lossesIn returns the losses in span that are recorded, or that the cursors have passed since the last seek.
-func (s *Scan) lossesIn(span keys.Range) []*tablefile.Loss {
+func (s *Scan) lossesIn(span keys.Range) []*damage.Loss {
 	found := s.version.LostEntries().Overlapping(span)
 	for _, loss := range s.skipped {
 		if loss.Span.Overlaps(span) {

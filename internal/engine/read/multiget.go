@@ -7,7 +7,7 @@ import (
 
 	"github.com/siftdb/siftdb/internal/base/keys"
 	"github.com/siftdb/siftdb/internal/cpu"
-	"github.com/siftdb/siftdb/internal/engine/tablefile"
+	"github.com/siftdb/siftdb/internal/engine/damage"
 	"github.com/siftdb/siftdb/internal/engine/tree"
 	"github.com/siftdb/siftdb/sstable"
 )
@@ -51,7 +51,7 @@ func MultiGet(t *tree.Tree, list [][]byte, state State) ([][]byte, error) {
 		return g.oneByOne()
 	}
 	values, err := g.together()
-	if _, damaged := errors.AsType[*tablefile.Loss](err); damaged {
+	if _, damaged := errors.AsType[*damage.Loss](err); damaged {
 		return g.oneByOne()
 	}
 	return values, err

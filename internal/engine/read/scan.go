@@ -11,8 +11,8 @@ import (
 	"github.com/siftdb/siftdb/internal/base/keys"
 	"github.com/siftdb/siftdb/internal/cpu"
 	"github.com/siftdb/siftdb/internal/engine"
+	"github.com/siftdb/siftdb/internal/engine/damage"
 	"github.com/siftdb/siftdb/internal/engine/deadrange"
-	"github.com/siftdb/siftdb/internal/engine/tablefile"
 	"github.com/siftdb/siftdb/internal/engine/tree"
 	"github.com/siftdb/siftdb/sstable"
 )
@@ -48,8 +48,8 @@ type scanBuffers struct {
 	bounds  []byte // of Span
 	value   []byte // see ReadValue
 
-	skipped   []*tablefile.Loss // the damaged blocks that the cursors have passed since the last seek
-	checkedTo []byte            // the bound up to which the scan is known to have passed no lost write
+	skipped   []*damage.Loss // the damaged blocks that the cursors have passed since the last seek
+	checkedTo []byte         // the bound up to which the scan is known to have passed no lost write
 }
 
 // maxPooledValueBytes keeps one huge value from holding on to its memory.

@@ -6,6 +6,8 @@ import (
 	"github.com/siftdb/siftdb/internal/base/block"
 	"github.com/siftdb/siftdb/internal/base/entry"
 	"github.com/siftdb/siftdb/internal/base/keys"
+	"github.com/siftdb/siftdb/internal/engine/liveness"
+	"github.com/siftdb/siftdb/internal/engine/valuefile"
 )
 
 // A blockChecker takes in a table's data blocks in order. It checks their entries, and
@@ -18,8 +20,8 @@ type blockChecker struct {
 	// These describe the blocks that have passed.
 	keys       uint64
 	lastKey    []byte
-	references referenceCollector
-	counts     countCollector
+	references valuefile.Tally
+	counts     liveness.Counter
 
 	lastSeq  uint64          // the highest that was seen
 	versions []entry.Version // of the key at hand
@@ -43,8 +45,8 @@ func (c *blockChecker) flawOf(b *block.Block, visit func(key []byte)) string {
 		previous, key = key, previous
 	}
 	c.lastKey, c.keys = previous, c.keys+uint64(b.Len())
-	c.references.finishBlock()
-	c.counts.finishBlock()
+	c.references.FinishBlock()
+	c.counts.FinishBlock()
 	return ""
 }
 
@@ -52,7 +54,7 @@ func (c *blockChecker) flawOf(b *block.Block, visit func(key []byte)) string {
 func (c *blockChecker) validVersions(encoded []byte) bool {
 	var ok bool
 	c.versions, ok = entry.DecodeVersions(c.versions[:0], encoded, 0)
-	if !ok || c.versions[0].Seq > c.maxSeq || !c.references.add(c.versions) {
+	if !ok || c.versions[0].Seq > c.maxSeq || !c.references.Add(c.versions) {
 		return false
 	}
 	for i, v := range c.versions {
@@ -61,6 +63,6 @@ func (c *blockChecker) validVersions(encoded []byte) bool {
 		}
 	}
 	c.lastSeq = max(c.lastSeq, c.versions[0].Seq)
-	c.counts.add(&c.versions[0])
+	c.counts.Add(&c.versions[0])
 	return true
 }

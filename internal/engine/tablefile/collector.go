@@ -10,6 +10,8 @@ import (
 	"github.com/siftdb/siftdb/internal/base/memory"
 	"github.com/siftdb/siftdb/internal/base/page"
 	"github.com/siftdb/siftdb/internal/base/rangedel"
+	"github.com/siftdb/siftdb/internal/engine/liveness"
+	"github.com/siftdb/siftdb/internal/engine/valuefile"
 )
 
 // WriterOptions says how to write a table.
@@ -46,7 +48,7 @@ type Written struct {
 	Properties Properties
 	Size       uint64 // of the file
 	Key        *crypt.FileKey
-	References []Reference
+	References []valuefile.Reference
 }
 
 // A Collector gathers a table's Properties, and the sections that sum up its blocks, while the entries are written.
@@ -54,9 +56,9 @@ type Collector struct {
 	Properties
 	Options    WriterOptions
 	expiring   []expiring
-	references referenceCollector
-	counts     countCollector
-	liveness   livenessCollector
+	references valuefile.Tally
+	counts     liveness.Counter
+	liveness   liveness.Collector
 }
 
 type expiring struct {
@@ -67,9 +69,9 @@ type expiring struct {
 // AddKey counts a key that takes size bytes with all its versions, separated values included.
 func (c *Collector) AddKey(key []byte, size uint64, versions []entry.Version, covered bool) {
 	newest := &versions[0]
-	c.references.add(versions)
-	c.counts.add(newest)
-	c.liveness.add(key, newest, covered, c.Options.Replaces)
+	c.references.Add(versions)
+	c.counts.Add(newest)
+	c.liveness.Add(key, newest, covered, c.Options.Replaces)
 	c.addSeqs(versions[len(versions)-1].Seq, newest.Seq)
 	c.Keys++
 	c.RawBytes += size
@@ -92,18 +94,17 @@ func (c *Collector) AddKey(key []byte, size uint64, versions []entry.Version, co
 
 // Footprint returns about how much memory c takes.
 func (c *Collector) Footprint() int {
-	sections := cap(c.references.blocks) + cap(c.counts.section) + cap(c.liveness.blocks)
-	return sections + 16*cap(c.expiring) + 8*cap(c.liveness.table.expiries)
+	return c.references.Footprint() + cap(c.counts.Section) + c.liveness.Footprint() + 16*cap(c.expiring)
 }
 
 // BlockHasHandle reports whether a value in the current block is separated.
-func (c *Collector) BlockHasHandle() bool { return c.references.block > 0 }
+func (c *Collector) BlockHasHandle() bool { return c.references.Block > 0 }
 
 // FinishBlock ends the current block.
 func (c *Collector) FinishBlock() {
-	c.references.finishBlock()
-	c.counts.finishBlock()
-	c.liveness.finishBlock()
+	c.references.FinishBlock()
+	c.counts.FinishBlock()
+	c.liveness.FinishBlock()
 }
 
 // Lookups locates the sections that lead to keys, which the table's writer adds itself.
@@ -121,19 +122,19 @@ func (c *Collector) Finish(w *page.Writer, lookups Lookups, points keys.Range, t
 		dir.sections[rangeTombstoneSection] = w.AddPage(compression, appendTombstones(nil, tombstones))
 	}
 	if c.ValueBytes > 0 {
-		dir.sections[referenceSection] = w.AddPage(compression, c.references.encode())
+		dir.sections[referenceSection] = w.AddPage(compression, c.references.Encode())
 	}
-	if c.counts.blocks > 1 {
-		dir.sections[countSection] = w.AddPage(compression, c.counts.section)
+	if c.counts.Blocks > 1 {
+		dir.sections[countSection] = w.AddPage(compression, c.counts.Section)
 	}
 	if c.hasLiveness() && !c.Options.Standalone {
-		dir.sections[tableLivenessSection] = w.AddPage(page.NoCompression, c.liveness.table.append(nil, tableExpiries))
-		if c.counts.blocks > 1 {
-			dir.sections[blockLivenessSection] = w.AddPage(compression, c.liveness.blocks)
+		dir.sections[tableLivenessSection] = w.AddPage(page.NoCompression, c.liveness.Table())
+		if c.counts.Blocks > 1 {
+			dir.sections[blockLivenessSection] = w.AddPage(compression, c.liveness.Blocks)
 		}
 	}
 	w.AddFooter(footer(w.AddPage(page.NoCompression, dir.append(nil))))
-	return Written{Properties: c.Properties, References: c.references.files()}
+	return Written{Properties: c.Properties, References: c.references.Files()}
 }
 
 func (c *Collector) addSeqs(minSeq, maxSeq uint64) {
@@ -152,7 +153,7 @@ func (c *Collector) finishProperties(points keys.Range, tombstones []rangedel.To
 		c.RangeTombstones++
 		c.Bounds = c.Bounds.Hull(tombstone.Range)
 	}
-	c.Bounds, c.ValueBytes = c.Bounds.Clone(), c.references.total
+	c.Bounds, c.ValueBytes = c.Bounds.Clone(), c.references.Total
 	c.Rebase(c.Options.SeqBase)
 
 	slices.SortFunc(c.expiring, func(a, b expiring) int { return cmp.Compare(a.deadline, b.deadline) })

@@ -131,7 +131,7 @@ func (r *Sections) readFilter(kind FilterKind, region *memory.Region) (*loadedFi
 		f.hashes = *bloom.FromTable(engine.Only, r.Properties.PrefixFilter, stored[:size])
 	default:
 		if f.ranges = rangefilter.Open(stored[:size]); f.ranges == nil {
-			return nil, r.badSection(section, "malformed "+sectionNames[section])
+			return nil, r.malformed(section)
 		}
 	}
 	return f, nil

@@ -102,7 +102,7 @@ func (p *Properties) Append(dst []byte) []byte {
 			dst = base.AppendUints(dst, uint64(deadline))
 		}
 	}
-	dst = p.PrefixRule.Append(appendFilter(appendFilter(dst, &p.Filter), &p.PrefixFilter))
+	dst = p.PrefixRule.Append(AppendFilterShape(AppendFilterShape(dst, &p.Filter), &p.PrefixFilter))
 	dst = base.AppendUints(dst, p.ValueBytes, math.Float64bits(p.RangeBitsPerKey), p.RangeFilterBytes)
 	if p.IsIngested() {
 		dst = base.AppendUints(dst, p.SeqBase)
@@ -122,7 +122,7 @@ func DecodeProperties(d *base.Decoder, version uint32) Properties {
 			p.Deadlines[i] = int64(d.Uint())
 		}
 	}
-	p.Filter, p.PrefixFilter, p.PrefixRule = decodeFilter(d), decodeFilter(d), keys.DecodeRule(d)
+	p.Filter, p.PrefixFilter, p.PrefixRule = DecodeFilterShape(d), DecodeFilterShape(d), keys.DecodeRule(d)
 	if version > 1 {
 		p.ValueBytes = d.UpTo(math.MaxInt64)
 		d.Require(p.ValueBytes == 0 || p.Keys > 0)
@@ -148,7 +148,8 @@ const (
 	ribbonFilter
 )
 
-func appendFilter(dst []byte, f *bloom.TableShape) []byte {
+// AppendFilterShape appends the stored form of f.
+func AppendFilterShape(dst []byte, f *bloom.TableShape) []byte {
 	switch {
 	case f.Lines == 0:
 		return base.AppendUints(dst, noFilter)
@@ -158,7 +159,8 @@ func appendFilter(dst []byte, f *bloom.TableShape) []byte {
 	return base.AppendUints(dst, bloomFilter, f.Lines, uint64(f.Bloom.Lines), uint64(f.Bloom.Probes))
 }
 
-func decodeFilter(d *base.Decoder) (f bloom.TableShape) {
+// DecodeFilterShape undoes AppendFilterShape.
+func DecodeFilterShape(d *base.Decoder) (f bloom.TableShape) {
 	kind := d.UpTo(ribbonFilter)
 	if kind == noFilter {
 		return f

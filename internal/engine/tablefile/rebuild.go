@@ -8,6 +8,7 @@ import (
 	"github.com/siftdb/siftdb/internal/base/keys"
 	"github.com/siftdb/siftdb/internal/base/layout"
 	"github.com/siftdb/siftdb/internal/base/page"
+	"github.com/siftdb/siftdb/internal/engine/damage"
 )
 
 // The index, the filters and the references only repeat what the data blocks hold. So
@@ -16,7 +17,7 @@ import (
 
 // canDoWithout reports whether err is damage to such a section.
 func (r *Sections) canDoWithout(err error) bool {
-	return err != nil && !r.Strict && AsDamage(err) != nil
+	return err != nil && !r.Strict && damage.From(err) != nil
 }
 
 // unlessDispensable returns err, unless it is such damage.
@@ -38,7 +39,7 @@ type rebuilt struct {
 func (r *Sections) rebuild() (*rebuilt, error) {
 	data := make([]byte, min(r.Size, page.MaxBytes))
 	n, err := r.File.ReadAt(data, 0)
-	if err != nil && !errors.Is(err, io.EOF) && AsDamage(err) == nil { // an encrypted file is read up to its damage
+	if err != nil && !errors.Is(err, io.EOF) && damage.From(err) == nil { // an encrypted file is read up to its damage
 		return nil, layout.MissingIsCorrupt(r.Path, err)
 	}
 	found, complete := r.findBlocks(data[:n])
@@ -57,14 +58,14 @@ func (r *Sections) rebuild() (*rebuilt, error) {
 			s.separators = append(s.separators, b.Key(nil, 0))
 		}
 		if s.flawOf(&b, func([]byte) {}) != "" {
-			return nil, r.Corrupt(0, foreignTable)
+			return nil, r.Corrupt(0, damage.ForeignTable)
 		}
 	}
 	switch {
 	case s.keys == p.Keys:
 		return s, nil
 	case complete || s.keys > p.Keys:
-		return nil, r.Corrupt(0, foreignTable)
+		return nil, r.Corrupt(0, damage.ForeignTable)
 	case s.keys > 0:
 		s.separators = append(s.separators, keys.After(s.lastKey))
 	}

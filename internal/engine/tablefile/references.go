@@ -1,25 +1,17 @@
 package tablefile
 
 import (
-	"maps"
-	"slices"
-
 	"github.com/siftdb/siftdb/internal/base"
 	"github.com/siftdb/siftdb/internal/base/cache"
-	"github.com/siftdb/siftdb/internal/base/entry"
 	"github.com/siftdb/siftdb/internal/base/memory"
+	"github.com/siftdb/siftdb/internal/engine/valuefile"
 )
 
-// A Reference says how many bytes of one value file a table's handles stand for.
-type Reference struct{ File, Bytes uint64 }
-
-// references is the section of a table that sums up its handles, by file and by block.
+// references is the section of a table that sums up its handles, by file and by block; see valuefile.Tally.
 // An entry that has a handle has a block to itself, as it would with its value in place.
 // So the section tells the size of any such entry, and no block has to be read for that.
-//
-//	count of files | (file, bytes)... | bytes of each block...
 type references struct {
-	files  []Reference
+	files  []valuefile.Reference
 	blocks []referringBlock // has one extra element, for the total
 }
 
@@ -46,71 +38,10 @@ func (s *references) slots(yield func(*cache.Slot) bool) {
 	}
 }
 
-// A referenceCollector builds the section while a table is written or checked.
-type referenceCollector struct {
-	byFile       map[uint64]uint64
-	blocks       []byte // the encoded bytes of the finished blocks
-	block, total uint64 // the bytes of the current block, and of all
-}
-
-// add counts the handles among a key's versions, and reports whether they are well formed.
-func (c *referenceCollector) add(versions []entry.Version) bool {
-	for i := range versions {
-		if !versions[i].Separated {
-			continue
-		}
-		var h ValueHandle
-		if !h.Decode(versions[i].Value) {
-			return false
-		}
-		if c.byFile == nil {
-			c.byFile = map[uint64]uint64{}
-		}
-		c.byFile[h.File] += uint64(h.Length)
-		c.block, c.total = c.block+uint64(h.Length), c.total+uint64(h.Length)
-	}
-	return true
-}
-
-func (c *referenceCollector) finishBlock() {
-	c.blocks, c.block = base.AppendUints(c.blocks, c.block), 0
-}
-
-func (c *referenceCollector) files() (files []Reference) {
-	for _, file := range slices.Sorted(maps.Keys(c.byFile)) {
-		files = append(files, Reference{file, c.byFile[file]})
-	}
-	return files
-}
-
-func (c *referenceCollector) encode() []byte {
-	data := base.AppendUints(nil, uint64(len(c.byFile)))
-	for _, r := range c.files() {
-		data = base.AppendUints(data, r.File, r.Bytes)
-	}
-	return append(data, c.blocks...)
-}
-
-// decodeFiles reads the first part of the section of a table that has valueBytes.
-func decodeFiles(d *base.Decoder, valueBytes uint64) (files []Reference) {
-	var total uint64
-	for i := range d.Uint() {
-		r := Reference{d.Uint(), d.UpTo(valueBytes - total)}
-		if !d.Require(r.Bytes > 0 && (i == 0 || files[i-1].File < r.File)) {
-			return nil
-		}
-		files, total = append(files, r), total+r.Bytes
-	}
-	if !d.Require(total == valueBytes) {
-		return nil
-	}
-	return files
-}
-
 // decodeReferences returns nil unless data is well formed for a table of this many blocks and valueBytes.
 func decodeReferences(data []byte, blocks int, valueBytes uint64) *references {
 	d := base.NewDecoder(data)
-	s := &references{files: decodeFiles(d, valueBytes), blocks: make([]referringBlock, blocks+1)}
+	s := &references{files: valuefile.DecodeReferences(d, valueBytes), blocks: make([]referringBlock, blocks+1)}
 	for i := range blocks {
 		s.blocks[i+1].bytesBefore = s.blocks[i].bytesBefore + d.UpTo(valueBytes-s.blocks[i].bytesBefore)
 	}
@@ -131,7 +62,7 @@ func (r *Sections) loadReferenceSection(slot *memory.Evictable[references], deco
 		if rebuildErr != nil {
 			return nil, rebuildErr
 		}
-		if s = decode(blocks.references.encode()); s == nil { // a block is damaged too
+		if s = decode(blocks.references.Encode()); s == nil { // a block is damaged too
 			return nil, err
 		}
 		return s, nil
@@ -155,12 +86,12 @@ func (r *Sections) loadReferences() (*references, error) {
 
 // References returns what the table refers to in each value file, in order of the
 // files' numbers. It loads nothing that grows with the number of blocks.
-func (r *Sections) References() ([]Reference, error) {
+func (r *Sections) References() ([]valuefile.Reference, error) {
 	if r.Properties.ValueBytes == 0 {
 		return nil, nil
 	}
 	s, err := r.loadReferenceSection(&r.fileReferences, func(data []byte) *references {
-		if files := decodeFiles(base.NewDecoder(data), r.Properties.ValueBytes); files != nil {
+		if files := valuefile.DecodeReferences(base.NewDecoder(data), r.Properties.ValueBytes); files != nil {
 			return &references{files: files}
 		}
 		return nil
@@ -173,7 +104,7 @@ func (r *Sections) References() ([]Reference, error) {
 
 // ValueSlot returns the cache's slot for the value of h, a handle in block number. It returns
 // nil if there is no slot, or if the key has several values for the one slot.
-func (r *Sections) ValueSlot(number int, h *ValueHandle) (*cache.Slot, error) {
+func (r *Sections) ValueSlot(number int, h *valuefile.Handle) (*cache.Slot, error) {
 	s, err := r.loadReferences()
 	if err != nil && !r.canDoWithout(err) {
 		return nil, err

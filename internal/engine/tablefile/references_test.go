@@ -6,6 +6,8 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/siftdb/siftdb/internal/engine/valuefile"
 )
 
 func FuzzReferences(f *testing.F) {
@@ -13,7 +15,7 @@ func FuzzReferences(f *testing.F) {
 	f.Fuzz(func(t *testing.T, data []byte, blocks uint8, valueBytes uint64) {
 		if s := decodeReferences(data, int(blocks), valueBytes); s != nil {
 			require.Equal(t, valueBytes, s.bytes(0, int(blocks)))
-			require.True(t, slices.IsSortedFunc(s.files, func(a, b Reference) int { return cmp.Compare(a.File, b.File) }))
+			require.True(t, slices.IsSortedFunc(s.files, func(a, b valuefile.Reference) int { return cmp.Compare(a.File, b.File) }))
 		}
 	})
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/siftdb/siftdb/internal/base/keys"
 	"github.com/siftdb/siftdb/internal/base/page"
 	"github.com/siftdb/siftdb/internal/base/rangedel"
+	"github.com/siftdb/siftdb/internal/engine/damage"
 )
 
 // A FileScan is the result of reading every byte of a table: what is wrong with
@@ -83,7 +84,7 @@ func ScanFile(ctx context.Context, file page.Reader, expected *Properties) (*Fil
 	}
 	s.gap = s.gap || !complete
 	s.closeGap(s.lastKey, s.Bounds.End)
-	s.pages, s.hasHandles, s.LastSeq = file, s.references.total > 0, max(s.LastSeq, s.SeqBase+s.lastSeq)
+	s.pages, s.hasHandles, s.LastSeq = file, s.references.Total > 0, max(s.LastSeq, s.SeqBase+s.lastSeq)
 	return s.FileScan, nil
 }
 
@@ -112,7 +113,7 @@ func (s *scanner) loadSections() (x *Index, complete bool) {
 	}
 	switch {
 	case s.check(err):
-	case isForeign(err): // Another table's entries would pass every check below.
+	case damage.IsForeign(err): // Another table's entries would pass every check below.
 		s.TombstonesLost, r.Size = true, 0
 		return nil, false
 	default:
@@ -141,10 +142,10 @@ func (s *scanner) loadSections() (x *Index, complete bool) {
 func (s *scanner) checkReferences() error {
 	r := s.reader
 	recorded, err := r.loadReferences()
-	if err != nil || recorded == nil && s.references.total == 0 {
+	if err != nil || recorded == nil && s.references.Total == 0 {
 		return err
 	}
-	found := decodeReferences(s.references.encode(), len(s.intact), r.Properties.ValueBytes)
+	found := decodeReferences(s.references.Encode(), len(s.intact), r.Properties.ValueBytes)
 	same := found != nil && slices.Equal(found.files, recorded.files)
 	for i := 0; same && i < len(s.intact); i++ {
 		same = found.bytes(i, i+1) == recorded.bytes(i, i+1)

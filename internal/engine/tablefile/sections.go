@@ -13,6 +13,7 @@ import (
 	"github.com/siftdb/siftdb/internal/base/memory"
 	"github.com/siftdb/siftdb/internal/base/page"
 	"github.com/siftdb/siftdb/internal/base/rangedel"
+	"github.com/siftdb/siftdb/internal/engine/damage"
 )
 
 // Sections gives access to the sections of one table, and is safe for concurrent use. It loads each when it
@@ -35,9 +36,9 @@ type Sections struct {
 	tombstones     memory.Evictable[tombstones]
 	references     memory.Evictable[references]
 	fileReferences memory.Evictable[references] // without the blocks
-	liveness       memory.Evictable[liveness]
-	blockCounts    memory.Evictable[blockCounts]
 	blockList      memory.Evictable[blockList]
+
+	counts, tableLiveness, blockLiveness memory.Evictable[storedSection]
 
 	// These are only for a damaged table, and are never evicted.
 	rebuiltList atomic.Pointer[blockList]
@@ -61,7 +62,7 @@ func (r *Sections) LoadDirectory() error {
 		dir.properties.Rebase(r.Properties.SeqBase)
 	}
 	if !bytes.Equal(dir.properties.Append(nil), r.Properties.Append(nil)) {
-		return r.Corrupt(0, foreignTable)
+		return r.Corrupt(0, damage.ForeignTable)
 	}
 	r.directory.Store(dir)
 	return nil
@@ -137,7 +138,11 @@ func decodeSection[T any](r *Sections, kind sectionKind, decode func(data []byte
 	if decoded := decode(data); decoded != nil {
 		return decoded, nil
 	}
-	return nil, r.badSection(kind, "malformed "+sectionNames[kind])
+	return nil, r.malformed(kind)
+}
+
+func (r *Sections) malformed(kind sectionKind) error {
+	return r.badSection(kind, "malformed "+sectionNames[kind])
 }
 
 // extentOf returns where a section lies. The directory must be loaded.
@@ -166,7 +171,7 @@ func (r *Sections) RangeTombstones() (*rangedel.Set, error) {
 	if err == nil {
 		return t.set, nil
 	}
-	if flaw := AsDamage(err); flaw != nil && !r.Strict {
+	if flaw := damage.From(err); flaw != nil && !r.Strict {
 		return nil, r.rangeLoss(r.Properties.Bounds, flaw)
 	}
 	return nil, err

@@ -8,9 +8,9 @@ import (
 
 	"github.com/siftdb/siftdb/internal/base"
 	"github.com/siftdb/siftdb/internal/base/layout"
+	"github.com/siftdb/siftdb/internal/engine/damage"
 	"github.com/siftdb/siftdb/internal/engine/folder"
 	"github.com/siftdb/siftdb/internal/engine/manifest"
-	"github.com/siftdb/siftdb/internal/engine/tablefile"
 )
 
 // An Edit is one change to the tree. The zero Edit only rewrites the manifest.
@@ -29,9 +29,9 @@ type Edit struct {
 	// file leaves the tree when the last table that refers to it does.
 	ValueFiles []manifest.ValueFile
 	// Losses is the damage that was met in Removed.
-	Losses []*tablefile.Loss
+	Losses []*damage.Loss
 	// ObsoleteLosses are recorded losses that no reader can meet any more.
-	ObsoleteLosses map[*tablefile.Loss]bool
+	ObsoleteLosses map[*damage.Loss]bool
 }
 
 // Apply makes the edit durable, and then visible to readers. If it fails, it
@@ -94,7 +94,7 @@ func (t *Tree) install(e *Edit) (old *Version, err error) {
 	}
 	old = t.Current()
 	next := t.edited(old, e)
-	next.Losses = editLosses(old.Losses, e.ObsoleteLosses, e.Losses)
+	next.Losses = damage.Edit(old.Losses, e.ObsoleteLosses, e.Losses)
 	if err := t.editValueFiles(old, next, e); err != nil {
 		return nil, err
 	}

@@ -25,6 +25,7 @@ import (
 	"github.com/siftdb/siftdb/internal/base/page"
 	"github.com/siftdb/siftdb/internal/cpu"
 	"github.com/siftdb/siftdb/internal/engine"
+	"github.com/siftdb/siftdb/internal/engine/damage"
 	"github.com/siftdb/siftdb/internal/engine/deadrange"
 	"github.com/siftdb/siftdb/internal/engine/filecache"
 	"github.com/siftdb/siftdb/internal/engine/folder"
@@ -95,7 +96,7 @@ type Tree struct {
 	obsolete    retire.Files
 	FlushedLogs retire.Logs
 	logsInUse   chan struct{} // holds a token during WithLogs
-	Suspects    Suspects
+	Suspects    damage.Suspects
 }
 
 // New returns the tree that state describes, with a memtable for each of its logs.

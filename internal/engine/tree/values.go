@@ -12,7 +12,6 @@ import (
 	"github.com/siftdb/siftdb/internal/base/page"
 	"github.com/siftdb/siftdb/internal/engine/filecache"
 	"github.com/siftdb/siftdb/internal/engine/manifest"
-	"github.com/siftdb/siftdb/internal/engine/tablefile"
 	"github.com/siftdb/siftdb/internal/engine/valuefile"
 )
 
@@ -42,7 +41,7 @@ func findValueFile(sorted []ValueFile, number uint64) *ValueFile {
 }
 
 // ValueFileOf decodes the handle of a separated value into h, and returns its file.
-func (v *Version) ValueFileOf(separated *entry.Version, h *tablefile.ValueHandle) (*ValueFile, error) {
+func (v *Version) ValueFileOf(separated *entry.Version, h *valuefile.Handle) (*ValueFile, error) {
 	if h.Decode(separated.Value) {
 		if f := findValueFile(v.ValueFiles, h.File); f != nil {
 			return f, nil
@@ -57,7 +56,7 @@ func (t *Tree) unlistedValueFile(number uint64) error {
 }
 
 // References returns what the table refers to in each value file. It may have to read them.
-func (t *Table) References() ([]tablefile.Reference, error) {
+func (t *Table) References() ([]valuefile.Reference, error) {
 	if t.WrittenReferences != nil {
 		return t.WrittenReferences, nil
 	}

@@ -11,12 +11,14 @@ import (
 	"github.com/siftdb/siftdb/internal/base/keys"
 	"github.com/siftdb/siftdb/internal/base/layout"
 	"github.com/siftdb/siftdb/internal/engine"
+	"github.com/siftdb/siftdb/internal/engine/damage"
 	"github.com/siftdb/siftdb/internal/engine/deadrange"
 	"github.com/siftdb/siftdb/internal/engine/filecache"
 	"github.com/siftdb/siftdb/internal/engine/history"
 	"github.com/siftdb/siftdb/internal/engine/manifest"
 	"github.com/siftdb/siftdb/internal/engine/snapshot"
 	"github.com/siftdb/siftdb/internal/engine/tablefile"
+	"github.com/siftdb/siftdb/internal/engine/valuefile"
 	"github.com/siftdb/siftdb/memtable"
 	"github.com/siftdb/siftdb/sstable"
 )
@@ -32,7 +34,7 @@ type Table struct {
 	file *filecache.File
 
 	// WrittenReferences holds the references of a table that this process has written, so that they need not be read.
-	WrittenReferences []tablefile.Reference
+	WrittenReferences []valuefile.Reference
 
 	// PinnedHere and PinnedBelow are what snapshots kept when the table was written,
 	// of the garbage in the table itself and of the garbage that it hides in older tables.
@@ -138,8 +140,8 @@ type Version struct {
 	NextLog    uint64         // the number of the blank log that the next memtable gets, or 0
 	nextLogKey *crypt.FileKey
 
-	Losses      []*tablefile.Loss // see losses.go
-	lostEntries *Losses
+	Losses      []*damage.Loss // see package damage
+	lostEntries *damage.Set
 
 	// FlushedSeq is the sequence number of the last write that has been flushed.
 	FlushedSeq uint64
@@ -161,6 +163,12 @@ type Version struct {
 	_    [64]byte
 	pins atomic.Int32
 }
+
+// LostEntries returns those of the version's losses that are of more than a value, or nil.
+func (v *Version) LostEntries() *damage.Set { return v.lostEntries }
+
+// NoteDamage returns err, the error of a read. If that is a loss, it joins the tree's Suspects.
+func (v *Version) NoteDamage(err error) error { return v.Tree.Suspects.Note(err, v.Losses) }
 
 // Sealed returns how many memtables take no more writes and wait to be flushed.
 func (v *Version) Sealed() int { return max(len(v.Memtables)-1, 0) }
@@ -220,7 +228,7 @@ func (v *Version) init() {
 		v.LargestValueFileBytes = max(v.LargestValueFileBytes, f.Size)
 		v.valueBytes, v.valueGarbage = v.valueBytes+f.Size, v.valueGarbage+f.Garbage()
 	}
-	v.lostEntries = newLosses(v.Losses)
+	v.lostEntries = damage.NewSet(v.Losses)
 	for _, mem := range v.Memtables {
 		v.Tree.memtableRefs.acquire(mem)
 	}

@@ -8,15 +8,14 @@ import (
 
 	"github.com/siftdb/siftdb/internal/base"
 	"github.com/siftdb/siftdb/internal/base/page"
-	"github.com/siftdb/siftdb/internal/engine/tablefile"
 )
 
 // FuzzValue gives its input a good checksum, so that it reaches the decoders.
 func FuzzValue(f *testing.F) {
-	f.Add((&tablefile.ValueHandle{Size: 3, Length: 3, Codec: page.NoCompression}).Append(nil), []byte("abc"))
-	f.Add((&tablefile.ValueHandle{Size: 3, Length: 5, Codec: page.Snappy}).Append(nil), []byte("\x03\x08abc"))
+	f.Add((&Handle{Size: 3, Length: 3, Codec: page.NoCompression}).Append(nil), []byte("abc"))
+	f.Add((&Handle{Size: 3, Length: 5, Codec: page.Snappy}).Append(nil), []byte("\x03\x08abc"))
 	f.Fuzz(func(t *testing.T, handle, file []byte) {
-		var h tablefile.ValueHandle
+		var h Handle
 		if !h.Decode(handle) {
 			return
 		}

@@ -9,8 +9,7 @@ import (
 	"github.com/siftdb/siftdb/internal/base"
 	"github.com/siftdb/siftdb/internal/base/keys"
 	"github.com/siftdb/siftdb/internal/base/page"
-	"github.com/siftdb/siftdb/internal/cpu"
-	"github.com/siftdb/siftdb/internal/engine/tablefile"
+	"github.com/siftdb/siftdb/internal/engine/damage"
 )
 
 // A value file is
@@ -32,7 +31,7 @@ type Reader struct{ pages page.Reader }
 func NewReader(file page.Reader) *Reader { return &Reader{file} }
 
 // Append appends the value of key to dst. After an error it returns dst.
-func (r *Reader) Append(dst, key []byte, h *tablefile.ValueHandle) ([]byte, error) {
+func (r *Reader) Append(dst, key []byte, h *Handle) ([]byte, error) {
 	if h.Offset+uint64(h.Length) > r.pages.Size {
 		return dst, valueLoss(key, r.pages.Corrupt(r.pages.Size, "the file is cut short"))
 	}
@@ -62,32 +61,10 @@ func (r *Reader) Append(dst, key []byte, h *tablefile.ValueHandle) ([]byte, erro
 	return whole, nil
 }
 
-// AppendCached is Append for a handle in block number of table, but it goes
-// through the block cache. It reports whether the cache had the value.
-func (r *Reader) AppendCached(dst, key []byte, h *tablefile.ValueHandle, table *tablefile.Sections, number int) (_ []byte, cached bool, err error) {
-	slot, err := table.ValueSlot(number, h)
-	if err != nil {
-		return dst, false, err
-	}
-	if slot == nil {
-		dst, err = r.Append(dst, key, h)
-		return dst, false, err
-	}
-	if value, pin := table.Cache.Get(slot, cpu.CurrentStripe()); value != nil {
-		defer pin.Leave()
-		return append(dst, value...), true, nil
-	}
-	whole, err := r.Append(dst, key, h)
-	if err == nil {
-		table.Cache.Offer(slot, whole[len(dst):])
-	}
-	return whole, false, err
-}
-
 // Readahead starts to read a value from the disk.
-func (r *Reader) Readahead(h *tablefile.ValueHandle) { r.pages.Readahead(h.Extent()) }
+func (r *Reader) Readahead(h *Handle) { r.pages.Readahead(h.Extent()) }
 
-func (r *Reader) badValue(h *tablefile.ValueHandle) error {
+func (r *Reader) badValue(h *Handle) error {
 	return r.pages.Corrupt(h.Offset, "a value fails its checksum")
 }
 
@@ -105,7 +82,7 @@ func (r *Reader) stream(e page.Extent, checksum uint32, use func(chunk []byte) e
 }
 
 // streamValue passes the stored bytes of key's value to use, and then checks them.
-func (r *Reader) streamValue(key []byte, h *tablefile.ValueHandle, use func(chunk []byte) error) error {
+func (r *Reader) streamValue(key []byte, h *Handle, use func(chunk []byte) error) error {
 	checksum, err := r.stream(h.Extent(), base.Checksum(key), use)
 	if err == nil && checksum != h.Checksum {
 		err = r.badValue(h)
@@ -114,7 +91,7 @@ func (r *Reader) streamValue(key []byte, h *tablefile.ValueHandle, use func(chun
 }
 
 // CheckValue reads the value of key, and returns what is wrong with it.
-func (r *Reader) CheckValue(ctx context.Context, key []byte, h *tablefile.ValueHandle) error {
+func (r *Reader) CheckValue(ctx context.Context, key []byte, h *Handle) error {
 	return r.streamValue(key, h, func([]byte) error { return context.Cause(ctx) })
 }
 
@@ -141,11 +118,11 @@ func (r *Reader) CheckFile(ctx context.Context) error {
 
 // valueLoss returns err, which came from reading the value of key, as a Loss if it is damage.
 func valueLoss(key []byte, err error) error {
-	flaw := tablefile.AsDamage(err)
+	flaw := damage.From(err)
 	if flaw == nil {
 		return err
 	}
-	l := &tablefile.Loss{Span: keys.Single(key), OnlyValue: true, Cause: *flaw}
+	l := &damage.Loss{Span: keys.Single(key), OnlyValue: true, Cause: *flaw}
 	l.Cause.Reason += fmt.Sprintf("; this affects the key %.200q", l.Span.Start)
 	return l
 }

@@ -8,8 +8,7 @@ import (
 	"github.com/siftdb/siftdb/internal/base"
 	"github.com/siftdb/siftdb/internal/base/crypt"
 	"github.com/siftdb/siftdb/internal/base/page"
-	"github.com/siftdb/siftdb/internal/engine/tablefile"
-	"github.com/siftdb/siftdb/vfs"
+	"github.com/siftdb/siftdb/internal/engine/damage"
 )
 
 // A Writer writes one value file. Its memory does not grow with the values.
@@ -19,20 +18,15 @@ type Writer struct {
 	compression page.Compression
 }
 
-// Create starts the value file that has this number. Of the options it uses
-// Key, Compression and Canceled. The caller must call Finish or Abort.
-func Create(fs vfs.FS, path string, number uint64, options tablefile.WriterOptions) (*Writer, error) {
-	pages, err := page.Create(fs, path, options.Key, options.Canceled)
-	if err != nil {
-		return nil, err
-	}
+// NewWriter makes an empty file the value file that has this number. The caller must call Finish or Abort.
+func NewWriter(pages *page.Writer, number uint64, compression page.Compression) *Writer {
 	pages.Summed = true
-	return &Writer{pages, number, options.Compression}, nil
+	return &Writer{pages, number, compression}
 }
 
 // Add appends the value of key, which must not be empty, and returns its handle.
-func (w *Writer) Add(key, value []byte) (tablefile.ValueHandle, error) {
-	h := tablefile.ValueHandle{File: w.number, Offset: w.Bytes(), Size: uint32(len(value))}
+func (w *Writer) Add(key, value []byte) (Handle, error) {
+	h := Handle{File: w.number, Offset: w.Bytes(), Size: uint32(len(value))}
 	h.Codec, h.Checksum = w.pages.AddPayload(w.compression, base.Checksum(key), value)
 	h.Length = uint32(w.Bytes() - h.Offset)
 	return h, w.pages.Err
@@ -40,13 +34,13 @@ func (w *Writer) Add(key, value []byte) (tablefile.ValueHandle, error) {
 
 // Copy appends the value of key as another file stores it, and returns its new handle. A damaged
 // value is copied too, and goes on failing its checksum. Then the handle comes with a *Loss.
-func (w *Writer) Copy(from *Reader, key []byte, h tablefile.ValueHandle) (tablefile.ValueHandle, error) {
+func (w *Writer) Copy(from *Reader, key []byte, h Handle) (Handle, error) {
 	offset := w.Bytes()
 	err := from.streamValue(key, &h, func(chunk []byte) error {
 		w.pages.AddChunk(chunk)
 		return w.pages.Err
 	})
-	if tablefile.AsDamage(err) == nil {
+	if damage.From(err) == nil {
 		w.pages.Err = cmp.Or(w.pages.Err, err)
 	}
 	// Zeros stand for what has been cut off. In an encrypted file random bytes do, since a value can be chosen whose checksum zeros would pass.

@@ -1,4 +1,4 @@
-package tablefile
+package manifest
 
 import (
 	"path/filepath"
@@ -10,22 +10,23 @@ import (
 	"github.com/siftdb/siftdb/internal/base"
 	"github.com/siftdb/siftdb/internal/base/keys"
 	"github.com/siftdb/siftdb/internal/engine"
+	"github.com/siftdb/siftdb/internal/engine/damage"
 )
 
 func TestLossesAreStoredWholeAndShareTheirFilter(t *testing.T) {
 	filter := bloom.NewForTable(engine.Only, nil, [][]uint64{{keys.Hash([]byte("b1"))}}, 8000, false)
 	cause := base.CorruptError{File: filepath.Join("store", "000007.table"), Offset: 40, Reason: "a data block fails its checksum"}
-	losses := []*Loss{
+	losses := []*damage.Loss{
 		{Span: keys.Single([]byte("a")), MinSeq: 3, MaxSeq: 3, OnlyValue: true, Cause: cause},
 		{Span: keys.WithPrefix([]byte("b")), MinSeq: 1, MaxSeq: 9, Filter: filter, Cause: cause},
 		{Span: keys.WithPrefix([]byte("c")), MinSeq: 1, MaxSeq: 9, Filter: filter, Cause: cause},
 		{Span: keys.Range{Start: []byte("d")}, MinSeq: 2, MaxSeq: 5, Cause: cause},
 	}
-	stored := AppendLosses(nil, losses)
+	stored := appendLosses(nil, losses)
 	require.Less(t, len(stored), 2*len(filter.Bits))
 
 	d := base.NewDecoder(stored)
-	decoded := DecodeLosses(d, "store")
+	decoded := decodeLosses(d, "store")
 	require.True(t, d.Done())
 	require.Equal(t, losses, decoded)
 	require.True(t, decoded[1].MayHold([]byte("b1")))
@@ -34,7 +35,7 @@ func TestLossesAreStoredWholeAndShareTheirFilter(t *testing.T) {
 	whole := 0
 	for length := range stored {
 		d := base.NewDecoder(stored[:length])
-		DecodeLosses(d, "store")
+		decodeLosses(d, "store")
 		if d.Done() {
 			whole++
 		}
