@@ -17,7 +17,20 @@ import (
 // NewCollector returns a collector of db's Stats and health, whose names start with "siftdb_". Each metric has the
 // labels, which may be nil. To register several stores together, give each the same label with a value of its own.
 func NewCollector(db *siftdb.DB, labels prometheus.Labels) prometheus.Collector {
-	return prometheus.WrapCollectorWith(labels, collector{db})
+	var labelled keeper
+	_ = prometheus.WrapRegistererWith(labels, &labelled).Register(collector{db}) // a keeper never fails
+	return labelled.kept
+}
+
+// A keeper is a Registerer that only keeps its collector. Before version 1.23, Prometheus adds labels in no other way.
+type keeper struct {
+	prometheus.Registerer
+	kept prometheus.Collector
+}
+
+func (k *keeper) Register(c prometheus.Collector) error {
+	k.kept = c
+	return nil
 }
 
 type collector struct{ db *siftdb.DB }

@@ -4,7 +4,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -12,12 +11,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/redis/go-redis/v9"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/siftdb/siftdb"
-	"github.com/siftdb/siftdb/internal/test/freeport"
 )
 
 // releases returns the short hash of each released commit, oldest first.
@@ -130,18 +127,26 @@ func TestAReleasesRibbonFilterHasItsKeys(t *testing.T) {
 	})
 }
 
-func TestAReleasesMemberAppliesTheRestOfItsRaftLog(t *testing.T) {
+// A released member's Raft log has four acknowledged writes that its store lacks.
+func TestRestoreKeepsTheWritesInAMembersRaftLog(t *testing.T) {
 	forEachRelease(t, func(t *testing.T) {
-		require.Equal(t, "applied\ndeleted\n", output(t, "member", "scan", "--keys", "--to", "s"))
-		require.NoError(t, os.Rename("member", "a"))
-		a := &node{t: t, dir: ".", name: "a", address: freeport.Address(t), flags: []string{"--peer-listen", "127.0.0.1:0"}}
-		a.start().awaitStatus(`a +leader`)
+		assert.Regexp(t, `up to term \d+, entry \d+`, output(t, "restored", "restore", "member"))
+		assert.Equal(t, "2\n", output(t, "restored", "get", "logged"))
+		assert.NotRegexp(t, "deleted|bf:r", output(t, "restored", "scan"))
+		assert.Empty(t, output(t, "restored", "put", "k", "v"))
+	})
+}
 
-		ctx, client := t.Context(), connect(t, redis.Options{Addr: a.address})
-		assert.Equal(t, []any{"1", nil, "2", "3"}, client.MGet(ctx, "applied", "deleted", "logged", "expiring").Val())
-		expiry, err := client.Do(ctx, "PEXPIRETIME", "expiring").Int64()
-		require.NoError(t, errors.Join(err, client.Set(ctx, "new", 4, 0).Err()))
-		assert.Equal(t, time.Date(2999, 1, 1, 0, 0, 0, 0, time.UTC).UnixMilli(), expiry)
-		assert.Equal(t, []bool{true, true, false}, client.BFMExists(ctx, "seen", "applied", "logged", "absent").Val())
+func TestTheLibraryOnlyReadsAReleasedMembersFolder(t *testing.T) {
+	forEachRelease(t, func(t *testing.T) {
+		db, err := siftdb.Open("member", nil)
+		require.NoError(t, err)
+		defer db.Close()
+		_, err = db.Get([]byte("deleted"))
+		require.NoError(t, err)
+		err = db.Put([]byte("k"), []byte("v"))
+		require.ErrorIs(t, err, siftdb.ErrReadOnly)
+		require.ErrorContains(t, err, "member of a cluster")
+		require.ErrorContains(t, db.Ingest(t.Context(), (*siftdb.Ingestion).DeleteAll), "member of a cluster")
 	})
 }

@@ -3,18 +3,11 @@
 package main
 
 import (
-	"errors"
 	"os"
-	"path/filepath"
-	"syscall"
 	"testing"
-	"time"
 
-	"github.com/redis/go-redis/v9"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-
-	"github.com/siftdb/siftdb/internal/test/freeport"
 )
 
 // forEachReleasedKvcli runs test for each release, with the name of that release's kvcli.
@@ -73,34 +66,4 @@ func TestWithToolsTheFirstTwoReleasesRefuseALaterStoreAndLeaveItAlone(t *testing
 		}
 	}
 	assert.Equal(t, before, checksums())
-}
-
-func TestWithToolsAServerFolderOfTheFirstReleaseBecomesACluster(t *testing.T) {
-	ctx, dir, address := t.Context(), t.TempDir(), freeport.Address(t)
-	first := tool(t, "kvcli-f05e017", "--db", filepath.Join(dir, "a"), "serve", "--listen", address)
-	require.NoError(t, first.Start())
-	old := connect(t, redis.Options{Addr: address})
-	require.Eventually(t, func() bool { return old.Ping(ctx).Err() == nil }, time.Minute, 50*time.Millisecond)
-	items := make([]any, 1000)
-	for i := range items {
-		items[i] = i
-	}
-	require.NoError(t, errors.Join(old.BFMAdd(ctx, "seen", items...).Err(), old.Expire(ctx, "seen", time.Hour).Err(), old.Set(ctx, "k", "v", 0).Err()))
-	require.NoError(t, errors.Join(first.Process.Signal(syscall.SIGTERM), first.Wait()))
-
-	peers := freeport.Address(t)
-	output(t, filepath.Join(dir, "a"), "cluster", "init", "--node", "a", "--peer-listen", peers)
-	a := (&node{t: t, dir: dir, name: "a", address: freeport.Address(t)}).start()
-	a.awaitStatus(`a +leader`)
-	b := (&node{t: t, dir: dir, name: "b", address: freeport.Address(t), flags: []string{"--join", peers, "--peer-listen", freeport.Address(t)}}).start()
-	a.awaitStatus(`b +follower`)
-	leader, follower := connect(t, redis.Options{Addr: a.address}), connect(t, redis.Options{Addr: b.address})
-	require.NoError(t, errors.Join(leader.Do(ctx, "COPY", "seen", "copied").Err(), leader.Rename(ctx, "seen", "renamed").Err(), leader.SetRange(ctx, "k", 1, "w").Err()))
-	assert.Equal(t, "vw", follower.Get(ctx, "k").Val())
-	for _, name := range []string{"copied", "renamed"} {
-		found := follower.BFMExists(ctx, name, items...).Val()
-		assert.Len(t, found, len(items))
-		assert.NotContains(t, found, false)
-		assert.Positive(t, follower.TTL(ctx, name).Val())
-	}
 }

@@ -10,13 +10,11 @@ import (
 	"net"
 	"os"
 
-	"github.com/prometheus/client_golang/prometheus"
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
 	"github.com/siftdb/siftdb/internal/server"
 	"github.com/siftdb/siftdb/internal/server/cluster"
-	"github.com/siftdb/siftdb/metrics"
 )
 
 // nodeFlags are the flags of serve that make it a member of a cluster.
@@ -134,9 +132,6 @@ func (f *serveFlags) serveAsMember(ctx context.Context, cmd *cobra.Command, g *g
 	if err != nil {
 		return err
 	}
-	defer start(prometheus.CollectorFunc(func(to chan<- prometheus.Metric) {
-		metrics.NewCollector(node.Store(), nil).Collect(to) // a checkpoint may replace the store
-		node.Collect(to)
-	}), "node", config.Name, "peer-address", node.Address().String())()
+	defer start(memberCollector{node}, "node", config.Name, "peer-address", node.Address().String())()
 	return member.Serve(ctx, listener)
 }

@@ -12,6 +12,9 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 	"golang.org/x/net/netutil"
+
+	"github.com/siftdb/siftdb/internal/server/cluster"
+	"github.com/siftdb/siftdb/metrics"
 )
 
 // maxMetricsClients keeps the metrics port from using up the descriptors that the store needs.
@@ -27,6 +30,16 @@ func (f *serveFlags) openMetricsListener(listen func(string, *net.TCPAddr) (*net
 		return nil, fmt.Errorf("--metrics: %s is not a loopback address, and metrics need no password; to allow that, pass --allow-no-password", address)
 	}
 	return listen("tcp", address)
+}
+
+// A memberCollector collects the metrics of a node and of its store.
+type memberCollector struct{ node *cluster.Node }
+
+func (c memberCollector) Describe(to chan<- *prometheus.Desc) { prometheus.DescribeByCollect(c, to) }
+
+func (c memberCollector) Collect(to chan<- prometheus.Metric) {
+	metrics.NewCollector(c.node.Store(), nil).Collect(to) // a checkpoint may replace the store
+	c.node.Collect(to)
 }
 
 // serveMetrics serves /metrics until stop is called.

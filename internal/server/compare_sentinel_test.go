@@ -7,12 +7,12 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
 	"time"
 
-	"github.com/redis/go-redis/v9"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -72,20 +72,22 @@ func TestSentinelRepliesMatchValkeys(t *testing.T) {
 	theirs, ours := startSentinels(t), startMembers(t)
 
 	// A description has fewer fields here, and its addresses and IDs differ.
-	describe := func(f *fixture, args ...any) (fields map[string]string) {
-		client := redis.NewClient(&redis.Options{Addr: f.address})
-		defer client.Close()
+	describe := func(f *fixture, args ...string) (fields map[string]string) {
+		client := f.dial()
 		require.Eventually(t, func() bool {
-			list := redis.NewMapStringStringSliceCmd(t.Context(), args...)
-			if client.Process(t.Context(), list) != nil || len(list.Val()) != 1 {
+			reply := client.call(args...)
+			if !strings.HasPrefix(reply, "*1 *") {
 				return false
 			}
-			fields = list.Val()[0]
+			fields = map[string]string{}
+			for pair := range slices.Chunk(strings.Split(reply, " $")[1:], 2) {
+				fields[pair[0]] = pair[1]
+			}
 			return !strings.Contains(fields["flags"], "disconnected") && fields["runid"] != ""
 		}, time.Minute, 50*time.Millisecond, args)
 		return fields
 	}
-	for _, args := range [][]any{{"SENTINEL", "REPLICAS", "siftdb"}, {"SENTINEL", "SENTINELS", "siftdb"}, {"SENTINEL", "PRIMARIES"}} {
+	for _, args := range [][]string{{"SENTINEL", "REPLICAS", "siftdb"}, {"SENTINEL", "SENTINELS", "siftdb"}, {"SENTINEL", "PRIMARIES"}} {
 		want, got := describe(theirs, args...), describe(ours, args...)
 		same := strings.NewReplacer(got["port"], want["port"], got["runid"], want["runid"])
 		for name, value := range got {

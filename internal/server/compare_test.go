@@ -7,13 +7,13 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"testing"
 	"time"
 
-	"github.com/redis/go-redis/v9"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -186,18 +186,20 @@ func TestKeyPermissionsMatchValkeys(t *testing.T) {
 }
 
 func TestAritiesAndKeyPositionsMatchValkeys(t *testing.T) {
-	theirs, ours := redis.NewClient(&redis.Options{Addr: startValkey(t).address}), redis.NewClient(&redis.Options{Addr: startTCP(t, Config{}).address})
-	defer theirs.Close()
-	defer ours.Close()
-	want, got := theirs.Command(t.Context()).Val(), ours.Command(t.Context()).Val()
-	require.Greater(t, len(got), 70)
-	for name, info := range got {
+	theirs, ours := startValkey(t).dial(), startTCP(t, Config{}).dial()
+	info := regexp.MustCompile(`^\*1 \*\d+ \$\S+ (:\S+) \*\d+((?: \+\S+)*) (:\S+ :\S+ :\S+)`)
+	describe := func(server *testClient, name string) string {
+		match := info.FindStringSubmatch(server.call("COMMAND", "INFO", name))
+		require.NotNil(t, match, name)
+		arity, flags, keyPositions := match[1], strings.Fields(match[2]), match[3]
+		return fmt.Sprint(arity, " ", keyPositions, slices.Contains(flags, "+readonly"), slices.Contains(flags, "+write"))
+	}
+	names := strings.Split(ours.do("COMMAND LIST"), " $")[1:]
+	require.Greater(t, len(names), 70)
+	for _, name := range names {
 		// Those three subcommands have fewer options here.
 		if !strings.HasPrefix(name, "bf.") && !slices.Contains([]string{"client|kill", "client|list", "command|list"}, name) {
-			describe := func(c *redis.CommandInfo) string {
-				return fmt.Sprint(c.Arity, c.FirstKeyPos, c.LastKeyPos, c.StepCount, c.ReadOnly, slices.Contains(c.Flags, "write"))
-			}
-			assert.Equal(t, describe(want[name]), describe(info), name)
+			assert.Equal(t, describe(theirs, name), describe(ours, name), name)
 		}
 	}
 }

@@ -16,6 +16,7 @@ import (
 	"go.etcd.io/raft/v3/raftpb"
 
 	"github.com/siftdb/siftdb"
+	"github.com/siftdb/siftdb/internal/server/cluster"
 	"github.com/siftdb/siftdb/internal/test/testsize"
 	"github.com/siftdb/siftdb/vfs"
 )
@@ -55,9 +56,13 @@ func (p *process) findDamage(t *testing.T) {
 	p.node.Suspect(p.node.Store().Verify(t.Context()))
 }
 
+type collector struct{ *cluster.Node }
+
+func (collector) Describe(chan<- *prometheus.Desc) {}
+
 func (p *process) damagedMetric(t *testing.T) float64 {
 	registry := prometheus.NewRegistry()
-	require.NoError(t, registry.Register(prometheus.CollectorFunc(p.node.Collect)))
+	require.NoError(t, registry.Register(collector{p.node}))
 	families, err := registry.Gather()
 	require.NoError(t, err)
 	for _, family := range families {

@@ -1,5 +1,5 @@
-// Command cluster puts keys into an etcd or a Valkey server, and prints how many it has put in a second.
-// The script beside it starts the servers and compares their rates.
+// Command put puts keys into an etcd or a Valkey server, and prints how many it has put in a second.
+// The script bench/cluster/run starts the servers and compares their rates.
 package main
 
 import (

@@ -1,4 +1,4 @@
-package server
+package clients
 
 import (
 	"fmt"
@@ -11,10 +11,13 @@ import (
 	"github.com/valkey-io/valkey-go"
 )
 
+const fixedSeed = "--config=bf.bloom-use-random-seed=no"
+
 func TestGoRedis(t *testing.T) {
 	for _, protocol := range []int{0, 2} { // its default, and RESP2
 		ctx := t.Context()
-		client := redis.NewClient(&redis.Options{Addr: startTCP(t, fixedSeed).address, Protocol: protocol})
+		_, address := startServing(t, t.TempDir(), fixedSeed)
+		client := redis.NewClient(&redis.Options{Addr: address, Protocol: protocol})
 		defer client.Close()
 
 		require.NoError(t, client.Set(ctx, "k", "1", time.Hour).Err())
@@ -48,8 +51,9 @@ func TestGoRedis(t *testing.T) {
 }
 
 func TestValkeyGoCachesUntilAKeyChanges(t *testing.T) {
-	ctx, f := t.Context(), startTCP(t, fixedSeed)
-	client, err := valkey.NewClient(valkey.ClientOption{InitAddress: []string{f.address}})
+	ctx := t.Context()
+	_, address := startServing(t, t.TempDir(), fixedSeed)
+	client, err := valkey.NewClient(valkey.ClientOption{InitAddress: []string{address}})
 	require.NoError(t, err)
 	defer client.Close()
 	exists := func() (found, cached bool) {
@@ -62,7 +66,7 @@ func TestValkeyGoCachesUntilAKeyChanges(t *testing.T) {
 	exists()
 	found, cached := exists()
 	assert.True(t, !found && cached)
-	f.dial().expect("BF.ADD f a => :1")
+	require.True(t, connect(t, redis.Options{Addr: address}).BFAdd(ctx, "f", "a").Val())
 	assert.Eventually(t, func() bool { found, _ := exists(); return found }, time.Minute, time.Millisecond)
 
 	require.NoError(t, client.Do(ctx, client.B().Set().Key("k").Value("v").Nx().Build()).Error())

@@ -1,4 +1,4 @@
-package main
+package clients
 
 import (
 	"context"
@@ -29,7 +29,7 @@ func TestWithOwnNetworkClientsWithDefaultSettingsFollowTheLeader(t *testing.T) {
 		writeWith(t, "valkey-go", func(ctx context.Context, n int) error {
 			return client.Do(ctx, client.B().BfAdd().Key("valkey-go").Item(strconv.Itoa(n)).Build()).Error()
 		}),
-		writeWithProgram(t, "ioredis", nodes, "node", "testdata/clients/writer.cjs", "ioredis"),
+		writeWithProgram(t, "ioredis", nodes, "node", "testdata/writer.cjs", "ioredis"),
 		writeWithRedisPy(t, "redis-py of Debian", nodes, debianPython, "default"),
 		writeWithRedisPy(t, "redis-py 7", nodes, condaPython, "default"),
 		writeWithRedisPy(t, "redis-py 7 as in the manual", nodes, condaPython, "manual"),

@@ -1,6 +1,6 @@
 //go:build unix
 
-package main
+package clients
 
 import (
 	"context"
@@ -46,7 +46,7 @@ func (n *node) start() *node {
 	require.NoError(n.t, err)
 	defer log.Close()
 	cmd := exec.CommandContext(n.t.Context(), args[0], args[1:]...)
-	cmd.Dir, cmd.Stderr, cmd.Env, n.cmd = n.dir, log, append(os.Environ(), "GORACE=atexit_sleep_ms=0"), cmd
+	cmd.Dir, cmd.Stderr, n.cmd = n.dir, log, cmd
 	require.NoError(n.t, cmd.Start())
 	n.t.Cleanup(func() {
 		if _ = cmd.Wait(); n.t.Failed() && cmd == n.cmd { // the test's context kills it
@@ -70,9 +70,7 @@ func startCluster(t *testing.T, dir string, names []string, flags ...string) (no
 
 // kvcli runs a command in the nodes' folder, and returns what it prints.
 func (n *node) kvcli(args ...string) string {
-	cmd, _ := process(n.t, "kvdata", args...)
-	cmd.Dir, cmd.Stderr = n.dir, nil
-	text, _ := cmd.CombinedOutput() // the caller checks the text
+	text, _ := kvcliIn(n.t, n.dir, args...).CombinedOutput() // the caller checks the text
 	return string(text)
 }
 

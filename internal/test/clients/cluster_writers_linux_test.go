@@ -1,4 +1,4 @@
-package main
+package clients
 
 import (
 	"bufio"
@@ -20,8 +20,8 @@ import (
 // .ci/cluster installs these.
 const (
 	debianPython = "/usr/bin/python3"
-	condaPython  = "../../.tools/redis-py/bin/python"
-	nodeModules  = "../../.tools/ioredis/node_modules"
+	condaPython  = "../../../.tools/redis-py/bin/python"
+	nodeModules  = "../../../.tools/ioredis/node_modules"
 )
 
 // useOwnNetwork skips a test that .ci/cluster has not started.
@@ -84,7 +84,7 @@ func connectValkeyGo(t *testing.T, nodes []*node, options valkey.ClientOption) v
 	return client
 }
 
-// writeWithProgram starts a writer that is a script in testdata/clients. The nodes' addresses follow its command line.
+// writeWithProgram starts a writer that is a script in testdata. The nodes' addresses follow its command line.
 func writeWithProgram(t *testing.T, name string, nodes []*node, command ...string) *writer {
 	return startWriter(t, name, func(ctx context.Context, w *writer) {
 		cmd := exec.CommandContext(ctx, command[0], slices.Concat(command[1:], addresses(nodes))...)
@@ -101,7 +101,7 @@ func writeWithProgram(t *testing.T, name string, nodes []*node, command ...strin
 }
 
 func writeWithRedisPy(t *testing.T, name string, nodes []*node, python, settings string) *writer {
-	return writeWithProgram(t, name, nodes, python, "testdata/clients/writer.py", name, settings)
+	return writeWithProgram(t, name, nodes, python, "testdata/writer.py", name, settings)
 }
 
 func (w *writer) acknowledge() {

@@ -1,6 +1,6 @@
 //go:build unix
 
-package main
+package clients
 
 import (
 	"os"
@@ -11,7 +11,6 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/siftdb/siftdb"
 	"github.com/siftdb/siftdb/internal/test/freeport"
 )
 
@@ -59,31 +58,4 @@ func TestClusterInitRefusesBadFlagsAndAMembersFolder(t *testing.T) {
 	}
 	assert.Contains(t, run("--node a --peer-listen 127.0.0.1:1"), "only member")
 	assert.Contains(t, run("--node b --peer-listen 127.0.0.1:2"), `already the folder of node "a"`)
-}
-
-// releasedMember returns a folder that holds "member", whose Raft log has four acknowledged writes that its store lacks.
-func releasedMember(t *testing.T) string {
-	dir := t.TempDir()
-	require.NoError(t, os.CopyFS(filepath.Join(dir, "member"), os.DirFS("testdata/release/f894f60/member")))
-	return dir
-}
-
-func TestRestoreKeepsTheWritesInAMembersRaftLog(t *testing.T) {
-	n := &node{t: t, dir: releasedMember(t)}
-	assert.Regexp(t, `up to term \d+, entry \d+`, n.kvcli("restore", "member"))
-	assert.Equal(t, "2", strings.TrimSpace(n.kvcli("get", "logged")))
-	assert.NotRegexp(t, "deleted|bf:r", n.kvcli("scan"))
-	assert.Empty(t, n.kvcli("put", "k", "v"))
-}
-
-func TestTheLibraryOnlyReadsAReleasedMembersFolder(t *testing.T) {
-	db, err := siftdb.Open(filepath.Join(releasedMember(t), "member"), nil)
-	require.NoError(t, err)
-	defer db.Close()
-	_, err = db.Get([]byte("deleted"))
-	require.NoError(t, err)
-	err = db.Put([]byte("k"), []byte("v"))
-	require.ErrorIs(t, err, siftdb.ErrReadOnly)
-	require.ErrorContains(t, err, "member of a cluster")
-	require.ErrorContains(t, db.Ingest(t.Context(), (*siftdb.Ingestion).DeleteAll), "member of a cluster")
 }
