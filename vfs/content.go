@@ -12,6 +12,7 @@ import (
 type content struct {
 	mu         sync.RWMutex
 	data       []byte
+	shared     bool // an image has the same bytes, so they are copied before they change
 	syncedSize int
 	dropped    []span // changes that a failed sync dropped; older than all of unsynced
 	unsynced   []span // oldest first
@@ -46,6 +47,12 @@ func (c *content) readAt(p []byte, off int64) (n int, err error) {
 		return n, io.EOF
 	}
 	return n, nil
+}
+
+// share returns the bytes for an image, which must mark them as shared too. It needs the mu of the Mem, exclusively.
+func (c *content) share() []byte {
+	c.shared = true
+	return slices.Clip(c.data)
 }
 
 // The methods below need mu.
@@ -83,6 +90,9 @@ func (c *content) resize(size int) {
 
 // recordChange notes that [start, end) is about to change. A run of appends is one span.
 func (c *content) recordChange(start, end int) {
+	if c.shared && start < min(end, len(c.data)) {
+		c.data, c.shared = slices.Clone(c.data), false
+	}
 	if last := len(c.unsynced) - 1; last >= 0 && start >= len(c.data) && c.unsynced[last].end == start {
 		c.unsynced[last].end = end
 		return

@@ -46,7 +46,7 @@ func (n *node) clone(copies map[*node]*node) *node {
 	}
 	if c := n.content; c != nil {
 		copies[n] = &node{content: &content{
-			data: slices.Clone(c.data), syncedSize: c.syncedSize,
+			data: c.share(), shared: true, syncedSize: c.syncedSize,
 			dropped: slices.Clone(c.dropped), unsynced: slices.Clone(c.unsynced),
 		}}
 		return copies[n]
@@ -72,7 +72,7 @@ type powerCut struct {
 func (p powerCut) image(n *node) *node {
 	if !n.isFolder() {
 		data := p.bytes(n.content)
-		p.images[n] = &node{content: &content{data: data, syncedSize: len(data)}}
+		p.images[n] = &node{content: &content{data: slices.Clip(data), shared: true, syncedSize: len(data)}}
 		return p.images[n]
 	}
 	folder := newFolder()
@@ -108,8 +108,11 @@ func (p powerCut) bytes(c *content) []byte {
 	for _, s := range spans {
 		extent = max(extent, s.end)
 	}
-	data := make([]byte, extent)
-	copy(data, c.data)
+	data := c.share()
+	if len(spans) > 0 || extent > len(data) {
+		data = make([]byte, extent)
+		copy(data, c.data)
+	}
 
 	rate := p.damageRate()
 	for _, s := range slices.Backward(spans) {

@@ -169,3 +169,27 @@ func TestEndlessUnsyncedChangesAreWrittenBack(t *testing.T) {
 		require.Equal(t, "new ol", read(t, m.AfterPowerCut(seed), "a")[:6])
 	}
 }
+
+func TestAnImageAndItsOriginalChangeApart(t *testing.T) {
+	changes := map[string]func(vfs.File, string){
+		"overwrite": func(f vfs.File, text string) { write(t, f, text, 0) },
+		"append":    func(f vfs.File, text string) { write(t, f, text, 3) },
+		"cut and append": func(f vfs.File, text string) {
+			require.NoError(t, f.Truncate(1))
+			write(t, f, text, 1)
+		},
+	}
+	for name, change := range changes {
+		m, f := durableFile(t, "old")
+		images := []*vfs.Mem{m.AfterKill(), m.AfterPowerCut(1)}
+		change(f, "A")
+		want := read(t, m, "a")
+		for _, image := range images {
+			require.Equal(t, "old", read(t, image, "a"), name)
+			f, err := image.OpenWrite("a")
+			require.NoError(t, err)
+			change(f, "B")
+			require.Equal(t, want, read(t, m, "a"), name)
+		}
+	}
+}

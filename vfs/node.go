@@ -82,7 +82,11 @@ func (n *node) find(name string) (dirEntry, error) {
 		return dirEntry{}, syscall.ENOENT
 	}
 	at := dirEntry{node: n}
-	clean := path.Clean("/" + filepath.ToSlash(name[len(filepath.VolumeName(name)):]))
+	name = filepath.ToSlash(name[len(filepath.VolumeName(name)):])
+	if !path.IsAbs(name) {
+		name = "/" + name
+	}
+	clean := path.Clean(name)
 	if clean == "/" {
 		return at, nil
 	}
@@ -109,9 +113,9 @@ func (at dirEntry) add(n *node) error {
 
 func (n *node) describe(name string) fs.FileInfo {
 	if n.isFolder() {
-		return nodeInfo{node: n, name: name, mode: fs.ModeDir | folderMode}
+		return &nodeInfo{node: n, name: name, mode: fs.ModeDir | folderMode}
 	}
-	return nodeInfo{node: n, name: name, mode: fileMode, size: n.content.size()}
+	return &nodeInfo{node: n, name: name, mode: fileMode, size: n.content.size()}
 }
 
 type nodeInfo struct {
@@ -121,15 +125,15 @@ type nodeInfo struct {
 	size int64
 }
 
-func (i nodeInfo) Name() string       { return i.name }
-func (i nodeInfo) Size() int64        { return i.size }
-func (i nodeInfo) Mode() fs.FileMode  { return i.mode }
-func (i nodeInfo) ModTime() time.Time { return time.Time{} }
-func (i nodeInfo) IsDir() bool        { return i.mode.IsDir() }
-func (i nodeInfo) Sys() any           { return i }
+func (i *nodeInfo) Name() string       { return i.name }
+func (i *nodeInfo) Size() int64        { return i.size }
+func (i *nodeInfo) Mode() fs.FileMode  { return i.mode }
+func (i *nodeInfo) ModTime() time.Time { return time.Time{} }
+func (i *nodeInfo) IsDir() bool        { return i.mode.IsDir() }
+func (i *nodeInfo) Sys() any           { return i }
 
 // SameFile lets a store notice that a name has come to mean another file or folder.
-func (i nodeInfo) SameFile(other fs.FileInfo) bool {
-	o, ok := other.Sys().(nodeInfo)
+func (i *nodeInfo) SameFile(other fs.FileInfo) bool {
+	o, ok := other.Sys().(*nodeInfo)
 	return ok && o.node == i.node
 }
