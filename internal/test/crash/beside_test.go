@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"os"
 	"path/filepath"
 	"strconv"
 	"sync"
@@ -15,6 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/siftdb/siftdb"
+	"github.com/siftdb/siftdb/internal/test/harness"
 	"github.com/siftdb/siftdb/vfs"
 )
 
@@ -26,7 +28,7 @@ func (p *progress) advance(db siftdb.Reader) error {
 			return err
 		}
 		if n < p[c] {
-			return fmt.Errorf("writer %d has gone back from %d commits to %d", c, p[c], n)
+			return fmt.Errorf("%w: writer %d has gone back from %d commits to %d", errWrongAnswer, c, p[c], n)
 		}
 		p[c] = n
 	}
@@ -41,7 +43,7 @@ func (p *progress) deliver(commit *siftdb.Batch) error {
 				continue
 			}
 			if p[c]++; string(change.Value) != strconv.Itoa(p[c]) {
-				return fmt.Errorf("writer %d: commit %s was delivered in place of %d", c, change.Value, p[c])
+				return fmt.Errorf("%w: writer %d: commit %s was delivered in place of %d", errWrongAnswer, c, change.Value, p[c])
 			}
 		}
 	}
@@ -60,71 +62,136 @@ func TestFollowersWatchersAndBackupsStayRightBesideAWriterThatIsKilled(t *testin
 	})
 }
 
-// observeDuring follows, verifies, watches and backs up the store again and again while write runs.
-// In the end, each of those must have every commit that the store has.
-func observeDuring(t *testing.T, dir string, pause time.Duration, write func(acknowledged *progress)) {
-	backupDir := filepath.Join(t.TempDir(), "backup")
-	follower, err := siftdb.Open(dir, &siftdb.Options{Follow: true})
-	require.NoError(t, err)
-	defer follower.Close()
+// An audience follows, verifies, watches and backs up a store that another process writes.
+type audience struct {
+	dir, backupDir string
+	secret         int
+	follower       *siftdb.DB
+	at             siftdb.Position // of the watcher
 
-	var acknowledged, followed, opened, watched, backedUp progress
-	var at siftdb.Position
-	observers := []func(context.Context) error{
-		func(ctx context.Context) error {
-			snapshot := follower.Snapshot()
-			defer snapshot.Close()
-			var before, after progress
-			err := errors.Join(before.advance(snapshot), follower.Refresh(ctx), followed.advance(follower), after.advance(snapshot))
-			if before != after {
-				return fmt.Errorf("a snapshot has moved from %v to %v", before, after)
-			}
-			return err
-		},
-		func(ctx context.Context) error {
-			return withStore(dir, siftdb.Options{Follow: true}, func(db *siftdb.DB) error { return errors.Join(opened.advance(db), db.Verify(ctx)) })
-		},
-		func(ctx context.Context) error {
-			end, stop := follower.Position(), errors.New("stop")
-			if at == end {
-				return nil
-			}
-			err := follower.Watch(ctx, at, siftdb.Range{}, func(next siftdb.Position, commit *siftdb.Batch) error {
-				if at = next; !assert.NoError(t, watched.deliver(commit)) || at == end {
-					return stop
-				}
-				return nil
-			})
-			if errors.Is(err, stop) {
-				return nil
-			}
-			return err
-		},
-		func(ctx context.Context) error {
-			if _, err := follower.Backup(ctx, backupDir); err != nil {
-				return err
-			}
-			return withStore(backupDir, siftdb.Options{ReadOnly: true}, func(db *siftdb.DB) error { return backedUp.advance(db) })
-		},
+	followed, opened, watched, backedUp progress
+}
+
+func (a *audience) options() siftdb.Options {
+	return siftdb.Options{Follow: true, EncryptionKey: harness.EncryptionKey(a.secret)}
+}
+
+// join opens a follower with the store's present key. As after a change of key, the watcher and the backup start again.
+func (a *audience) join() (err error) {
+	for err = siftdb.ErrKey; errors.Is(err, siftdb.ErrKey); {
+		a.secret = presentSecret(vfs.OS(), a.dir)
+		a.follower, err = siftdb.Open(a.dir, new(a.options()))
 	}
-	writing, stop := context.WithCancel(t.Context())
-	var running sync.WaitGroup
-	defer running.Wait()
+	if err != nil {
+		return err
+	}
+	snapshot := a.follower.Snapshot()
+	a.at = snapshot.Position()
+	return errors.Join(a.watched.advance(snapshot), snapshot.Close(), os.RemoveAll(a.backupDir))
+}
+
+func (a *audience) follow(ctx context.Context) error {
+	snapshot := a.follower.Snapshot()
+	defer snapshot.Close()
+	var before, after progress
+	err := errors.Join(before.advance(snapshot), a.follower.Refresh(ctx), a.followed.advance(a.follower), after.advance(snapshot))
+	if before != after {
+		return fmt.Errorf("%w: a snapshot has moved from %v to %v", errWrongAnswer, before, after)
+	}
+	return err
+}
+
+func (a *audience) verify(ctx context.Context) error {
+	return withStore(a.dir, a.options(), func(db *siftdb.DB) error { return errors.Join(a.opened.advance(db), db.Verify(ctx)) })
+}
+
+// watch takes the counters' commits, up to those that the follower has. Their range leaves out the buckets, and so the ingestions.
+func (a *audience) watch(ctx context.Context) error {
+	if err := a.follower.Refresh(ctx); err != nil {
+		return err
+	}
+	var end progress
+	snapshot := a.follower.Snapshot()
+	if err := errors.Join(end.advance(snapshot), snapshot.Close()); err != nil || a.watched == end {
+		return err
+	}
+	err := a.follower.Watch(ctx, a.at, harness.Span("0", "9"), func(at siftdb.Position, commit *siftdb.Batch) error {
+		a.at = at
+		if err := a.watched.deliver(commit); err != nil || a.watched != end {
+			return err
+		}
+		return harness.ErrCaughtUp
+	})
+	if errors.Is(err, harness.ErrCaughtUp) {
+		return nil
+	}
+	return err
+}
+
+func (a *audience) backUp(ctx context.Context) error {
+	if _, err := a.follower.Backup(ctx, a.backupDir); awaitsRekey(err) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	opts := a.options()
+	opts.Follow, opts.ReadOnly = false, true
+	return withStore(a.backupDir, opts, func(db *siftdb.DB) error { return a.backedUp.advance(db) })
+}
+
+// observe runs each part of the audience again and again, side by side, until ctx ends. Each runs at least once with the latest key.
+func (a *audience) observe(ctx context.Context, pause time.Duration) error {
+	for {
+		err := repeatEach(ctx, pause, a.follow, a.verify, a.watch, a.backUp)
+		expected := reportsOnly(err, siftdb.ErrKey) || reportsOnly(err, siftdb.ErrChangesGone)
+		if !expected || presentSecret(vfs.OS(), a.dir) == a.secret {
+			return err
+		}
+		if err := errors.Join(a.follower.Close(), a.join()); err != nil {
+			return err
+		}
+	}
+}
+
+// repeatEach repeats each job in a goroutine of its own, until ctx ends or one of them fails. It lets a running job finish.
+func repeatEach(ctx context.Context, pause time.Duration, jobs ...func(context.Context) error) error {
+	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	for _, observe := range observers {
+	errs := make([]error, len(jobs))
+	var running sync.WaitGroup
+	for i, job := range jobs {
 		running.Go(func() {
-			for writing.Err() == nil && assert.NoError(t, observe(context.WithoutCancel(writing))) {
+			defer stop()
+			for again := true; again; again = errs[i] == nil && ctx.Err() == nil {
+				errs[i] = job(context.WithoutCancel(ctx))
 				time.Sleep(pause)
 			}
 		})
 	}
+	running.Wait()
+	return errors.Join(errs...)
+}
+
+// observeDuring has an audience while write runs. In the end, each part of it must have every commit that the store has.
+func observeDuring(t *testing.T, dir string, pause time.Duration, write func(acknowledged *progress)) {
+	a := &audience{dir: dir, backupDir: filepath.Join(t.TempDir(), "backup")}
+	require.NoError(t, a.join())
+	defer func() { _ = a.follower.Close() }()
+	writing, stop := context.WithCancel(t.Context())
+	var running sync.WaitGroup
+	defer running.Wait()
+	defer stop()
+	running.Go(func() { assert.NoError(t, a.observe(writing, pause)) })
+	var acknowledged progress
 	write(&acknowledged)
 	stop()
 	running.Wait()
 
-	for _, observe := range observers {
-		require.NoError(t, observe(t.Context()))
+	if secret := presentSecret(vfs.OS(), dir); secret > 0 { // the kill may have interrupted a change of key
+		opts := keyedOptions(vfs.OS(), secret)
+		require.NoError(t, withStore(dir, opts, func(db *siftdb.DB) error { return db.Rekey(t.Context(), opts.EncryptionKey) }))
 	}
+	require.NoError(t, a.observe(writing, 0))
 	final := requireAtLeast(t, dir, vfs.OS(), acknowledged)
-	require.Equal(t, []progress{final, final, final, final}, []progress{followed, opened, watched, backedUp})
+	require.Equal(t, []progress{final, final, final, final}, []progress{a.followed, a.opened, a.watched, a.backedUp})
 }

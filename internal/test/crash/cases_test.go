@@ -1,6 +1,7 @@
 package crash
 
 import (
+	"bytes"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -8,6 +9,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 	"testing/synctest"
@@ -190,4 +192,48 @@ func TestClearedDataNeverReappears(t *testing.T) {
 		db := open(t, smallOptions(disk))
 		require.NoError(t, checkAfterCompaction(db, state{}, 0))
 	}
+}
+
+func TestPowerCutWhileValuesAreMovedLosesNone(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		disk, want := vfs.NewMem(), state{}
+		opts := siftdb.Options{FS: disk, MemtableSize: 16 << 10, LargeValueSize: 100}
+		db := open(t, opts)
+		for i := range keys {
+			key := keys[i*37%keyCount]
+			value := incompressible(bytes.Repeat(key, 2))
+			require.NoError(t, errors.Join(db.Put(key, value), want.Put(key, value)))
+		}
+		require.NoError(t, errors.Join(db.Flush(), db.Settle(t.Context())))
+		var deletions siftdb.Batch
+		for i := 0; i < keyCount; i += 2 {
+			require.NoError(t, errors.Join(deletions.Delete(keys[i]), want.Delete(keys[i])))
+		}
+		before := db.Stats().ValueFiles
+		require.NoError(t, db.Write(&deletions))
+
+		var mu sync.Mutex
+		var images []*vfs.Mem
+		disk.Intercept(func(call vfs.Call) error {
+			if mu.Lock(); changesDisk(call.Op) {
+				images = append(images, disk.AfterKill(), disk.AfterPowerCut(uint64(len(images))), disk.AfterPowerCut(uint64(len(images)+1)))
+			}
+			mu.Unlock()
+			return nil
+		})
+		require.NoError(t, db.Settle(t.Context()))
+		disk.Intercept(nil)
+		require.Less(t, db.Stats().ValueFiles.Bytes, before.Bytes*2/3, "values were moved")
+		for i, image := range images {
+			opts.FS = image
+			require.NoError(t, withStore(storeDir, opts, func(db *siftdb.DB) error {
+				_, err := expect(db, want)
+				err = errors.Join(err, db.Verify(t.Context()), db.Settle(t.Context()))
+				if left := db.Stats().ValueFiles; left.Bytes > before.Bytes*2/3 {
+					err = errors.Join(err, fmt.Errorf("garbage is left: %+v", left))
+				}
+				return err
+			}), "image %d", i)
+		}
+	})
 }

@@ -139,7 +139,7 @@ func (f *syncDropperFile) Sync() error     { return f.fs.sync(f.kind(), f.File.S
 // how many syncs were dropped, and the test's failure if there was one.
 func crashTestWithout(t *testing.T, kind syncKind, seed uint64) (dropped int64, failure error) {
 	dropper := &syncDropper{drops: kind}
-	c := newCrashTest(t, seed, new(crashCounts))
+	c := newCrashTest(t, seed, new(crashTotals))
 	c.depth, c.stride = len(recrashOneIn)-1, 1
 	c.wrap = func(disk *vfs.Mem, w *workload) vfs.FS {
 		dropper.Mem, dropper.workload = disk, w

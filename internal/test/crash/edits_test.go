@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/siftdb/siftdb"
+	"github.com/siftdb/siftdb/internal/test/harness"
 )
 
 // writer is what DB, Batch and Tx have in common.
@@ -35,17 +36,13 @@ func (s state) Delete(key []byte) error {
 }
 
 func (s state) DeleteRange(r siftdb.Range) error {
-	maps.DeleteFunc(s, func(key string, _ entry) bool { return within(r, key) })
+	maps.DeleteFunc(s, func(key string, _ entry) bool { return harness.Within(key, r) })
 	return nil
 }
 
 func (s state) DeleteAll() error {
 	clear(s)
 	return nil
-}
-
-func within(r siftdb.Range, key string) bool {
-	return key >= string(r.Start) && (len(r.End) == 0 || key < string(r.End))
 }
 
 type edit func(writer) error

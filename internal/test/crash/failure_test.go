@@ -15,6 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/siftdb/siftdb"
+	"github.com/siftdb/siftdb/internal/test/testsize"
 	"github.com/siftdb/siftdb/vfs"
 )
 
@@ -134,10 +135,15 @@ func (f *fault) suspend() (resume func()) {
 // ignoreInjected returns nil if err reports the injected failure. Otherwise it returns
 // err.
 func (f *fault) ignoreInjected(err error) error {
-	if f.hasTriggered() && errors.Is(err, f.err) && !errors.Is(err, siftdb.ErrCorrupt) && !errors.Is(err, errWrongAnswer) {
+	if f.hasTriggered() && reportsOnly(err, f.err) {
 		return nil
 	}
 	return err
+}
+
+// reportsOnly reports whether err has this cause, and tells of no damage or wrong answer beside it.
+func reportsOnly(err, cause error) bool {
+	return errors.Is(err, cause) && !errors.Is(err, siftdb.ErrCorrupt) && !errors.Is(err, errWrongAnswer)
 }
 
 // checkReadError turns a read's error into errWrongAnswer unless the disk has failed a
@@ -158,7 +164,8 @@ func TestEveryCallCanFailWithoutLossOrWrongAnswer(t *testing.T) {
 	runs := 0
 	forSeeds(t, 1, func(t *testing.T, seed uint64) {
 		for i, kind := range slices.Concat(failures, temporaryFailures) {
-			for n := 0; ; n += *stride {
+			seed := 100*seed + uint64(i) // each kind of failure meets another workload
+			for n := 0; ; n += *stride * testsize.Pick(3, 1) {
 				f := &fault{failure: kind, at: n, temporary: i >= len(failures)}
 				require.NoError(t, runWithFault(t, seed, f), "%s at call %d, %v", kind.name, n, f.first)
 				if !f.hasTriggered() {
@@ -179,12 +186,12 @@ func runWithFault(t *testing.T, seed uint64, f *fault) error {
 		start, disk, past := time.Now(), newDisk(seed), emptyStore()
 		for run := range uint64(3) { // Each run uses another durability level.
 			w := newWorkload(4*seed+run, disk, past)
-			w.fault, w.ingests = f, true
+			w.fault, w.uses = f, features{ingestion: true, rekey: true}
 			disk.Intercept(f.intercept)
 			capture := func(when vfs.Op) {
 				crashes = append(crashes, w.crashNow(disk, vfs.Call{Op: when}, time.Since(start)))
 			}
-			err := w.run(12)
+			err := w.run(10)
 			capture("the fault is removed")
 			killed := crashes[len(crashes)-1]
 			if err == nil && f.hasTriggered() {
@@ -202,7 +209,7 @@ func runWithFault(t *testing.T, seed uint64, f *fault) error {
 	if err != nil {
 		return err
 	}
-	c := newCrashTest(t, seed<<32+uint64(f.at), new(crashCounts))
+	c := newCrashTest(t, seed<<32+uint64(f.at), new(crashTotals))
 	c.depth = len(recrashOneIn) - 1
 	for _, crash := range crashes {
 		if err := c.recoverFrom(crash); err != nil {

@@ -1,42 +1,71 @@
 package crash
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
+	"math/rand/v2"
 	"strconv"
-	"testing"
-
-	"github.com/stretchr/testify/require"
+	"testing/synctest"
 
 	"github.com/siftdb/siftdb"
 	"github.com/siftdb/siftdb/internal/test/harness"
-	"github.com/siftdb/siftdb/vfs"
+	"github.com/siftdb/siftdb/internal/test/smalldisk"
 )
 
-// coverage counts the features that a workload may fail to reach by chance.
-type coverage struct{ ribbonTables, valueFiles, sums, snapshotReads int }
+// features says what a workload uses beside plain writes, transactions, flushes, compactions and checkpoints.
+type features struct {
+	ingestion, rekey, follower, watcher, backup, fullDisk bool
+	// details are buckets, counters, snapshots, Ribbon filters and a durability for each commit.
+	details bool
+}
 
-func TestPowerCutAtEveryCallOfAStoreThatUsesEveryFeature(t *testing.T) {
-	var total crashCounts
-	var used coverage
-	forSeeds(t, 6, func(t *testing.T, seed uint64) {
-		c, past := newCrashTest(t, seed, &total), emptyStore()
-		past.observers = observers{active: true, mirror: mirror{state: state{}}, backups: []state{nil}}
-		past.secrets = secrets{int(seed % 2)}
-		c.nonces = &harness.Nonces{T: t}
-		first := true
-		c.wrap = func(disk *vfs.Mem, w *workload) vfs.FS {
-			w.coverage, w.ingests = &used, true
-			w.rareOptions, first = first && seed == 1, false
-			return c.nonces.Watch(disk)
-		}
-		require.NoError(t, c.explore(vfs.NewMem(), past, 0, 45))
-	})
-	t.Logf("%d crash states: %+v; %+v", total.powerCuts+total.kills, total, used)
-	if *onlySeed == 0 {
-		require.Positive(t, min(used.ribbonTables, used.valueFiles, used.sums, used.snapshotReads))
+// randomFeatures turns on most features. Some seeds need to lack each one, since a store with a watcher,
+// for instance, never removes a log early.
+func randomFeatures(seed uint64) features {
+	r := rand.New(rand.NewPCG(seed, 6))
+	mostly := func() bool { return r.IntN(3) > 0 }
+	return features{
+		ingestion: mostly(), rekey: mostly(), watcher: mostly(), backup: mostly(), fullDisk: mostly(), details: mostly(),
+		follower: !imitatesWindows(seed), // there a follower keeps files from being removed
 	}
+}
+
+// featureSteps returns the steps that the workload's features add.
+func (w *workload) featureSteps() (steps []func() error) {
+	addIf := func(used bool, more ...func() error) {
+		if used {
+			steps = append(steps, more...)
+		}
+	}
+	addIf(w.uses.ingestion, w.ingest, w.ingest)
+	addIf(w.uses.rekey, w.rekey)
+	addIf(w.uses.follower, w.readFollower)
+	addIf(w.uses.watcher, w.watch)
+	addIf(w.uses.backup, w.backUp, w.backUp)
+	addIf(w.uses.fullDisk, w.fillOrFreeDisk)
+	addIf(w.uses.details, w.add, w.renewSnapshot, w.scanNarrowly)
+	return steps
+}
+
+// fillOrFreeDisk has another program take all but a little of the free space, or give it back.
+func (w *workload) fillOrFreeDisk() error {
+	if w.full {
+		w.full = false
+		w.space.Grow(roomyDiskBytes)
+		return nil
+	}
+	var err error
+	if w.rand.IntN(2) == 0 { // a smaller store keeps no reserve
+		ballast := harness.Value(0, 140<<10)
+		err = w.commitBatch([]edit{func(to writer) error { return to.Put([]byte("f/ballast"), ballast) }})
+		synctest.Wait()
+	}
+	w.full, w.hasFilled = true, true
+	w.space.TakeTheRest()
+	w.space.Grow(w.rand.Int64N(4) * smalldisk.BlockBytes)
+	return err
 }
 
 // flushManyKeys writes a table that has enough keys for a Ribbon filter, and a value that may be large enough for a value file.
@@ -49,12 +78,16 @@ func (w *workload) flushManyKeys() error {
 	if err := w.commitBatch(edits); err != nil {
 		return err
 	}
-	err := w.db.Flush()
-	stats := w.db.Stats()
-	w.coverage.valueFiles += stats.ValueFiles.Files
-	for _, level := range stats.Levels {
-		w.coverage.ribbonTables += level.RibbonTables
-	}
+	return w.db.Flush()
+}
+
+// scanNarrowly reads a few short ranges, which is what range filters are for.
+func (w *workload) scanNarrowly() (err error) {
+	w.coverage.LookForEviction(w.db, func() {
+		first := w.rand.IntN(keyCount - 2)
+		_, scanErr := part{reader: w.db, span: siftdb.Range{Start: keys[first], End: keys[first+2]}}.match(w.visible())
+		err = cmp.Or(err, scanErr)
+	})
 	return err
 }
 
@@ -68,7 +101,6 @@ func (w *workload) add() error {
 		if err == nil && sum != old+delta {
 			return fmt.Errorf("%w: %d and %d add up to %d", errWrongAnswer, old, delta, sum)
 		}
-		w.coverage.sums++
 		return err
 	})
 }
@@ -81,13 +113,13 @@ type heldSnapshot struct {
 
 // renewSnapshot checks and closes the workload's snapshot, and takes another.
 func (w *workload) renewSnapshot() error {
-	old, got := w.snapshot, state{}
+	old := w.snapshot
 	w.snapshot = heldSnapshot{w.db.Snapshot(), w.visible().live()}
-	w.coverage.valueFiles += w.db.Stats().ValueFiles.Files
 	if old.Snapshot == nil {
 		return nil
 	}
-	w.coverage.snapshotReads++
+	w.coverage.Reach(harness.SnapshotRead)
+	got := state{}
 	err := errors.Join(scan(old, siftdb.Range{}, got), old.Close())
 	if err == nil && !maps.Equal(old.state, got) {
 		return fmt.Errorf("%w: a snapshot has changed: %v", errWrongAnswer, old.state.differences(got))

@@ -17,23 +17,27 @@ type history struct {
 
 // A guarantee says which states a store may be in after a crash at a given moment.
 type guarantee struct {
-	states    []state
-	synced    int // a power cut leaves states[synced] or a later one
-	written   int // the death of the process leaves states[written] or a later one
-	backup    backup
-	observers observers
-	secrets   secrets
+	states     []state
+	synced     int // a power cut leaves states[synced] or a later one
+	written    int // the death of the process leaves states[written] or a later one
+	secrets    secrets
+	rekeying   bool // a Rekey has begun, and none has returned nil since
+	checkpoint checkpoint
+	backup     backup
+	mirror     mirror
+	// revision counts the changes of the history, so that one number stands for all of the above.
+	revision int
 }
 
-// A backup describes the latest checkpoint.
-type backup struct {
-	dir      string // empty if there is no checkpoint
+// A checkpoint describes the latest one.
+type checkpoint struct {
+	dir      string // empty if there is none
 	contents state
 	secrets  secrets
 	finished bool
 }
 
-func emptyStore() guarantee { return guarantee{states: []state{{}}} }
+func emptyStore() guarantee { return guarantee{states: []state{{}}, secrets: secrets{0}} }
 
 // afterKill returns the states that Open may find after the process dies without a
 // power cut.
@@ -57,14 +61,14 @@ func (h *history) change(fn func()) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	fn()
+	h.revision++
 }
 
 // propose adds s to the states that a crash may leave. accept then makes the last
 // proposed state the one that readers see.
-func (h *history) propose(s state)    { h.change(func() { h.states = append(h.states, s) }) }
-func (h *history) accept()            { h.change(func() { h.current = len(h.states) - 1 }) }
-func (h *history) markWritten()       { h.change(func() { h.written = h.current }) }
-func (h *history) markSynced()        { h.change(func() { h.written, h.synced = h.current, h.current }) }
-func (h *history) setBackup(b backup) { h.change(func() { h.backup = b }) }
+func (h *history) propose(s state) { h.change(func() { h.states = append(h.states, s) }) }
+func (h *history) accept()         { h.change(func() { h.current = len(h.states) - 1 }) }
+func (h *history) markWritten()    { h.change(func() { h.written = h.current }) }
+func (h *history) markSynced()     { h.change(func() { h.written, h.synced = h.current, h.current }) }
 
 func (h *history) visible() state { return h.states[h.current] }

@@ -2,7 +2,6 @@ package crash
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"strings"
 	"testing/synctest"
@@ -15,24 +14,20 @@ import (
 // ingest commits enough edits that they often take several runs.
 func (w *workload) ingest() error {
 	edits := w.edits(24)
+	w.change(func() { w.mirror.ingested = true })
 	err := w.commit(edits, siftdb.Synced, func() error {
 		return w.db.Ingest(context.Background(), func(in *siftdb.Ingestion) error { return applyAll(in, edits) })
 	})
-	if err != nil || !w.now().observers.active {
+	if err != nil {
 		return err
 	}
-	// The watcher must be told, and then starts again from here.
-	if err := w.now().observers.mirror.catchUp(w.db, func(mirror) {}); !metIngestion(err) {
-		return errors.Join(err, errors.New("the watcher has not met the ingestion"))
+	w.coverage.Reach(harness.Ingestion)
+	if m := w.mirror; m.state != nil {
+		if err := m.catchUp(w.db, func(mirror) {}); !m.metIngestion(err) {
+			return fmt.Errorf("%w: the watcher has not met the ingestion: %w", errWrongAnswer, err)
+		}
 	}
-	restarted := mirror{w.visible(), w.db.Position()}
-	w.change(func() { w.observers.mirror = restarted })
-	return nil
-}
-
-// metIngestion tells that cause of ErrChangesGone from a gap in the logs.
-func metIngestion(err error) bool {
-	return errors.Is(err, siftdb.ErrChangesGone) && strings.Contains(err.Error(), "ingestion")
+	return w.updateMirror(w.db)
 }
 
 // checkNoStrayFile requires a store that has just been opened to use each table and value file in its folder.

@@ -9,7 +9,6 @@ import (
 	"os"
 	"os/exec"
 	"runtime/debug"
-	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -17,6 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/siftdb/siftdb"
+	"github.com/siftdb/siftdb/internal/test/harness"
 	"github.com/siftdb/siftdb/vfs"
 )
 
@@ -25,8 +25,9 @@ import (
 const childStoreEnv = "SIFTDB_TEST_CHILD_STORE"
 
 func TestMain(m *testing.M) {
+	harness.AllowTinyMemoryLimits()
 	if dir := os.Getenv(childStoreEnv); dir != "" {
-		log.Fatal(writeUntilKilled(dir, os.Args[1], slices.Contains(os.Args, soakArgument)))
+		log.Fatal(writeUntilKilled(dir, os.Args[1], os.Args[2:]))
 	}
 	// The tests open and discard thousands of stores while the live heap stays tiny, so
 	// the default settings would collect garbage too often.
@@ -36,22 +37,22 @@ func TestMain(m *testing.M) {
 }
 
 // writeUntilKilled prints each commit once the store has guaranteed that it survives a
-// kill.
-func writeUntilKilled(dir, durability string, soak bool) error {
-	opts := siftdb.Options{MemtableSize: 8 << 10}
+// kill. Only the writers of the soak test have more arguments.
+func writeUntilKilled(dir, durability string, soakArgs []string) error {
+	opts, soak := siftdb.Options{MemtableSize: 8 << 10}, len(soakArgs) > 0
 	if soak {
-		opts = soakOptions()
+		opts = soakOptions(dir, soakArgs[0])
 	}
 	if err := opts.Durability.UnmarshalText([]byte(durability)); err != nil {
 		return err
 	}
-	db, err := siftdb.Open(dir, &opts)
-	if err != nil {
+	var db *siftdb.DB
+	if err := retryWhileFull(func() (err error) { db, err = siftdb.Open(dir, &opts); return err }); err != nil {
 		return err
 	}
 	failed := make(chan error)
 	if soak {
-		go func() { failed <- useEveryFeature(db) }()
+		go func() { failed <- useEveryFeature(db, dir) }()
 	}
 	for c := range counter(counters) {
 		go func() {
@@ -60,11 +61,11 @@ func writeUntilKilled(dir, durability string, soak bool) error {
 				if n++; soak {
 					time.Sleep(time.Millisecond) // so that the watcher keeps up
 				}
-				if err = c.commit(db, n); err == nil && opts.Durability == siftdb.Buffered {
+				if err = retryWhileFull(func() error { return c.commit(db, n) }); err == nil && opts.Durability == siftdb.Buffered {
 					if n%8 > 0 {
 						continue
 					}
-					err = db.Sync()
+					err = retryWhileFull(db.Sync)
 				}
 				if err == nil {
 					_, err = fmt.Println(int(c), n)

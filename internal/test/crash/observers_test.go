@@ -1,56 +1,109 @@
 package crash
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
+	"strings"
 	"testing/synctest"
 	"time"
 
 	"github.com/siftdb/siftdb"
+	"github.com/siftdb/siftdb/internal/test/harness"
+	"github.com/siftdb/siftdb/vfs"
 )
 
-const updatedBackupDir = "/backups/updated"
+// follow returns a follower that has the writer's commits, or the writer if a full disk keeps some of them in its memory.
+// The follower stays open while the writer is closed and opened.
+func (w *workload) follow() (_ *siftdb.DB, err error) {
+	if err := w.idle(); err != nil {
+		return nil, err
+	}
+	synctest.Wait()
+	if w.follower == nil {
+		opts := keyedOptions(w.opts.FS, w.secret)
+		opts.Follow = true
+		if w.follower, err = siftdb.Open(storeDir, &opts); err != nil {
+			return nil, err
+		}
+	}
+	if err := w.follower.Refresh(context.Background()); err != nil {
+		return nil, err
+	}
+	if w.follower.Position() != w.db.Position() && w.diskHasFailed() {
+		return w.db, nil
+	}
+	return w.follower, nil
+}
+
+func (w *workload) closeFollower() error {
+	follower := w.follower
+	if w.follower = nil; follower == nil {
+		return nil
+	}
+	return follower.Close()
+}
+
+func (w *workload) readFollower() error {
+	db, err := w.follow()
+	if err != nil {
+		return err
+	}
+	if db != w.db {
+		w.coverage.Reach(harness.FollowerRead)
+	}
+	_, err = expect(db, w.visible())
+	return err
+}
+
+// throughEither calls use with the writer or with the follower.
+func (w *workload) throughEither(use func(*siftdb.DB) error) error {
+	if !w.uses.follower || w.rand.IntN(2) == 0 {
+		return use(w.db)
+	}
+	db, err := w.follow()
+	if err != nil {
+		return err
+	}
+	return use(db)
+}
 
 // A mirror is the state that a watcher has built, and its position.
 type mirror struct {
-	state state
-	at    siftdb.Position
+	state    state // nil if there is no watcher
+	at       siftdb.Position
+	ingested bool // an ingestion may have committed after at
 }
 
-// observers is what a workload's watcher and backup are known to hold.
-type observers struct {
-	active bool // the workload watches and backs up
-	mirror mirror
-	// backups lists the states that the backup may hold. A nil state stands for none.
-	backups []state
+// metIngestion tells that cause of ErrChangesGone from a gap in the logs.
+func (m mirror) metIngestion(err error) bool {
+	return m.ingested && errors.Is(err, siftdb.ErrChangesGone) && strings.Contains(err.Error(), "ingestion")
 }
 
-// throughEither calls use with the writer or with a follower, once the writer's commits have reached the operating system.
-func (w *workload) throughEither(use func(*siftdb.DB) error) error {
-	if err := w.idle(); err != nil || w.rand.IntN(2) == 0 {
-		return errors.Join(err, use(w.db))
+func (w *workload) watch() error { return w.throughEither(w.updateMirror) }
+
+// updateMirror brings the mirror up to date through db. After an ingestion it starts again from the present.
+func (w *workload) updateMirror(db *siftdb.DB) error {
+	if w.mirror.state == nil {
+		return nil
 	}
-	synctest.Wait()
-	opts := smallOptions(w.opts.FS)
-	opts.Follow, opts.EncryptionKey = true, w.opts.EncryptionKey
-	return withStore(storeDir, opts, func(follower *siftdb.DB) error {
-		if follower.Position() != w.db.Position() && w.fault.hasTriggered() { // a full disk has kept some writes in memory
-			return nil
-		}
-		return use(follower)
-	})
-}
-
-func (w *workload) watch() error {
-	return w.throughEither(func(db *siftdb.DB) error {
-		err := w.now().observers.mirror.catchUp(db, func(m mirror) { w.change(func() { w.observers.mirror = m }) })
-		if metIngestion(err) { // that Ingest did not succeed, or it would have moved the mirror
-			return nil
-		}
+	if err := w.syncIfDiskMayFail(); err != nil { // or else the watcher may wait for ever
 		return err
+	}
+	err := w.mirror.catchUp(db, func(m mirror) {
+		w.change(func() { w.mirror = m })
+		w.coverage.Reach(harness.WatchedCommit)
 	})
+	if w.mirror.metIngestion(err) {
+		if err = w.sync(); err == nil {
+			restarted := mirror{state: w.visible(), at: w.db.Position()}
+			w.change(func() { w.mirror = restarted })
+		}
+	}
+	return cmp.Or(err, w.visible().requireEqual(w.mirror.state.live()))
 }
 
 // catchUp watches db up to its present position, and calls moved with each new state of the mirror.
@@ -62,7 +115,7 @@ func (m mirror) catchUp(db *siftdb.DB, moved func(mirror)) error {
 	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
 	defer cancel()
 	err := db.Watch(ctx, m.at, siftdb.Range{}, func(at siftdb.Position, commit *siftdb.Batch) error {
-		m = mirror{maps.Clone(m.state), at}
+		m.state, m.at = maps.Clone(m.state), at
 		for c := range commit.All() {
 			switch c.Kind { // a state returns no error
 			case siftdb.ChangePut:
@@ -84,47 +137,71 @@ func (m mirror) catchUp(db *siftdb.DB, moved func(mirror)) error {
 	return fmt.Errorf("watching from %v to %v: %w", m.at, end, err)
 }
 
+// check requires the watcher to resume on a store that has recovered, and to end up with what was found there.
+func (m mirror) check(db *siftdb.DB, found state) error {
+	if m.state == nil {
+		return nil
+	}
+	err := m.catchUp(db, func(next mirror) { m = next })
+	if m.metIngestion(err) {
+		return nil
+	}
+	return cmp.Or(err, found.requireEqual(m.state.live()))
+}
+
+// A backup describes the latest one. Each key of the store has a folder of its own.
+type backup struct {
+	secret   int
+	states   []state // those that it may hold, or none if no backup has begun
+	finished bool    // one has returned nil
+}
+
+func (b backup) dir() string { return fmt.Sprint("/backups/key", b.secret) }
+
+func (w *workload) syncIfDiskMayFail() error {
+	if w.fault == nil && !w.hasFilled {
+		return nil
+	}
+	return w.sync()
+}
+
 func (w *workload) backUp() error {
-	return w.throughEither(func(db *siftdb.DB) error {
-		contents := w.visible()
-		w.change(func() { w.observers.backups = append([]state{contents}, w.observers.backups...) })
-		_, err := db.Backup(context.Background(), updatedBackupDir)
-		if err == nil {
-			w.change(func() { w.observers.backups = []state{contents} })
-		}
+	if err := w.syncIfDiskMayFail(); err != nil { // Backup would go on, and take commits that a crash may undo
 		return err
+	}
+	return w.throughEither(func(db *siftdb.DB) error {
+		b := w.backup
+		if b.secret != w.secret {
+			b = backup{secret: w.secret}
+		}
+		b.states = append(slices.Clip(b.states), w.visible())
+		w.change(func() { w.backup = b })
+		if _, err := db.Backup(context.Background(), b.dir()); err != nil {
+			if w.rekeying && db != w.db && awaitsRekey(err) {
+				return nil
+			}
+			return err
+		}
+		if b.finished {
+			w.coverage.Reach(harness.BackupUpdate)
+		}
+		w.change(func() { w.backup = backup{w.secret, []state{w.visible()}, true} })
+		return nil
 	})
 }
 
-// check is for a store that has recovered, and holds found. The watcher must be able to resume, and end up
-// with just that. The backup must hold one of its states, and take an update.
-func (o observers) check(opts siftdb.Options, db *siftdb.DB, found state) error {
-	if !o.active {
+// awaitsRekey reports whether a store that cannot write has refused to be copied, because its files have two keys.
+func awaitsRekey(err error) bool { return err != nil && strings.Contains(err.Error(), "change of key") }
+
+// check requires the backup to hold one of its states. One that has never been finished may be absent instead.
+func (b backup) check(disk vfs.FS) error {
+	if _, err := disk.Stat(b.dir() + "/MANIFEST"); len(b.states) == 0 || err != nil && !b.finished {
 		return nil
 	}
-	m := o.mirror
-	if err := m.catchUp(db, func(next mirror) { m = next }); metIngestion(err) {
-		m.state = found
-	} else if err != nil {
+	opts := keyedOptions(disk, b.secret)
+	opts.ReadOnly = true
+	return withStore(b.dir(), opts, func(db *siftdb.DB) error {
+		_, err := expect(db, b.states...)
 		return err
-	}
-	if _, err := match(m.state.live(), []state{found}); err != nil {
-		return fmt.Errorf("the mirror: %w", err)
-	}
-	holds := func(candidates ...state) error {
-		opts.ReadOnly = true
-		return withStore(updatedBackupDir, opts, func(backup *siftdb.DB) error {
-			_, err := expect(backup, candidates...)
-			return err
-		})
-	}
-	if _, err := opts.FS.Stat(updatedBackupDir + "/MANIFEST"); err == nil || o.backups[len(o.backups)-1] != nil {
-		if err := holds(o.backups...); err != nil {
-			return fmt.Errorf("the backup: %w", err)
-		}
-	}
-	if _, err := db.Backup(context.Background(), updatedBackupDir); err != nil {
-		return err
-	}
-	return holds(found)
+	})
 }

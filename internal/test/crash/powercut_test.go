@@ -1,79 +1,98 @@
 package crash
 
 import (
-	"bytes"
-	"context"
 	"errors"
+	"flag"
 	"fmt"
 	"math/rand/v2"
+	"runtime"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"testing"
-	"testing/synctest"
 	"time"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/siftdb/siftdb"
 	"github.com/siftdb/siftdb/internal/test/harness"
+	"github.com/siftdb/siftdb/internal/test/smalldisk"
+	"github.com/siftdb/siftdb/internal/test/testsize"
 	"github.com/siftdb/siftdb/vfs"
 )
 
-func TestPowerCutAtEveryCallLeavesAPrefixOfHistory(t *testing.T) {
-	var total crashCounts
-	forSeeds(t, 6, func(t *testing.T, seed uint64) {
-		c := newCrashTest(t, seed, &total)
-		require.NoError(t, c.explore(newDisk(seed), emptyStore(), 0, 80))
-	})
-	t.Logf("%d crash states: %+v", total.powerCuts+total.kills, total)
+var (
+	runStates = flag.Int64("states", 0, "have the power-cut test go on from -seed, on every processor, until it has seen this many crash states")
+	runTime   = flag.Duration("time", 0, "as -states, but for this long")
+)
+
+func TestPowerCutAtEveryCallOfAStoreThatUsesEveryFeature(t *testing.T) {
+	totals := new(crashTotals)
+	nonces := &harness.Nonces{T: t} // the seeds share their keys
+	run := func(seed uint64) {
+		runSeed(t, seed, func(t *testing.T, seed uint64) { require.NoError(t, exploreEveryFeature(t, seed, totals, nonces)) })
+	}
+	switch {
+	case *runStates > 0 || *runTime > 0:
+		exploreAtLength(t, totals)
+	case *onlySeed != 0:
+		run(*onlySeed)
+	default:
+		totals.coverage.RunSeeds(t, testsize.Pick(8, 16)**scale, run)
+		require.Greater(t, nonces.Count(), 1000)
+	}
+	t.Log(totals)
 }
 
-func TestPowerCutWhileValuesAreMovedLosesNone(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		disk, want := vfs.NewMem(), state{}
-		opts := siftdb.Options{FS: disk, MemtableSize: 16 << 10, LargeValueSize: 100}
-		db := open(t, opts)
-		for i := range keys {
-			key := keys[i*37%keyCount]
-			value := incompressible(bytes.Repeat(key, 2))
-			require.NoError(t, errors.Join(db.Put(key, value), want.Put(key, value)))
-		}
-		require.NoError(t, errors.Join(db.Flush(), db.Settle(t.Context())))
-		var deletions siftdb.Batch
-		for i := 0; i < keyCount; i += 2 {
-			require.NoError(t, errors.Join(deletions.Delete(keys[i]), want.Delete(keys[i])))
-		}
-		before := db.Stats().ValueFiles
-		require.NoError(t, db.Write(&deletions))
+func exploreEveryFeature(t *testing.T, seed uint64, totals *crashTotals, nonces *harness.Nonces) error {
+	c, past := newCrashTest(t, seed, totals), emptyStore()
+	c.uses, c.nonces = randomFeatures(seed), nonces
+	past.secrets = secrets{int(seed / 2 % 2)}
+	if c.uses.watcher {
+		past.mirror.state = state{}
+	}
+	return c.explore(newDisk(seed), past, 0, 50)
+}
 
-		var mu sync.Mutex
-		var images []*vfs.Mem
-		disk.Intercept(func(call vfs.Call) error {
-			if mu.Lock(); changesDisk(call.Op) {
-				images = append(images, disk.AfterKill(), disk.AfterPowerCut(uint64(len(images))), disk.AfterPowerCut(uint64(len(images)+1)))
-			}
-			mu.Unlock()
-			return nil
-		})
-		require.NoError(t, db.Settle(t.Context()))
-		disk.Intercept(nil)
-		require.Less(t, db.Stats().ValueFiles.Bytes, before.Bytes*2/3, "values were moved")
-		for i, image := range images {
-			opts.FS = image
-			require.NoError(t, withStore(storeDir, opts, func(db *siftdb.DB) error {
-				_, err := expect(db, want)
-				err = errors.Join(err, db.Verify(t.Context()), db.Settle(t.Context()))
-				if left := db.Stats().ValueFiles; left.Bytes > before.Bytes*2/3 {
-					err = errors.Join(err, fmt.Errorf("garbage is left: %+v", left))
+// exploreAtLength takes one seed after another until -states or -time is reached. It goes on after a seed that fails.
+func exploreAtLength(t *testing.T, totals *crashTotals) {
+	start, first := time.Now(), max(*onlySeed, 1)
+	done := func() bool {
+		return *runStates > 0 && totals.states.Load() >= *runStates || *runTime > 0 && time.Since(start) >= *runTime
+	}
+	var taken atomic.Uint64
+	report := func() {
+		elapsed := time.Since(start)
+		t.Logf("seeds %d to %d in %v: %v; %.0f a second", first, first+taken.Load()-1, elapsed.Round(time.Second), totals, float64(totals.states.Load())/elapsed.Seconds())
+	}
+	var workers sync.WaitGroup
+	for range runtime.GOMAXPROCS(0) {
+		workers.Go(func() {
+			for !done() {
+				seed := first + taken.Add(1) - 1
+				assert.NoError(t, exploreEveryFeature(t, seed, totals, &harness.Nonces{T: t}), replayCommand(t, seed))
+				if seed%100 == 0 {
+					report()
 				}
-				return err
-			}), "image %d", i)
-		}
-	})
+			}
+		})
+	}
+	workers.Wait()
+	t.Log(&totals.coverage)
+	report()
 }
 
-type crashCounts struct{ powerCuts, kills, afterEarlierCrash int }
+// crashTotals is what the seeds of a test have done together.
+type crashTotals struct {
+	states, afterEarlierCrash atomic.Int64
+	recovered                 atomic.Int64 // leaves out the states that repeat an earlier trial
+	coverage                  harness.Coverage
+}
+
+func (c *crashTotals) String() string {
+	return fmt.Sprintf("%d crash states (%d distinct, %d after an earlier crash)", c.states.Load(), c.recovered.Load(), c.afterEarlierCrash.Load())
+}
 
 // A crash is an image of the disk just before one call, with the guarantee that held
 // at that moment.
@@ -90,18 +109,19 @@ type crashTest struct {
 	t      *testing.T
 	rand   *rand.Rand
 	seed   uint64
-	counts *crashCounts
+	totals *crashTotals
 	stride int
 	depth  int // the number of crashes that came before this workload
-
-	nonces *harness.Nonces // if not nil, it sees the writes of every recovery
+	uses   features
+	nonces *harness.Nonces // sees the writes of the workload and of every recovery
+	passed map[trial]bool
 
 	// wrap, if not nil, returns the file system that a workload uses in place of its disk.
 	wrap func(*vfs.Mem, *workload) vfs.FS
 }
 
-func newCrashTest(t *testing.T, seed uint64, total *crashCounts) crashTest {
-	return crashTest{t: t, rand: rand.New(rand.NewPCG(seed, 2)), seed: seed, counts: total, stride: *stride}
+func newCrashTest(t *testing.T, seed uint64, totals *crashTotals) crashTest {
+	return crashTest{t: t, rand: rand.New(rand.NewPCG(seed, 2)), seed: seed, totals: totals, stride: *stride, nonces: &harness.Nonces{T: t}, passed: map[trial]bool{}}
 }
 
 func (c crashTest) explore(disk *vfs.Mem, past guarantee, elapsed time.Duration, steps int) error {
@@ -109,6 +129,7 @@ func (c crashTest) explore(disk *vfs.Mem, past guarantee, elapsed time.Duration,
 	if err != nil {
 		return err
 	}
+	c.passed = map[trial]bool{}
 	for i := 0; i < len(crashes); i += c.stride {
 		if err := c.recoverFrom(crashes[i]); err != nil {
 			return fmt.Errorf("crash %d, before %v: %w", i, crashes[i].before, err)
@@ -116,6 +137,8 @@ func (c crashTest) explore(disk *vfs.Mem, past guarantee, elapsed time.Duration,
 	}
 	return nil
 }
+
+const roomyDiskBytes = 1 << 40
 
 func changesDisk(op vfs.Op) bool {
 	return op != vfs.OpRead && op != vfs.OpOpen && op != vfs.OpStat && op != vfs.OpList
@@ -125,7 +148,9 @@ func (c crashTest) record(disk *vfs.Mem, past guarantee, elapsed time.Duration, 
 	err = inFakeTime(c.t, func() error {
 		start := time.Now()
 		time.Sleep(elapsed)
-		w := newWorkload(c.seed, disk, past)
+		space := smalldisk.New(disk, roomyDiskBytes)
+		w := newWorkload(c.seed, c.nonces.Watch(space), past)
+		w.uses, w.space, w.coverage = c.uses, space, &c.totals.coverage
 		if c.wrap != nil {
 			w.opts.FS = c.wrap(disk, w)
 		}
@@ -144,7 +169,7 @@ func (c crashTest) record(disk *vfs.Mem, past guarantee, elapsed time.Duration, 
 		}
 		disk.Intercept(capture)
 		defer disk.Intercept(nil) // Otherwise any remaining reference to the store keeps every image in memory.
-		return errors.Join(w.run(steps), w.fault.ignoreInjected(w.close()), capture(vfs.Call{Op: "the end"}))
+		return errors.Join(w.run(steps), w.ignoreExpected(w.close()), w.closeFollower(), capture(vfs.Call{Op: "the end"}))
 	})
 	return crashes, err
 }
@@ -170,7 +195,10 @@ func (h *history) crashNow(disk *vfs.Mem, before vfs.Call, elapsed time.Duration
 	after := h.now()
 	c.guarantee.states = after.states
 	c.guarantee.secrets = slices.Concat(c.guarantee.secrets, after.secrets)
-	c.guarantee.observers.backups = slices.Concat(after.observers.backups, c.guarantee.observers.backups)
+	c.guarantee.rekeying = c.guarantee.rekeying || after.rekeying
+	if b := &c.guarantee.backup; b.secret == after.backup.secret {
+		b.states = slices.Concat(b.states, after.backup.states)
+	}
 	return c
 }
 
@@ -179,12 +207,12 @@ func (h *history) crashNow(disk *vfs.Mem, before vfs.Call, elapsed time.Duration
 // too.
 func (c crashTest) recoverFrom(crash crash) error {
 	for _, kind := range []string{"kill", "power cut", "power cut"} {
-		disk, guaranteed, count := crash.disk.AfterKill(), crash.guarantee, &c.counts.kills
+		disk, guaranteed := crash.disk.AfterKill(), crash.guarantee
 		if kind != "kill" {
-			disk, guaranteed, count = crash.disk.AfterPowerCut(c.rand.Uint64()), crash.guarantee.withPowerCut(), &c.counts.powerCuts
+			disk, guaranteed = disk.AfterPowerCut(c.rand.Uint64()), guaranteed.withPowerCut()
 		}
-		*count++
-		c.counts.afterEarlierCrash += min(c.depth, 1)
+		c.totals.states.Add(1)
+		c.totals.afterEarlierCrash.Add(int64(min(c.depth, 1)))
 
 		var err error
 		if c.rand.IntN(recrashOneIn[c.depth]) == 1 {
@@ -192,10 +220,7 @@ func (c crashTest) recoverFrom(crash crash) error {
 			next.depth, next.seed = c.depth+1, c.rand.Uint64()
 			err = next.explore(disk, guaranteed, crash.elapsed, 4)
 		} else {
-			err = inFakeTime(c.t, func() error {
-				time.Sleep(crash.elapsed)
-				return c.check(disk, guaranteed)
-			})
+			err = c.check(disk, crash, guaranteed)
 		}
 		if err != nil {
 			return fmt.Errorf("%s: %w", kind, err)
@@ -207,114 +232,3 @@ func (c crashTest) recoverFrom(crash crash) error {
 // recrashOneIn[depth] is n if one in n crash states at that depth is crashed again.
 // The value 1 is special, and means that none is.
 var recrashOneIn = [...]int{250, 600, 1}
-
-func (c crashTest) check(disk *vfs.Mem, p guarantee) error {
-	opts := smallOptions(disk)
-	if c.rand.IntN(500) == 0 {
-		opts = siftdb.Options{FS: disk}
-	}
-	secret, err := p.secrets.find(disk, storeDir)
-	if err != nil {
-		return err
-	}
-	opts.EncryptionKey = harness.EncryptionKey(secret)
-	if _, err := disk.Stat(storeDir + "/MANIFEST"); err == nil {
-		opts.ReadOnly = c.rand.IntN(4) == 0
-	}
-	thorough, crashed := c.rand.IntN(16) == 0 && !opts.ReadOnly, disk
-	if thorough {
-		crashed = disk.AfterKill()
-	}
-	if c.nonces != nil {
-		opts.FS = c.nonces.Watch(disk)
-	}
-	err = withStore(storeDir, opts, func(db *siftdb.DB) error {
-		found, err := expect(db, p.afterKill()...)
-		if err == nil && !opts.ReadOnly {
-			err = checkNoStrayFile(disk, db)
-		}
-		if err == nil {
-			err = p.observers.check(opts, db, found)
-		}
-		if err == nil && thorough {
-			err = checkRepair(crashed, secret, found)
-		}
-		if err != nil || !thorough {
-			return err
-		}
-		return checkAfterCompaction(db, found, longestTTL)
-	})
-	if err != nil {
-		return err
-	}
-	if !p.backup.finished || thorough || c.rand.IntN(4) == 0 {
-		return checkBackup(disk, p.backup)
-	}
-	return nil
-}
-
-// checkRepair requires Repair to find no damage on a crashed disk, and to copy just what Open has found on it.
-func checkRepair(disk vfs.FS, secret int, found state) error {
-	if _, err := disk.Stat(storeDir + "/MANIFEST"); err != nil && len(found) == 0 {
-		return nil
-	}
-	report, err := siftdb.Repair(context.Background(), storeDir, repairedDir, new(keyedOptions(disk, secret)))
-	if err = errors.Join(err, errors.Join(report.Damage...)); err != nil {
-		return fmt.Errorf("repair: %w", err)
-	}
-	return withStore(repairedDir, keyedOptions(disk, secret), func(db *siftdb.DB) error {
-		_, err := expect(db, found)
-		return err
-	})
-}
-
-// checkAfterCompaction verifies a recovered store, waits for entries to expire, and
-// compacts it. Neither expiry nor compaction may bring back older data.
-func checkAfterCompaction(db *siftdb.DB, found state, wait time.Duration) error {
-	ctx := context.Background()
-	if err := db.Verify(ctx); err != nil {
-		return err
-	}
-	time.Sleep(wait)
-	if err := db.Compact(ctx, siftdb.Range{}); err != nil {
-		return err
-	}
-	_, err := expect(db, found)
-	return err
-}
-
-// checkBackup requires a finished checkpoint to open with all its data. An unfinished
-// one must either do the same or fail to open.
-func checkBackup(disk vfs.FS, b backup) error {
-	if _, err := disk.Stat(b.dir); err != nil && !b.finished {
-		return nil
-	}
-	secret, err := b.secrets.find(disk, b.dir)
-	if err != nil {
-		return err
-	}
-	opened := false
-	err = withStore(b.dir, keyedOptions(disk, secret), func(db *siftdb.DB) error {
-		opened = true
-		_, err := expect(db, b.contents)
-		return err
-	})
-	if err != nil && (opened || b.finished) {
-		return fmt.Errorf("checkpoint %s: %w", b.dir, err)
-	}
-	return nil
-}
-
-// smallOptions returns options that make Open cheap. With the defaults, a test that
-// opens thousands of stores would spend most of its time allocating memory.
-func smallOptions(fsys vfs.FS) siftdb.Options {
-	return siftdb.Options{FS: fsys, MemtableSize: 32 << 10, CacheSize: 128 << 10, Compression: siftdb.Snappy}
-}
-
-func withStore(dir string, opts siftdb.Options, use func(*siftdb.DB) error) error {
-	db, err := siftdb.Open(dir, &opts)
-	if err != nil {
-		return fmt.Errorf("open: %w", err)
-	}
-	return errors.Join(use(db), db.Close())
-}

@@ -1,12 +1,14 @@
 package crash
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
 	"sync"
 	"testing"
+	"testing/synctest"
 
 	"github.com/stretchr/testify/require"
 
@@ -17,25 +19,6 @@ import (
 	"github.com/siftdb/siftdb/internal/test/harness"
 	"github.com/siftdb/siftdb/vfs"
 )
-
-func TestPowerCutAtEveryCallOfARekeyLeavesOneKeyAndUsesNoNonceTwice(t *testing.T) {
-	var total crashCounts
-	nonces := &harness.Nonces{T: t} // the seeds share their keys
-	forSeeds(t, 6, func(t *testing.T, seed uint64) {
-		c, past := newCrashTest(t, seed, &total), emptyStore()
-		past.secrets = secrets{int(seed % 2)}
-		c.nonces = nonces
-		c.wrap = func(disk *vfs.Mem, w *workload) vfs.FS {
-			w.rekeys, w.ingests = true, true
-			return c.nonces.Watch(disk)
-		}
-		require.NoError(t, c.explore(newDisk(seed), past, 0, 30))
-	})
-	if *onlySeed == 0 {
-		require.Greater(t, nonces.Count(), 1000)
-	}
-	t.Logf("%d crash states: %+v; %d nonces", total.powerCuts+total.kills, total, nonces.Count())
-}
 
 func TestARekeyThatFlushesNothingSyncsItsNewLog(t *testing.T) {
 	disk := vfs.NewMem()
@@ -58,19 +41,18 @@ func TestARekeyThatFlushesNothingSyncsItsNewLog(t *testing.T) {
 	}
 }
 
-// secrets lists the numbers of the encryption keys that a store may have. If it is empty, the store is plain.
+// secrets lists the numbers of the encryption keys that a store may have. A plain store has 0.
 type secrets []int
 
 // find returns the one that fits the store in dir. It fails unless exactly one does.
 func (s secrets) find(disk vfs.FS, dir string) (int, error) {
 	candidates := slices.Compact(slices.Sorted(slices.Values(s)))
-	if len(candidates) < 2 {
-		return append(candidates, 0)[0], nil
+	if len(candidates) == 1 {
+		return candidates[0], nil
 	}
 	var fitting []int
 	for _, secret := range candidates {
-		key, _ := crypt.NewKey(harness.EncryptionKey(secret))
-		switch _, _, err := manifest.Load(layout.Folder{FS: disk, Dir: dir}.WithKey(key)); {
+		switch err := loadManifest(disk, dir, secret); {
 		case layout.IsMissing(err):
 			return secret, nil
 		case err == nil:
@@ -85,6 +67,20 @@ func (s secrets) find(disk vfs.FS, dir string) (int, error) {
 	return fitting[0], nil
 }
 
+// presentSecret returns the number of the first key that a store does not refuse.
+func presentSecret(disk vfs.FS, dir string) (secret int) {
+	for errors.Is(loadManifest(disk, dir, secret), siftdb.ErrKey) {
+		secret++
+	}
+	return secret
+}
+
+func loadManifest(disk vfs.FS, dir string, secret int) error {
+	key, _ := crypt.NewKey(harness.EncryptionKey(secret))
+	_, _, err := manifest.Load(layout.Folder{FS: disk, Dir: dir}.WithKey(key))
+	return err
+}
+
 func keyedOptions(disk vfs.FS, secret int) siftdb.Options {
 	opts := smallOptions(disk)
 	opts.EncryptionKey = harness.EncryptionKey(secret)
@@ -93,12 +89,44 @@ func keyedOptions(disk vfs.FS, secret int) siftdb.Options {
 
 // rekey gives the store a key that it has not had. Once that has succeeded, no other may open it.
 func (w *workload) rekey() error {
-	next := slices.Max(w.secrets) + 1
-	w.change(func() { w.secrets = append(slices.Clip(w.secrets), next) })
-	if err := w.db.Rekey(context.Background(), harness.EncryptionKey(next)); err != nil {
+	if err := w.updateMirror(w.db); err != nil { // with the commits that Rekey drops
 		return err
 	}
-	w.change(func() { w.secrets = secrets{next} })
-	w.markSynced()
-	return nil
+	old, next := w.secret, slices.Max(w.secrets)+1
+	w.change(func() { w.secrets, w.rekeying = append(slices.Clip(w.secrets), next), true })
+	failure := w.db.Rekey(context.Background(), harness.EncryptionKey(next))
+	if failure == nil {
+		w.change(func() { w.secrets, w.rekeying = secrets{next}, false })
+		w.markSynced()
+		w.coverage.Rekeyed(old)
+	}
+	synctest.Wait()
+	defer w.fault.suspend()()
+	var err error
+	if w.secret, err = w.secrets.find(w.opts.FS, storeDir); err != nil {
+		return err
+	}
+	if w.follower != nil && w.secret != old {
+		if err := w.follower.Refresh(context.Background()); !errors.Is(err, siftdb.ErrKey) {
+			return fmt.Errorf("%w: a follower with the old key gets %w", errWrongAnswer, err)
+		}
+		err = w.closeFollower()
+	}
+	return cmp.Or(err, failure)
+}
+
+// checkNoOldKey requires that no table, value file or log has a key from before the store's present one.
+func checkNoOldKey(disk vfs.FS, secret int) error {
+	names, err := disk.List(storeDir)
+	for old := 1; old < secret && err == nil; old++ {
+		key, _ := crypt.NewKey(harness.EncryptionKey(old))
+		for _, name := range names {
+			_, _, numbered := layout.Parse(name)
+			data, _ := layout.ReadFile(disk, storeDir+"/"+name) // the disk does not fail
+			if numbered && len(data) >= crypt.HeaderBytes && key.Check(name, data) == nil {
+				return fmt.Errorf("%s has key %d, after a change to key %d", name, old, secret)
+			}
+		}
+	}
+	return err
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/siftdb/siftdb"
+	"github.com/siftdb/siftdb/internal/test/harness"
 	"github.com/siftdb/siftdb/vfs"
 )
 
@@ -37,7 +38,7 @@ func repair(t *testing.T, files folder) (report siftdb.RepairReport, got state) 
 }
 
 func withinAny(spans []siftdb.Range, key string) bool {
-	return slices.ContainsFunc(spans, func(r siftdb.Range) bool { return within(r, key) })
+	return slices.ContainsFunc(spans, func(r siftdb.Range) bool { return harness.Within(key, r) })
 }
 
 // checkReport requires the report to cover every difference from the original. It also

@@ -26,10 +26,18 @@ func forSeeds(t *testing.T, count int, test func(t *testing.T, seed uint64)) {
 		first, last = *onlySeed, *onlySeed
 	}
 	for seed := first; seed <= last; seed++ {
-		if !t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) { test(t, seed) }) {
-			t.Fatalf("replay with: SIFTDB_FULL=1 go test ./internal/test/crash -run '^%s$' -seed %d -stride %d -count 20 -failfast", t.Name(), seed, *stride)
-		}
+		runSeed(t, seed, test)
 	}
+}
+
+func runSeed(t *testing.T, seed uint64, test func(t *testing.T, seed uint64)) {
+	if !t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) { test(t, seed) }) {
+		t.Fatal(replayCommand(t, seed))
+	}
+}
+
+func replayCommand(t *testing.T, seed uint64) string {
+	return fmt.Sprintf("replay with: SIFTDB_FULL=1 go test ./internal/test/crash -run '^%s$' -seed %d -stride %d -count 20 -failfast", t.Name(), seed, *stride)
 }
 
 // inFakeTime runs fn with a fake clock that always starts at the same time. The

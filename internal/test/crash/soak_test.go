@@ -1,8 +1,6 @@
 package crash
 
 import (
-	"context"
-	"errors"
 	"flag"
 	"fmt"
 	"math/rand/v2"
@@ -10,6 +8,7 @@ import (
 	"path/filepath"
 	"runtime/debug"
 	"slices"
+	"sync"
 	"testing"
 	"time"
 
@@ -17,74 +16,56 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/siftdb/siftdb"
+	"github.com/siftdb/siftdb/vfs"
 )
 
-var soakTime = flag.Duration("soak", 0, "run the soak test for this long, at least five minutes; it needs Linux")
+var soakTime = flag.Duration("soak", 0, "run the soak test for this long, best five minutes or more; it needs Linux")
 
-// soakArgument tells a child process that it is a writer of the soak test.
-const soakArgument = "soak"
+// A writer of the soak test is told which disk it has.
+const roomyDisk, fillingDisk = "roomy", "filling"
 
-// Two writers run side by side, each with a follower, a watcher and a backup in this process. One is killed
-// every few seconds. The other runs until the end, so that a leak in it has time to show.
+const soakKeepChanges = 32 << 20
+
+// Three busy writers run side by side, each with a follower, a watcher and a backup in this process. One is killed every few
+// seconds. The others run until the end, so that a leak in them has time to show, and the disk of one is full now and then.
 func TestMemoryDescriptorsAndDiskStayLevelInASoak(t *testing.T) {
 	if *soakTime == 0 {
 		t.Skip("give -soak")
 	}
 	debug.SetGCPercent(100)
-	for name, lifetime := range map[string]func() time.Duration{
-		"killed": func() time.Duration { return time.Second + rand.N(5*time.Second) },
-		"steady": func() time.Duration { return *soakTime },
+	var writers sync.WaitGroup
+	defer writers.Wait()
+	steady := func() time.Duration { return *soakTime }
+	for name, writer := range map[string]struct {
+		lifetime func() time.Duration
+		disk     string
+	}{
+		"killed":  {func() time.Duration { return time.Second + rand.N(5*time.Second) }, roomyDisk},
+		"steady":  {steady, roomyDisk},
+		"filling": {steady, fillingDisk},
 	} {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			dir, samples, kills, end := t.TempDir(), usage{}, 0, time.Now().Add(*soakTime)
-			require.NoError(t, withStore(dir, siftdb.Options{KeepChanges: 64 << 20}, func(*siftdb.DB) error { return nil }))
-			observeDuring(t, dir, 200*time.Millisecond, func(acknowledged *progress) {
-				for ; time.Now().Before(end); kills++ {
-					death, sampled := time.Now().Add(lifetime()), time.Now()
-					killWhen(t, dir, []string{siftdb.Durability(kills % 3).String(), soakArgument}, acknowledged, func(pid int) bool {
-						if time.Since(sampled) < time.Second {
-							return false
-						}
-						sampled = time.Now()
-						samples.take(t, dir, pid)
-						return sampled.After(death)
-					})
+		writers.Go(func() { t.Run(name, func(t *testing.T) { soak(t, writer.lifetime, writer.disk) }) })
+	}
+}
+
+func soak(t *testing.T, lifetime func() time.Duration, disk string) {
+	dir, samples, kills, end := t.TempDir(), usage{}, 0, time.Now().Add(*soakTime)
+	require.NoError(t, withStore(dir, siftdb.Options{KeepChanges: soakKeepChanges}, func(*siftdb.DB) error { return nil }))
+	observeDuring(t, dir, 200*time.Millisecond, func(acknowledged *progress) {
+		for ; time.Now().Before(end); kills++ {
+			death, sampled := time.Now().Add(lifetime()), time.Now()
+			killWhen(t, dir, []string{siftdb.Durability(kills % 3).String(), disk}, acknowledged, func(pid int) bool {
+				if time.Since(sampled) < time.Second {
+					return false
 				}
-				t.Logf("%d kills; commits of each goroutine: %v", kills, *acknowledged)
+				sampled = time.Now()
+				samples.take(t, dir, pid)
+				return sampled.After(death)
 			})
-			samples.requireLevel(t)
-		})
-	}
-}
-
-// soakOptions returns other options for each writer.
-func soakOptions() siftdb.Options {
-	r := rand.New(rand.NewPCG(rand.Uint64(), 0))
-	return siftdb.Options{
-		MemtableSize: 1 << 20, CacheSize: 4 << 20, LargeValueSize: oneOf(r, 300, 1000, 4096), Compression: oneOf(r, siftdb.Snappy, siftdb.Zstd),
-		Filter: &siftdb.FilterOptions{Kind: oneOf(r, siftdb.Bloom, siftdb.Ribbon), RangeBitsPerKey: oneOf[float64](r, 0, 16)},
-	}
-}
-
-// useEveryFeature changes a bounded number of buckets, each in a transaction and with a snapshot open, until that fails.
-func useEveryFeature(db *siftdb.DB) error {
-	for r := rand.New(rand.NewPCG(rand.Uint64(), 0)); ; {
-		snapshot := db.Snapshot()
-		var err error
-		for i := 0; i < 1000 && err == nil; i++ {
-			name, edits := fmt.Sprint(r.IntN(200)), []edit{randomEdit(r), randomEdit(r), randomEdit(r)}
-			err = db.Update(context.Background(), func(tx *siftdb.Tx) error {
-				tx.SetDurability(siftdb.Durability(i % 3))
-				_, err := tx.Bucket("changes").Add([]byte(name), 1)
-				return errors.Join(err, applyAll(tx.Bucket(name), edits), scan(snapshot.Bucket(name), siftdb.Prefix([]byte("a/")), state{}))
-			})
-			time.Sleep(time.Millisecond)
 		}
-		if err = errors.Join(err, snapshot.Close()); err != nil {
-			return err
-		}
-	}
+		t.Logf("%d kills and %d changes of key; commits of each goroutine: %v", kills, presentSecret(vfs.OS(), dir), *acknowledged)
+	})
+	samples.requireLevel(t)
 }
 
 // usage holds the samples of each resource.
@@ -104,13 +85,17 @@ func (u usage) take(t *testing.T, dir string, writer int) {
 	}
 	files, err := filepath.Glob(dir + "/*")
 	require.NoError(t, err)
-	var bytes int64
+	var bytes, logs int64
 	for _, file := range files {
 		if info, err := os.Stat(file); err == nil { // The writer may have removed it.
 			bytes += info.Size()
+			if filepath.Ext(file) == ".wal" {
+				logs += info.Size()
+			}
 		}
 	}
-	u.add("MiB on disk", float64(bytes)/(1<<20))
+	// The logs that are kept for watchers come and go with each change of key.
+	u.add("MiB on disk, beyond the kept logs", float64(bytes-min(logs, soakKeepChanges))/(1<<20))
 }
 
 func (u usage) add(resource string, value float64) { u[resource] = append(u[resource], value) }

@@ -51,8 +51,7 @@ func (c counter) reached(db siftdb.Reader) (int, error) {
 			return 0, err
 		}
 	}
-	_, err := match(got, []state{want})
-	return head, err
+	return head, want.requireEqual(got)
 }
 
 // progress is a number of commits for each counter.
@@ -62,7 +61,7 @@ type progress [counters]int
 // the test if any counter has fewer than were acknowledged.
 func requireAtLeast(t *testing.T, dir string, fsys vfs.FS, acknowledged progress) (reached progress) {
 	t.Helper()
-	require.NoError(t, withStore(dir, smallOptions(fsys), func(db *siftdb.DB) (err error) {
+	require.NoError(t, withStore(dir, keyedOptions(fsys, presentSecret(fsys, dir)), func(db *siftdb.DB) (err error) {
 		for c := range counter(counters) {
 			if reached[c], err = c.reached(db); err != nil {
 				return err

@@ -7,11 +7,13 @@ import (
 	"maps"
 	"math/rand/v2"
 	"sync/atomic"
+	"syscall"
 	"testing/synctest"
 	"time"
 
 	"github.com/siftdb/siftdb"
 	"github.com/siftdb/siftdb/internal/test/harness"
+	"github.com/siftdb/siftdb/internal/test/smalldisk"
 	"github.com/siftdb/siftdb/vfs"
 )
 
@@ -21,22 +23,21 @@ const storeDir = "/data/store"
 // run in fake time.
 type workload struct {
 	history
-	rand *rand.Rand
-	opts siftdb.Options
-	db   *siftdb.DB // nil while closed
+	rand     *rand.Rand
+	opts     siftdb.Options
+	uses     features
+	coverage *harness.Coverage
+
+	db       *siftdb.DB // nil while closed
+	follower *siftdb.DB // nil while closed
+	snapshot heldSnapshot
+	secret   int // the number of the key that the store has now
 
 	// fault is the failure being injected, or nil. The errors that it causes are expected.
 	fault *fault
-
-	// coverage, unless nil, makes the workload draw from every feature, and counts what it has used.
-	coverage *coverage
-	snapshot heldSnapshot
-	// ingests makes some of the commits ingestions.
-	ingests bool
-	// rareOptions makes the next Open choose Ribbon filters and value files, which a few seeds may otherwise miss.
-	rareOptions bool
-	// rekeys makes it change the key now and then.
-	rekeys bool
+	// space is the disk of a workload that fills it. Once it has, ENOSPC is expected.
+	space           *smalldisk.Disk
+	full, hasFilled bool
 
 	// calling is the call on the store that is in progress. The file system may
 	// read it from any goroutine.
@@ -59,11 +60,12 @@ func (w *workload) during(call int32, fn func() error) error {
 	return fn()
 }
 
-// newDisk returns an empty disk. For even seeds, the disk follows Windows' rules for
-// open files.
+func imitatesWindows(seed uint64) bool { return seed%2 == 0 }
+
+// newDisk returns an empty disk, which for some seeds follows Windows' rules for open files.
 func newDisk(seed uint64) *vfs.Mem {
 	disk := vfs.NewMem()
-	if seed%2 == 0 {
+	if imitatesWindows(seed) {
 		disk.ImitateWindows()
 	}
 	return disk
@@ -73,9 +75,10 @@ func newDisk(seed uint64) *vfs.Mem {
 // store may be in.
 func newWorkload(seed uint64, fsys vfs.FS, past guarantee) *workload {
 	return &workload{
-		history: history{guarantee: past},
-		rand:    rand.New(rand.NewPCG(seed, 1)),
-		opts:    siftdb.Options{FS: fsys, Durability: siftdb.Durability(seed % 3)},
+		history:  history{guarantee: past},
+		coverage: new(harness.Coverage),
+		rand:     rand.New(rand.NewPCG(seed, 1)),
+		opts:     siftdb.Options{FS: fsys, Durability: siftdb.Durability(seed % 3)},
 	}
 }
 
@@ -90,7 +93,7 @@ func (w *workload) run(count int) error {
 		if w.db != nil {
 			step = w.pick()
 		}
-		if err := w.fault.ignoreInjected(step()); err != nil {
+		if err := w.ignoreExpected(step()); err != nil {
 			return fmt.Errorf("step %d: %w", i, err)
 		}
 		synctest.Wait()
@@ -98,15 +101,20 @@ func (w *workload) run(count int) error {
 	return nil
 }
 
+// ignoreExpected returns nil if err reports the injected failure or the full disk. Otherwise it returns err.
+func (w *workload) ignoreExpected(err error) error {
+	if w.hasFilled && reportsOnly(err, syscall.ENOSPC) {
+		return nil
+	}
+	return w.fault.ignoreInjected(err)
+}
+
+func (w *workload) diskHasFailed() bool { return w.hasFilled || w.fault.hasTriggered() }
+
 func (w *workload) pick() func() error {
-	if w.ingests && w.rand.IntN(6) == 0 {
-		return w.ingest
-	}
-	if w.rekeys && w.rand.IntN(10) == 0 {
-		return w.rekey
-	}
-	if w.coverage != nil && w.rand.IntN(3) == 0 {
-		return oneOf(w.rand, w.watch, w.backUp, w.add, w.renewSnapshot)
+	steps := w.featureSteps()
+	if i := w.rand.IntN(len(steps) + 12); i < len(steps) {
+		return steps[i]
 	}
 	switch n := w.rand.IntN(100); {
 	case n < 45:
@@ -126,7 +134,7 @@ func (w *workload) pick() func() error {
 	case n < 96:
 		return w.compact
 	case n < 98:
-		return w.checkpoint
+		return w.takeCheckpoint
 	default:
 		return w.close
 	}
@@ -139,32 +147,29 @@ func (w *workload) open() error {
 	w.opts.LargeValueSize = oneOf(w.rand, 0, -1, 200, 1000)
 	w.opts.MaxOpenFiles = oneOf(w.rand, 0, 0, 2)
 	w.opts.CacheSize = oneOf[int64](w.rand, -1, 64<<10)
-	w.opts.MemoryLimit = 0
-	if w.opts.MaxOpenFiles > 0 { // a store that is short of descriptors is short of memory too
-		w.opts.MemoryLimit = 7*w.opts.MemtableSize + max(w.opts.CacheSize, 0)
+	w.opts.MemoryLimit = oneOf(w.rand, 0, 7*w.opts.MemtableSize, 9*w.opts.MemtableSize)
+	if w.opts.MemoryLimit > 0 {
+		w.opts.CacheSize = min(w.opts.CacheSize, 0)
 	}
 	w.opts.Filter = oneOf(w.rand, nil, &siftdb.FilterOptions{RangeBitsPerKey: 32},
-		&siftdb.FilterOptions{Prefix: siftdb.FixedPrefix(1)}, &siftdb.FilterOptions{Prefix: siftdb.PrefixThrough('/', 1)})
-	if w.coverage != nil {
-		w.opts.KeepChanges = 1 << 20
-		if w.opts.Filter != nil {
-			w.opts.Filter.Kind = oneOf(w.rand, siftdb.Bloom, siftdb.Ribbon)
-		}
+		&siftdb.FilterOptions{Prefix: siftdb.FixedPrefix(1)}, &siftdb.FilterOptions{RangeBitsPerKey: 16, Prefix: siftdb.PrefixThrough('/', 1)})
+	if w.opts.Filter != nil && w.uses.details {
+		w.opts.Filter.Kind = oneOf(w.rand, siftdb.Bloom, siftdb.Ribbon)
+	}
+	if w.uses.watcher {
+		w.opts.KeepChanges = 16 << 20
 	}
 	secret, err := w.secrets.find(w.opts.FS, storeDir)
 	if err != nil {
 		return err
 	}
-	w.opts.EncryptionKey = harness.EncryptionKey(secret)
-	if w.rareOptions {
-		w.opts.Filter, w.opts.LargeValueSize, w.rareOptions = &siftdb.FilterOptions{Kind: siftdb.Ribbon}, 200, false
-	}
+	w.opts.EncryptionKey, w.opts.Logger = harness.EncryptionKey(secret), w.coverage.Logger()
 	db, err := siftdb.Open(storeDir, &w.opts)
 	if err != nil {
 		return err
 	}
 	w.change(func() { w.secrets = secrets{secret} })
-	w.db, w.snapshot = db, heldSnapshot{}
+	w.db, w.secret, w.snapshot = db, secret, heldSnapshot{}
 	found, err := w.findState(w.afterKill()...)
 	if err != nil {
 		return err
@@ -192,6 +197,7 @@ func (w *workload) close() error {
 	}
 	db := w.db
 	w.db = nil
+	w.coverage.AddStats(db.Stats())
 	return w.markSyncedIfOK(w.during(inClose, db.Close))
 }
 
@@ -208,7 +214,7 @@ func (w *workload) markSyncedIfOK(err error) error {
 func (w *workload) edits(most int) []edit {
 	edits := make([]edit, 1+w.rand.IntN(most))
 	for i := range edits {
-		if edits[i] = randomEdit(w.rand); w.coverage != nil && w.rand.IntN(3) == 0 {
+		if edits[i] = randomEdit(w.rand); w.uses.details && w.rand.IntN(3) == 0 {
 			edits[i] = inBucket(edits[i])
 		}
 	}
@@ -224,7 +230,7 @@ func (w *workload) writeBatch() error { return w.commitBatch(w.edits(10)) }
 
 // durability returns the level for one batch or transaction.
 func (w *workload) durability() siftdb.Durability {
-	if w.coverage != nil {
+	if w.uses.details {
 		return oneOf(w.rand, siftdb.Synced, siftdb.Written, siftdb.Buffered)
 	}
 	return w.opts.Durability
@@ -247,6 +253,7 @@ func (w *workload) transact() error {
 			if _, err := tx.Has(key); err != nil {
 				return err
 			}
+			w.coverage.Reach(harness.Transaction)
 			return applyAll(tx, edits)
 		})
 	})
@@ -262,6 +269,9 @@ func (w *workload) commit(edits []edit, d siftdb.Durability, write func() error)
 	}
 	w.propose(after)
 	if failure := w.during(inWrite, write); failure != nil {
+		if w.full {
+			w.coverage.Reach(harness.RefusedWrite)
+		}
 		found, err := w.findState(before, after)
 		if err != nil {
 			return err
@@ -285,8 +295,12 @@ func (w *workload) commit(edits []edit, d siftdb.Durability, write func() error)
 // log, and sometimes the one that reclaims space. The extra nanosecond keeps the
 // workload from waking at the same instant as a timer.
 func (w *workload) idle() error {
+	live := len(w.visible().live())
 	time.Sleep(oneOf(w.rand, 20*time.Millisecond, 20*time.Millisecond, 1500*time.Millisecond) + 1)
-	if !w.fault.hasTriggered() {
+	if len(w.visible().live()) < live {
+		w.coverage.Reach(harness.Expiry)
+	}
+	if !w.diskHasFailed() {
 		w.markWritten()
 	}
 	return nil
@@ -307,13 +321,12 @@ func (w *workload) compact() error {
 	return w.db.Compact(context.Background(), oneOf(w.rand, siftdb.Range{}, siftdb.Prefix([]byte("c/"))))
 }
 
-func (w *workload) checkpoint() error {
-	b := backup{dir: fmt.Sprintf("/backups/%08x", w.rand.Uint32()), contents: w.visible(), secrets: w.secrets}
-	w.setBackup(b)
-	if err := w.db.Checkpoint(context.Background(), b.dir); err != nil {
+func (w *workload) takeCheckpoint() error {
+	c := checkpoint{dir: fmt.Sprintf("/backups/%08x", w.rand.Uint32()), contents: w.visible(), secrets: w.secrets}
+	w.change(func() { w.checkpoint = c })
+	if err := w.db.Checkpoint(context.Background(), c.dir); err != nil {
 		return err
 	}
-	b.finished = true
-	w.setBackup(b)
+	w.change(func() { w.checkpoint.finished = true })
 	return nil
 }

@@ -96,10 +96,11 @@ func (d *Disk) Remove(name string) error {
 // Rename is that of vfs.FS.
 func (d *Disk) Rename(from, to string) error {
 	return d.change(func() error { return d.Mem.Rename(from, to) }, func() {
+		from, to := absolute(from), absolute(to)
 		for path, size := range maps.Clone(d.sizes) {
-			if rest, ok := strings.CutPrefix(path, absolute(from)); ok && (rest == "" || rest[0] == filepath.Separator) {
+			if rest, ok := strings.CutPrefix(path, from); ok && (rest == "" || rest[0] == filepath.Separator) {
 				delete(d.sizes, path)
-				d.sizes[absolute(to)+rest] = size
+				d.sizes[to+rest] = size
 			}
 		}
 	})
@@ -149,7 +150,10 @@ func (f file) WriteAt(data []byte, offset int64) (int, error) {
 	d := f.disk
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	largest := (blocksFor(*f.size) + max(d.blocks-d.usedBlocks(), 0)) * BlockBytes
+	largest := blocksFor(*f.size) * BlockBytes
+	if offset+int64(len(data)) > largest {
+		largest += max(d.blocks-d.usedBlocks(), 0) * BlockBytes
+	}
 	n, err := f.File.WriteAt(data[:min(int64(len(data)), max(largest-offset, 0))], offset)
 	if n > 0 {
 		*f.size = max(*f.size, offset+int64(n))

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"math/rand/v2"
 	"strconv"
 	"sync"
 	"testing"
@@ -16,7 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/siftdb/siftdb"
-	"github.com/siftdb/siftdb/vfs"
+	"github.com/siftdb/siftdb/internal/test/harness"
 )
 
 // This is the model test with many dead keys in a row, so that most scans use or
@@ -25,8 +24,7 @@ func TestScansOverDeadKeysAgreeWithAMap(t *testing.T) {
 	for seed := range *modelSeeds {
 		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
-				m := &modelTest{t: t, Rand: rand.New(rand.NewPCG(uint64(seed), 1)), fs: vfs.NewMem(), state: state{}}
-				m.reopen()
+				m := newModelTest(t, uint64(seed)<<32, new(harness.Coverage))
 				for range 1000 {
 					switch n := m.IntN(100); {
 					case n < 8:
@@ -55,10 +53,11 @@ func (m *modelTest) killKeys(w siftdb.Writer, s state) {
 		switch ttl := time.Duration(1+m.IntN(200)) * time.Millisecond; {
 		case m.IntN(30) == 0:
 		case expire:
-			require.NoError(m.t, w.PutTTL([]byte(key), nil, ttl))
-			s[key] = item{"", time.Now().Add(ttl)}
-		default:
-			require.NoError(m.t, w.Delete([]byte(key)))
+			expiry := time.Now().Add(ttl + time.Millisecond - 1).Truncate(time.Millisecond)
+			if m.accepted(w.PutTTL([]byte(key), nil, ttl)) {
+				s[key] = item{"", expiry}
+			}
+		case m.accepted(w.Delete([]byte(key))):
 			delete(s, key)
 		}
 	}
@@ -72,8 +71,7 @@ func (m *modelTest) killKeysInATransaction() {
 	for range 4 {
 		switch r := m.span(); m.IntN(4) {
 		case 0:
-			require.NoError(m.t, tx.DeleteRange(r))
-			maps.DeleteFunc(own.state, func(key string, _ item) bool { return within(key, r) })
+			m.deleteRange(tx, own.state, r)
 		case 1:
 			m.write(tx, own.state)
 			m.write(m.db, m.state)

@@ -1,11 +1,13 @@
 package store
 
 import (
+	"errors"
 	"maps"
 
 	"github.com/stretchr/testify/require"
 
 	"github.com/siftdb/siftdb"
+	"github.com/siftdb/siftdb/internal/test/harness"
 )
 
 // ingest makes many changes at once, and now and then gives them up.
@@ -22,31 +24,12 @@ func (m *modelTest) ingest() {
 		}
 		return nil
 	})
-	if abandoned {
-		require.ErrorIs(m.t, err, siftdb.ErrEmptyKey)
+	if abandoned && errors.Is(err, siftdb.ErrEmptyKey) || !m.accepted(err) {
 		return
 	}
-	require.NoError(m.t, err)
+	require.False(m.t, abandoned)
+	m.coverage.Reach(harness.Ingestion)
 	clear(m.state)
 	maps.Copy(m.state, after)
 	m.ingested = m.ingested || m.db.Position() != before
-}
-
-// updateMirror watches source. After an ingestion it has to copy it instead.
-func (m *modelTest) updateMirror(source *siftdb.DB) {
-	err := catchUp(m.t.Context(), source, m.mirrored, siftdb.Range{}, m.mirror.Write)
-	if !m.ingested {
-		require.NoError(m.t, err)
-		return
-	}
-	require.ErrorIs(m.t, err, siftdb.ErrChangesGone)
-	m.ingested = false
-	var b siftdb.Batch
-	require.NoError(m.t, b.DeleteAll())
-	it := source.NewIterator(siftdb.Range{})
-	for key, value := range it.All() {
-		require.NoError(m.t, b.PutUntil(key, value, it.Expiry()))
-	}
-	require.NoError(m.t, it.Close())
-	require.NoError(m.t, m.mirror.Write(&b))
 }
