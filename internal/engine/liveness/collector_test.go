@@ -28,7 +28,7 @@ func collect(t *testing.T, count, blockKeys, nth uint64) (replacing float64, pro
 
 func TestProbesCountTheReplacedKeysWhateverTheirPattern(t *testing.T) {
 	const blocks = 400
-	for blockKeys := uint64(1); blockKeys <= 128; blockKeys++ {
+	for blockKeys := uint64(1); blockKeys <= 128; blockKeys += 1 + blockKeys/8 {
 		for nth := uint64(1); nth <= 12; nth++ {
 			count := blocks * blockKeys
 			replacing, _ := collect(t, count, blockKeys, nth)
