@@ -3,6 +3,7 @@
 package clients
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -32,6 +33,7 @@ type node struct {
 	address string
 	flags   []string
 	prefix  []string // a command that runs the node
+	program string   // if not the present kvcli
 	cmd     *exec.Cmd
 }
 
@@ -41,7 +43,7 @@ func (n *node) log() string {
 }
 
 func (n *node) start() *node {
-	args := slices.Concat(n.prefix, []string{"kvcli", "--db", n.name, "serve", "--listen", n.address, "--node", n.name}, n.flags)
+	args := slices.Concat(n.prefix, []string{cmp.Or(n.program, "kvcli"), "--db", n.name, "serve", "--listen", n.address, "--node", n.name}, n.flags)
 	log, err := os.OpenFile(filepath.Join(n.dir, n.name+".log"), os.O_CREATE|os.O_APPEND|os.O_WRONLY, 0o600)
 	require.NoError(n.t, err)
 	defer log.Close()
@@ -56,14 +58,23 @@ func (n *node) start() *node {
 	return n
 }
 
-func startCluster(t *testing.T, dir string, names []string, flags ...string) (nodes []*node) {
+// newCluster returns the founders of a cluster, which are not started yet.
+func newCluster(t *testing.T, dir string, names []string, flags ...string) (nodes []*node) {
 	var founders []string
 	for _, name := range names {
 		founders = append(founders, name+"="+freeport.Address(t))
 	}
 	for _, name := range names {
 		n := &node{t: t, dir: dir, name: name, address: freeport.Address(t), flags: append([]string{"--cluster", strings.Join(founders, ",")}, flags...)}
-		nodes = append(nodes, n.start())
+		nodes = append(nodes, n)
+	}
+	return nodes
+}
+
+func startCluster(t *testing.T, dir string, names []string, flags ...string) []*node {
+	nodes := newCluster(t, dir, names, flags...)
+	for _, n := range nodes {
+		n.start()
 	}
 	return nodes
 }

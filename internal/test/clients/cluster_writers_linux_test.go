@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"github.com/redis/go-redis/v9"
-	"github.com/redis/go-redis/v9/logging"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"github.com/valkey-io/valkey-go"
@@ -30,7 +29,6 @@ func useOwnNetwork(t *testing.T) {
 		t.Skip("run .ci/cluster, which installs clients, and gives this test a network namespace of its own")
 	}
 	succeed(t, exec.CommandContext(t.Context(), "ip", "link", "set", "lo", "up"))
-	logging.Disable()
 }
 
 func addresses(nodes []*node) []string { return failoverOptions(nodes).SentinelAddrs }

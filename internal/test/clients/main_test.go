@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/redis/go-redis/v9"
+	"github.com/redis/go-redis/v9/logging"
 	"github.com/stretchr/testify/require"
 )
 
@@ -34,6 +35,7 @@ func TestMain(m *testing.M) {
 	if err != nil {
 		log.Panic(err)
 	}
+	logging.Disable() // it would print each connection that a test breaks
 	m.Run()
 }
 
@@ -45,8 +47,8 @@ func succeed(t *testing.T, cmd *exec.Cmd) {
 
 // kvcliIn returns a command that runs in dir, on the default store there.
 func kvcliIn(t *testing.T, dir string, args ...string) *exec.Cmd {
-	cmd := exec.CommandContext(t.Context(), "kvcli", append([]string{"--db", "kvdata"}, args...)...)
-	cmd.Dir = dir
+	cmd := exec.CommandContext(t.Context(), "kvcli", args...)
+	cmd.Dir, cmd.Env = dir, append(os.Environ(), "KVCLI_DB=kvdata")
 	return cmd
 }
 

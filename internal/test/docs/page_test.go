@@ -1,6 +1,7 @@
 package docs
 
 import (
+	"flag"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -13,6 +14,8 @@ import (
 
 const root = "../../.."
 
+var manual = flag.String("manual", root, "the folder of the README and docs to read, such as a release's")
+
 var (
 	fenced      = regexp.MustCompile("(?ms)^```(\\w*)\n(.*?)^```$")
 	inlineCode  = regexp.MustCompile("`[^`\n]*`")
@@ -22,7 +25,7 @@ var (
 )
 
 func read(t *testing.T, page string) string {
-	text, err := os.ReadFile(filepath.Join(root, page))
+	text, err := os.ReadFile(filepath.Join(*manual, page))
 	require.NoError(t, err)
 	return string(text)
 }
