@@ -41,9 +41,12 @@ import (
 	"github.com/siftdb/siftdb/internal/base"
 )
 
-// An encrypted table, value file or log starts with a header:
+// An encrypted table, value file or log starts with a header, which in a log takes the place of its own:
 //
 //	magic (4) | key check (4) | salt (16)
+//
+// The key check is the start of HKDF of the store's key, with no salt and the info "siftdb key check".
+// The file's key is HKDF of the store's key, with the file's salt and the info "siftdb file key".
 const (
 	// magic starts no plain table or log, and is no version of a manifest.
 	magic = "\x00\x00\x00E"

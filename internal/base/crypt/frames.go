@@ -16,6 +16,7 @@ import (
 //
 // So any of its bytes can be read without an index, and what reads pages or parts of them knows nothing of
 // encryption. The manifest has the file's size, which shows whether frames have been cut off.
+// A nonce is the frame's number from 0, in eight little-endian bytes, and four zeros. There is no additional data.
 const (
 	// frameBytes is small beside a block, since a read decrypts up to a frame too much at each end, and damage takes a whole frame.
 	frameBytes  = 1 << 10

@@ -8,6 +8,7 @@ import (
 )
 
 // RecordOverhead is how much longer a sealed record is: it has a random nonce before it, and a tag after it.
+// The log's checksums cover that form.
 const RecordOverhead = nonceBytes + tagBytes
 
 // Records seals and opens the records of one log. It is for one goroutine at a time.

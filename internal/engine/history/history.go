@@ -4,6 +4,8 @@
 // a power cut. So each Open for writing starts an epoch with a random ID, and a
 // position is a sequence number together with the epoch in which that write was made.
 //
+// In the file, each field without a size is a varint. No ID is 0, and the bases rise.
+//
 //	magic (8) | version (4) | store | keep bytes | first log | (ID, base)... | checksum (4)
 package history
 

@@ -15,7 +15,8 @@ const (
 	valuesPerProbe = 8
 )
 
-// A Summary tells estimates what the counts of a block or a table leave open.
+// A Summary tells estimates what the counts of a block or a table leave open. It is stored as varints: the
+// three counts, the number of expiries, and each one's Unix milliseconds less those of the one before, or less 0, modulo 2^64.
 type Summary struct {
 	replacing uint64  // keys, deleted ones included, that older tables seem to have too
 	covered   uint64  // values that a range tombstone of this table hides

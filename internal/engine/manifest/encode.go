@@ -7,11 +7,8 @@ import (
 	"github.com/siftdb/siftdb/internal/base"
 )
 
-// A manifest is a list of fields, each of which is a tag and its length-prefixed content:
-//
-//	magic (8) | version (4) | field... | checksum (4)
-//
-// So a new feature adds a tag, and needs no new version.
+// A manifest is a list of tagged fields, so a new feature adds a tag, and needs no new version.
+// docs/formats.md has the bytes.
 const (
 	magic       = "siftman\n"
 	version     = 3

@@ -23,9 +23,12 @@ import (
 	"github.com/siftdb/siftdb/internal/engine/manifest"
 )
 
-// A slot is:
+// Of the intact slots, the one with the greater Count is the mark. A slot is:
 //
 //	magic (8) | version (4) | length-prefixed fields | zeros | checksum (4)
+//
+// The fields are those of Mark, in order, as varints. The clock's readings are as in the manifest.
+// An encrypted slot has fewer zeros, and so the same size.
 const (
 	magic       = "siftmrk\n"
 	version     = 1

@@ -13,8 +13,8 @@ import (
 //
 //	context... | symbol...
 //
-// A context is the least and the greatest byte that occur in it, and the offset of their symbols and of those
-// between them. If all three are 0, each byte stands for itself.
+// A context is the least and the greatest byte that occur in it, and then two bytes: the offset, in the model, of
+// their symbols and of those between them. If all three are 0, each byte stands for itself.
 type model struct {
 	stored   []byte
 	contexts int

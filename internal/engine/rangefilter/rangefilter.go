@@ -23,7 +23,10 @@ const maxWidth = 128
 
 // A filter is
 //
-//	header | model | trie | padding
+//	header | model | trie | zeros to the end of the byte | padding
+//
+// The header's fields are little-endian. See model.go and trie.go for the next two parts. A key's code is
+// the model's symbol for each of its bytes after the prefix, up to the width.
 type header struct {
 	Prefix     uint32 // how many bytes all keys share; the filter leaves them out
 	TrieBits   uint32

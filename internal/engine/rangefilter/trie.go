@@ -15,6 +15,7 @@ import (
 // takes as many bits as the size of the node from there on would.
 //
 // A list holds the bits of each code that follow the path. The first of them choose its slot, and the others are its value.
+// A slot's start is the number of codes in lesser slots. layoutOf gives the sizes.
 
 // slotKeyBits is the logarithm of the most keys that a list has for each slot.
 const slotKeyBits = 4

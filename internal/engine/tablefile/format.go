@@ -10,16 +10,8 @@ import (
 	"github.com/siftdb/siftdb/internal/base/page"
 )
 
-// A table file is
-//
-//	data block... | section... | footer
-//
-// Each block and each section is stored as a page: its bytes, perhaps
-// compressed, then the kind of compression and a checksum. The last section is
-// the directory, which lists the others and holds the table's Properties. The
-// footer points at the directory:
-//
-//	offset (8) | length (8) | version (4) | magic (8) | checksum (4)
+// A table file is its data blocks, its sections and a footer. The footer points at the directory, which
+// lists the sections and holds the table's Properties. docs/formats.md has the bytes.
 const (
 	magic       = "sifttbl\n"
 	footerBytes = 32

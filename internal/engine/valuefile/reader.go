@@ -18,6 +18,7 @@ import (
 //
 // A value is stored like a page, but without the trailer. Its codec and its checksum
 // are in its handle, so that it can be read straight into the caller's memory.
+// Bytes that no handle names are garbage.
 const (
 	magic       = "siftval\n"
 	version     = 1
