@@ -52,7 +52,8 @@ func (b *Batch) DeleteAll() error { return b.writer().DeleteAll() }
 // become visible in order, so even an unsynced one may wait for the sync of an earlier one.
 // A batch without writes syncs nothing. An unknown level becomes the batch's error.
 func (b *Batch) SetDurability(d Durability) {
-	if b.durability, b.hasDurability = d, true; !d.valid() && b.err == nil {
+	b.durability, b.hasDurability = d, true
+	if !d.valid() && b.err == nil {
 		b.err = fmt.Errorf("siftdb: the durability %d is unknown", int(d))
 	}
 }

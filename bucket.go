@@ -83,11 +83,13 @@ func (s *Snapshot) Bucket(name string) Reader {
 func (b *Batch) Bucket(name string) Writer { return &writer{batch: b, bucket: newBucket(name)} }
 
 // Bucket returns a Writer that adds to l the writes of DB.Bucket.
-func (l *Loader) Bucket(name string) Writer { return &writer{loader: l, bucket: newBucket(name)} }
+func (l *Loader) Bucket(name string) Writer {
+	return &writer{stream: l.stream, bucket: newBucket(name)}
+}
 
 // Bucket returns a Writer that adds to in the writes of DB.Bucket.
 func (in *Ingestion) Bucket(name string) Writer {
-	return &writer{ingestion: in, bucket: newBucket(name)}
+	return &writer{stream: in.stream, bucket: newBucket(name)}
 }
 
 // Buckets returns the names of the buckets that hold a key, in order.

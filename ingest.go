@@ -2,6 +2,7 @@ package siftdb
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 
 	"github.com/siftdb/siftdb/internal/base/entry"
@@ -21,13 +22,14 @@ import (
 func (db *DB) Ingest(ctx context.Context, fill func(*Ingestion) error) error {
 	return db.maintain(ctx, func(ctx context.Context) error {
 		defer db.keyUsers.enter()()
-		in := &Ingestion{ctx: ctx, sorter: ingest.New(ctx, db.scheduler.Runner)}
-		in.writer = writer{ingestion: in}
+		in := &Ingestion{sorter: ingest.New(ctx, db.scheduler.Runner), bounds: ingest.Bounds{}}
+		// A batch is a small part of the sorter's buffer, so that it fills that nearly to the end.
+		in.stream = &stream{ctx: ctx, batchBytes: min(loaderBatchBytes, in.sorter.BufferBytes()) / 16, pass: in.sort}
 		defer in.close()
 		if err := fill(in); err != nil {
 			return err
 		}
-		return in.commit(db.pipeline)
+		return in.commit(ctx, db.pipeline)
 	})
 }
 
@@ -36,76 +38,55 @@ func (db *DB) Ingest(ctx context.Context, fill func(*Ingestion) error) error {
 // It remembers its first error: later calls and Ingest return it, and nothing is committed.
 type Ingestion struct {
 	writer
-	ctx    context.Context
-	sorter *ingest.Sorter
-	batch  Batch // the writes that the sorter lacks, and the first error
-	bounds ingest.Bounds
-	counts commit.Ingestion
+	sorter  *ingest.Sorter
+	bounds  ingest.Bounds
+	request commit.Ingestion
 }
 
-func (in *Ingestion) add(prefix []byte, change *entry.Write, refusal error) error {
-	before := in.batch.Size()
-	if err := in.batch.add(prefix, change, refusal); err != nil || in.batch.Size() == before {
+// sort gives the writes of b to the sorter, and empties b.
+func (in *Ingestion) sort(b *entry.Batch) error {
+	for w := range entry.Writes(b.Data) {
+		in.bounds.Add(bucketPrefixOf(w.Key), w)
+		if w.Kind == entry.Tombstone || w.Kind == entry.RangeTombstone {
+			in.request.Deletes++
+		}
+	}
+	in.request.Bytes += uint64(len(b.Data))
+	in.request.Writes += uint64(b.Count)
+	err := in.sorter.Add(*b)
+	*b = b.Emptied()
+	return err
+}
+
+// bucketPrefixOf returns the prefix of the bucket in which a stored key lies, or nil.
+func bucketPrefixOf(key []byte) []byte {
+	if bytes.HasPrefix(key, []byte(bucketMarker)) {
+		if _, rest, found := bytes.Cut(key, []byte(bucketNameEnd)); found {
+			return key[:len(key)-len(rest)]
+		}
+	}
+	return nil
+}
+
+func (in *Ingestion) commit(ctx context.Context, p *commit.Pipeline) error {
+	last := &in.stream.batch
+	err := cmp.Or(last.err, context.Cause(ctx))
+	if err == nil && last.Len() > 0 {
+		err = in.sort(&last.writes)
+	}
+	if err != nil || in.request.Writes == 0 {
 		return err
 	}
-	var stored entry.Write
-	stored.Decode(in.batch.writes.Data[before:])
-	if prefix == nil {
-		prefix = bucketPrefixOf(&stored)
-	}
-	in.bounds.Add(prefix, &stored)
-	if stored.Kind == entry.Tombstone || stored.Kind == entry.RangeTombstone {
-		in.counts.Deletes++
-	}
-	// A batch is a small part of the sorter's buffer, so that it fills that nearly to the end.
-	if in.ctx.Err() != nil || in.batch.Size() >= min(loaderBatchBytes, in.sorter.BufferBytes())/16 {
-		in.passBatch()
-	}
-	return in.batch.err
-}
-
-// bucketPrefixOf returns the prefix of the bucket in which a write to the whole store lies, or nil.
-func bucketPrefixOf(w *entry.Write) []byte {
-	if w.Kind == entry.RangeTombstone || !bytes.HasPrefix(w.Key, []byte(bucketMarker)) {
-		return nil
-	}
-	_, key, _ := SplitBucket(w.Key)
-	if key == nil {
-		return nil
-	}
-	return w.Key[:len(w.Key)-len(key)]
-}
-
-// passBatch gives the batch's writes to the sorter, and leaves any error in the batch.
-func (in *Ingestion) passBatch() {
-	if in.batch.err == nil {
-		in.batch.err = context.Cause(in.ctx)
-	}
-	if in.batch.err == nil && in.batch.Len() > 0 {
-		in.counts.Bytes += uint64(in.batch.Size())
-		in.counts.Writes += uint64(in.batch.Len())
-		err := in.sorter.Add(in.batch.writes)
-		in.batch.Reset()
-		in.batch.err = err
-	}
-}
-
-func (in *Ingestion) commit(p *commit.Pipeline) (err error) {
-	in.passBatch()
-	if in.batch.err != nil || in.counts.Writes == 0 {
-		return in.batch.err
-	}
-	request := in.counts
-	if request.Ranges, err = in.bounds.Tombstones(); err != nil {
+	if in.request.Ranges, err = in.bounds.Tombstones(); err != nil {
 		return err
 	}
 	return in.sorter.Finish(func(tables []*tree.Table, values []manifest.ValueFile) (bool, error) {
-		request.Tables, request.ValueFiles = tables, values
-		return p.Ingest(in.ctx, &request)
+		in.request.Tables, in.request.ValueFiles = tables, values
+		return p.Ingest(ctx, &in.request)
 	})
 }
 
 func (in *Ingestion) close() {
 	in.sorter.Close()
-	in.batch = Batch{err: ErrClosed}
+	in.stream.batch = Batch{err: ErrClosed}
 }

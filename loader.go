@@ -19,47 +19,32 @@ const loaderBatchBytes = 256 << 10
 // no more writes after it. So it is enough to check what Close returns.
 type Loader struct {
 	writer
-	db                  *DB
-	filling, committing *Batch
-	commit              sync.WaitGroup
-	commitErr           error // set by the commit that is running, as is committed
-	committed           int64
-	err                 error
-	closed              bool
+	db         *DB // nil once closed
+	commit     sync.WaitGroup
+	committing *Batch // until commit is done, its goroutine owns this field and those below
+	committed  int64
+	commitErr  error
 }
 
 // NewLoader returns a Loader for db. The caller must close it.
 func (db *DB) NewLoader() *Loader {
-	l := &Loader{db: db, filling: new(Batch), committing: new(Batch), err: db.writable()}
-	l.writer = writer{loader: l}
+	l := &Loader{db: db, committing: new(Batch)}
+	batchBytes := int(min(loaderBatchBytes, db.tree.MemtableBytes/4))
+	l.stream = &stream{ctx: db.calls.closing, batch: Batch{err: db.writable()}, batchBytes: batchBytes, pass: l.startCommit}
+	l.committing.SetDurability(max(db.durability, Written))
 	return l
 }
 
-func (l *Loader) add(prefix []byte, change *entry.Write, refusal error) error {
-	if l.closed {
-		return ErrClosed
-	}
-	if l.err == nil {
-		l.err = l.filling.add(prefix, change, refusal)
-	}
-	if l.err == nil && uint64(l.filling.Size()) >= min(loaderBatchBytes, l.db.tree.MemtableBytes/4) {
-		l.err = l.startCommit()
-	}
-	return l.err
-}
-
-// startCommit waits for the last commit. Unless that failed, it starts to commit the batch that was being filled.
-func (l *Loader) startCommit() error {
-	if l.commit.Wait(); l.commitErr != nil {
+// startCommit waits for the last commit. Unless that failed, it starts to commit filled, which gets the last one's memory.
+func (l *Loader) startCommit(filled *entry.Batch) error {
+	l.commit.Wait()
+	if l.commitErr != nil {
 		return l.commitErr
 	}
-	l.committing.Reset()
-	l.committing, l.filling = l.filling, l.committing
-	batch := Batch{writes: l.committing.writes} // without the error of a refused write
-	batch.SetDurability(max(l.db.durability, Written))
+	l.committing.writes, *filled = *filled, l.committing.writes.Emptied()
 	l.commit.Go(func() {
-		if l.commitErr = l.db.Write(&batch); l.commitErr == nil {
-			l.committed += int64(batch.Len())
+		if l.commitErr = l.db.Write(l.committing); l.commitErr == nil {
+			l.committed += int64(l.committing.Len())
 		}
 	})
 	return nil
@@ -69,12 +54,12 @@ func (l *Loader) startCommit() error {
 // If that is a refusal of one write, such as ErrEmptyKey, every write before it is stored.
 // After a failed commit, which is reported first, the store has some of the first writes.
 func (l *Loader) Close() error {
-	if l.closed {
+	if l.db == nil {
 		return ErrClosed
 	}
-	l.closed = true
-	_ = l.startCommit() // its error is commitErr
+	_ = l.startCommit(&l.stream.batch.writes) // its error is commitErr
 	l.commit.Wait()
-	l.filling, l.committing = nil, nil
-	return cmp.Or(l.commitErr, l.db.Sync(), l.err)
+	err := cmp.Or(l.commitErr, l.db.Sync(), l.stream.batch.err)
+	l.db, l.committing, l.stream.batch = nil, nil, Batch{err: ErrClosed}
+	return err
 }

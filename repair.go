@@ -52,7 +52,7 @@ func Repair(ctx context.Context, from, to string, opts *Options) (RepairReport, 
 	if inner, err := filepath.Rel(source.Dir, target.Dir); err == nil && filepath.IsLocal(inner) {
 		return RepairReport{}, fmt.Errorf("siftdb: the repaired store must lie outside %s: %w", source.Dir, fs.ErrInvalid)
 	}
-	h, err := recovery.AcquireDamaged(source)
+	h, err := recovery.Acquire(source, recovery.Salvage)
 	if err != nil {
 		return RepairReport{}, err
 	}

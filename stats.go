@@ -42,6 +42,8 @@ type Stats struct {
 	KeptChangeBytes uint64 `json:"kept_change_bytes"`
 	// CompactionDebt is about how many bytes must move down a level before no level is too large.
 	CompactionDebt uint64 `json:"compaction_debt_bytes"`
+	// Rekeying says that a Rekey is unfinished: some tables or value files are still plain, or have an earlier key.
+	Rekeying bool `json:"rekeying"`
 
 	Memory        MemoryStats `json:"memory"`
 	OpenIterators int         `json:"open_iterators"`
@@ -108,6 +110,7 @@ func (db *DB) Stats() Stats {
 		Gets: counts.Gets, PrefixSkips: counts.PrefixSkips, RangeSkips: counts.RangeSkips,
 		BlockReads: counts.BlockReads, CacheHits: counts.CacheHits, ValueReads: counts.ValueReads,
 		Levels:        []LevelStats{},
+		Rekeying:      v.AwaitsRekey(),
 		FilterKind:    filterKind(db.tree.CurrentSettings().Ribbon),
 		Memory:        db.memoryStats(),
 		OpenIterators: int(db.iterators.Load()), OpenSnapshots: db.tree.Snapshots.Len(),

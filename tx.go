@@ -112,7 +112,7 @@ func (db *DB) countConflict(err error) error {
 }
 
 // order is Commit up to the wait for a sync.
-func (tx *Tx) order() (err error) {
+func (tx *Tx) order() error {
 	db := tx.db
 	if tx.held.released.Load() || db.calls.closed() {
 		return ErrClosed
@@ -122,14 +122,14 @@ func (tx *Tx) order() (err error) {
 		return tx.batch.err
 	}
 	tx.request = tx.batch.request(db.durability)
-	if tx.reads.Freeze(); !tx.reads.Empty() {
-		// Most of the checking is done here, before other writers have to wait for it.
-		tx.request.Reads, err = &tx.reads, tx.reads.Validate(db.tree)
-	}
+	tx.request.Reads = &tx.reads
+	tx.reads.Freeze()
+	err := tx.reads.Validate(db.tree) // most of the checking is done here, before other writers have to wait for it
 	if err == nil {
 		err = db.pipeline.Order(&tx.request)
 	}
-	if tx.ordered = err == nil; errors.Is(err, ErrConflict) && !tx.held.Ahead {
+	tx.ordered = err == nil
+	if errors.Is(err, ErrConflict) && !tx.held.Ahead {
 		// Until the ordered writes are visible, another attempt would lose in the same way.
 		_ = db.pipeline.Await(db.tree.Snapshots.LastOrdered()) // the next attempt reports a failure
 	}

@@ -1,6 +1,7 @@
 package siftdb
 
 import (
+	"context"
 	"fmt"
 	"time"
 
@@ -23,15 +24,14 @@ type Writer interface {
 	isWriter()
 }
 
-// A writer is the one implementation of Writer. One of its five destinations is set. They
+// A writer is the one implementation of Writer. One of its four destinations is set. They
 // are not an interface, because a call through one would move every key and value to the heap.
 type writer struct {
-	store     *DB
-	tx        *Tx
-	batch     *Batch
-	loader    *Loader
-	ingestion *Ingestion
-	bucket    bucket
+	store  *DB
+	tx     *Tx
+	batch  *Batch
+	stream *stream
+	bucket bucket
 }
 
 func (*writer) isWriter() {}
@@ -98,12 +98,28 @@ func (w *writer) write(change *entry.Write, refusal error) error {
 		return w.store.writeOne(w.bucket.prefix, change, refusal)
 	case w.tx != nil:
 		return w.tx.add(w.bucket.prefix, change, refusal)
-	case w.loader != nil:
-		return w.loader.add(w.bucket.prefix, change, refusal)
-	case w.ingestion != nil:
-		return w.ingestion.add(w.bucket.prefix, change, refusal)
+	case w.stream != nil:
+		return w.stream.add(w.bucket.prefix, change, refusal)
 	}
 	return w.batch.add(w.bucket.prefix, change, refusal)
+}
+
+// A stream gathers the writes of a Loader or an Ingestion into batches.
+type stream struct {
+	ctx        context.Context
+	batch      Batch // the writes that have not been passed on, and the first error
+	batchBytes int
+	pass       func(*entry.Batch) error // takes a full batch, and leaves an empty one
+}
+
+func (s *stream) add(prefix []byte, change *entry.Write, refusal error) error {
+	if s.ctx.Err() != nil {
+		refusal = context.Cause(s.ctx)
+	}
+	if s.batch.add(prefix, change, refusal) == nil && s.batch.Size() >= s.batchBytes {
+		s.batch.err = s.pass(&s.batch.writes)
+	}
+	return s.batch.err
 }
 
 // writeOne commits a batch that holds one write. Its parameters are those of Batch.add.

@@ -24,28 +24,22 @@ func (r *Ring) Change(key *Key, firstLog uint64) {
 	r.newest.Store(&generation{key, firstLog, r.newest.Load()})
 }
 
-// Current returns the key for new files.
-func (r *Ring) Current() *Key {
+func (r *Ring) current() *generation {
 	if r == nil {
-		return nil
+		return new(generation)
 	}
-	return r.newest.Load().key
+	return r.newest.Load()
 }
 
+// Current returns the key for new files.
+func (r *Ring) Current() *Key { return r.current().key }
+
 // FirstLog returns the number below which logs have an earlier key.
-func (r *Ring) FirstLog() uint64 {
-	if r == nil {
-		return 0
-	}
-	return r.newest.Load().firstLog
-}
+func (r *Ring) FirstLog() uint64 { return r.current().firstLog }
 
 // At returns the key that was current when the log with this number was made.
 func (r *Ring) At(number uint64) *Key {
-	if r == nil {
-		return nil
-	}
-	g := r.newest.Load()
+	g := r.current()
 	for number < g.firstLog {
 		g = g.earlier
 	}

@@ -18,6 +18,9 @@ func Stats(stats siftdb.Stats) string {
 	if stats.KeptChangeBytes > 0 {
 		fmt.Fprintf(&text, "Of the space on disk, %s is kept for watchers.\n", humanize.IBytes(stats.KeptChangeBytes))
 	}
+	if stats.Rekeying {
+		text.WriteString("A change of key is unfinished. Run kvcli rekey again.\n")
+	}
 	text.WriteString(memoryLimit(stats) + "\n")
 
 	var largest uint64

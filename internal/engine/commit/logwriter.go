@@ -27,7 +27,6 @@ const (
 type logWriter struct {
 	active atomic.Pointer[logFile]
 
-	unflushed  atomic.Bool // flushDue has been signalled, and the flush has not started
 	flushDue   tree.Signal
 	syncDue    tree.Signal
 	unsynced   int // bytes since a sync was last asked for; guarded by Pipeline.mu
@@ -37,15 +36,10 @@ type logWriter struct {
 func (l *logWriter) start(ctx context.Context, t *tree.Tree) {
 	l.goroutines.Go(func() {
 		for await(ctx, l.flushDue) && await(ctx, time.After(bufferedWriteDelay)) {
-			l.unflushed.Store(false)
-			for {
-				err := t.RecordFailure(l.onActive((*logFile).Flush))
-				if err == nil || t.Err() != nil {
-					break
-				}
-				if t.Logger.Error("cannot write the log", "error", err); !await(ctx, time.After(retryInterval)) {
-					return
-				}
+			if err := t.RecordFailure(l.onActive((*logFile).Flush)); err != nil && t.Err() == nil {
+				t.Logger.Error("cannot write the log", "error", err)
+				l.flushDue.Notify()
+				await(ctx, time.After(retryInterval))
 			}
 		}
 	})
@@ -75,7 +69,7 @@ func (l *logWriter) append(record []byte, mode Mode) (err error) {
 		err = w.Write(record)
 	}
 	if mode == Buffered || err != nil {
-		l.flushLater()
+		l.flushDue.Notify()
 	}
 	switch {
 	case err != nil:
@@ -89,13 +83,6 @@ func (l *logWriter) append(record []byte, mode Mode) (err error) {
 		l.unsynced += len(record)
 	}
 	return nil
-}
-
-func (l *logWriter) flushLater() {
-	if !l.unflushed.Load() {
-		l.unflushed.Store(true)
-		l.flushDue.Notify()
-	}
 }
 
 // onActive calls op on the active log. If a rotation closes that log meanwhile,

@@ -41,16 +41,8 @@ type Request struct {
 
 	// Order sets these, for Finish.
 	lastSeq        uint64
-	releaseReaders func() // may be nil
+	releaseReaders func() // that wait to see whether a transaction commits before an expiry
 	delay          time.Duration
-}
-
-// endExpiryCheck lets the readers go on that wait to see whether a transaction commits before an expiry.
-func (r *Request) endExpiryCheck() {
-	if r.releaseReaders != nil {
-		r.releaseReaders()
-		r.releaseReaders = nil
-	}
 }
 
 // A Pipeline commits batches. It is safe for concurrent use.
@@ -133,7 +125,7 @@ func (p *Pipeline) Order(r *Request) error {
 // Finish is the second half of Commit. It waits until the batch is visible.
 func (p *Pipeline) Finish(r *Request) error {
 	err := p.publisher.await(r.lastSeq)
-	r.endExpiryCheck()
+	r.releaseReaders()
 	p.tree.Changed.Notify()
 	p.tree.MarkDue.Notify()
 	if r.delay > 0 {
@@ -160,18 +152,22 @@ func (p *Pipeline) write(r *Request, beforeRotation func() error) (err error) {
 	}
 	var need entry.Size
 	need.Add(r.Batch)
-	rotated, err := p.rotateIfFull(need, beforeRotation)
-	if rotated {
+	// An empty memtable takes a batch of any size.
+	if active := p.tree.Current().Active(); active.Fullness(engine.Only, need) > 1 && active.Writes() > 0 {
+		if err := beforeRotation(); err != nil {
+			return err
+		}
+		if err := p.rotate(); err != nil {
+			return err
+		}
 		defer p.scheduler.Wake()
 	}
-	if err == nil && r.Reads != nil { // last, since readers may wait from here until the writes are visible
-		r.releaseReaders, err = r.Reads.ValidateExpiry(&p.tree.Snapshots.Clock)
+	// This check is the last, since readers may wait from here until the writes are visible.
+	if r.releaseReaders, err = r.Reads.ValidateExpiry(&p.tree.Snapshots.Clock); err != nil {
+		return err
 	}
-	if err == nil {
-		err = p.appendToLog(r)
-	}
-	if err != nil {
-		r.endExpiryCheck()
+	if err := p.appendToLog(r); err != nil {
+		r.releaseReaders()
 		return err
 	}
 	v := p.tree.Current()

@@ -52,17 +52,6 @@ func (p *Pipeline) noteAdded(size entry.Size) {
 	}
 }
 
-func (p *Pipeline) rotateIfFull(need entry.Size, beforeRotation func() error) (rotated bool, err error) {
-	// An empty memtable takes a batch of any size.
-	if active := p.tree.Current().Active(); active.Fullness(engine.Only, need) <= 1 || active.Writes() == 0 {
-		return false, nil
-	}
-	if err = beforeRotation(); err == nil {
-		err = p.rotate()
-	}
-	return err == nil, err
-}
-
 // clearBacklog is the write stall: it returns once another memtable may be sealed.
 func (p *Pipeline) clearBacklog() (err error) {
 	if p.scheduler.MustStall() {
@@ -114,7 +103,7 @@ func (p *Pipeline) rotate() error {
 	p.tree.Rotate(memtable.NewAfter(engine.Only, p.tree.Memory, start.BaseSeq, int(p.tree.MemtableBytes)), start.PreviousBytes)
 	p.activate(log)
 	if flushErr != nil {
-		p.log.flushLater()
+		p.log.flushDue.Notify()
 	}
 	return nil
 }

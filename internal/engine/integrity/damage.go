@@ -16,7 +16,7 @@ func Damage(ctx context.Context, dir string, key *crypt.Key) ([]error, error) {
 	if err != nil {
 		return nil, err
 	}
-	h, err := recovery.AcquireDamaged(layout.Folder{FS: vfs.OS(), Dir: dir}.WithKey(key))
+	h, err := recovery.Acquire(layout.Folder{FS: vfs.OS(), Dir: dir}.WithKey(key), recovery.Salvage)
 	if err != nil {
 		return nil, err
 	}

@@ -72,7 +72,7 @@ func (s *State) decodeFields(d *base.Decoder, dir string) (unknown tag, found bo
 		}
 		d.Require(field.Done())
 	}
-	for number, key := range s.FileKeys {
+	for number, key := range s.fileKeys {
 		*key = fileKeys[number]
 	}
 	return 0, false

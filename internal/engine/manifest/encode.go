@@ -69,7 +69,7 @@ func (s *State) Encode() []byte {
 	if len(s.Losses) > 0 {
 		add(tagLosses, appendLosses(scratch, s.Losses))
 	}
-	for number, key := range s.FileKeys {
+	for number, key := range s.fileKeys {
 		if *key != nil {
 			add(tagFileKey, (*key).Append(base.AppendUints(scratch, number)))
 		}

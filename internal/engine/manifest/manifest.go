@@ -7,10 +7,8 @@
 package manifest
 
 import (
-	"bytes"
 	"cmp"
 	"iter"
-	"maps"
 	"slices"
 
 	"github.com/siftdb/siftdb/internal/base"
@@ -138,8 +136,8 @@ func (s *State) ImmutableFiles() iter.Seq2[string, uint64] {
 	}
 }
 
-// FileKeys yields the number of each file, and the place of its key.
-func (s *State) FileKeys(yield func(number uint64, key **crypt.FileKey) bool) {
+// fileKeys yields the number of each file, and the place of its key.
+func (s *State) fileKeys(yield func(number uint64, key **crypt.FileKey) bool) {
 	more := true
 	for i := range s.Logs {
 		more = more && yield(s.Logs[i].Number, &s.Logs[i].Key)
@@ -152,15 +150,6 @@ func (s *State) FileKeys(yield func(number uint64, key **crypt.FileKey) bool) {
 	}
 }
 
-// ImmutableKeys returns the keys of the tables and value files, by their numbers.
-func (s *State) ImmutableKeys() map[uint64]*crypt.FileKey {
-	keys := map[uint64]*crypt.FileKey{}
-	for number, key := range (&State{Tables: s.Tables, ValueFiles: s.ValueFiles}).FileKeys {
-		keys[number] = *key
-	}
-	return keys
-}
-
 // ImmutableBytes returns the size of the tables and value files.
 func (s *State) ImmutableBytes() (total uint64) {
 	for _, size := range s.ImmutableFiles() {
@@ -171,23 +160,29 @@ func (s *State) ImmutableBytes() (total uint64) {
 
 // AgreesWith reports whether s and other describe each file that both list in the same way.
 func (s *State) AgreesWith(other *State) bool {
-	sizes, tables := maps.Collect(s.ImmutableFiles()), map[uint64]*Table{}
-	for name, size := range other.ImmutableFiles() {
-		if own, listed := sizes[name]; listed && own != size {
+	own := s.descriptions()
+	for name, theirs := range other.descriptions() {
+		if ours, listed := own[name]; listed && (ours.size != theirs.size || ours.properties != theirs.properties || !ours.key.Equal(theirs.key)) {
 			return false
 		}
 	}
-	fileKeys := s.ImmutableKeys()
-	for number, key := range other.ImmutableKeys() {
-		if own, listed := fileKeys[number]; listed && !own.Equal(key) {
-			return false
-		}
-	}
+	return true
+}
+
+// A description is what never changes of a table or a value file.
+type description struct {
+	size       uint64
+	key        *crypt.FileKey
+	properties string
+}
+
+func (s *State) descriptions() map[string]description {
+	byName := map[string]description{}
 	for _, t := range slices.Concat(s.Tables[:]...) {
-		tables[t.Number] = t
+		byName[layout.Table.Name(t.Number)] = description{t.Size, t.Key, string(t.Append(nil))}
 	}
-	return !slices.ContainsFunc(slices.Concat(other.Tables[:]...), func(t *Table) bool {
-		own := tables[t.Number]
-		return own != nil && !bytes.Equal(own.Append(nil), t.Append(nil))
-	})
+	for _, f := range s.ValueFiles {
+		byName[layout.Values.Name(f.Number)] = description{size: f.Size, key: f.Key}
+	}
+	return byName
 }

@@ -20,7 +20,8 @@ type Access int
 
 // The kinds of access.
 const (
-	Follow Access = iota // read, beside a writer
+	Follow  Access = iota // read, beside a writer
+	Salvage               // read, without the check of what the folder holds
 	Read
 	Write
 	Create // write, and make the store if there is none
@@ -48,8 +49,11 @@ func Acquire(f layout.Folder, access Access) (*folder.Handle, error) {
 
 // lock checks and locks h, which was opened as f. Made says that f.Make has just succeeded.
 func lock(h *folder.Handle, f layout.Folder, access Access, made bool) error {
-	if access == Follow && hasManifest(h.Folder) {
+	switch {
+	case access == Follow && hasManifest(h.Folder):
 		return nil
+	case access == Salvage:
+		return h.Lock(vfs.Shared)
 	}
 	names, err := h.FS.List(h.Dir)
 	if err != nil {
@@ -61,7 +65,7 @@ func lock(h *folder.Handle, f layout.Folder, access Access, made bool) error {
 	if access == Follow { // the store has just been created, or is damaged
 		return nil
 	}
-	if access <= Read {
+	if access == Read {
 		return h.Lock(vfs.Shared)
 	}
 	if !made && !slices.Contains(names, layout.Manifest) {
@@ -76,18 +80,6 @@ func lock(h *folder.Handle, f layout.Folder, access Access, made bool) error {
 func hasManifest(f layout.Folder) bool {
 	_, _, err := manifest.Load(f)
 	return err == nil
-}
-
-// AcquireDamaged is Acquire to read a folder, without the check of what it holds.
-func AcquireDamaged(f layout.Folder) (*folder.Handle, error) {
-	h, err := folder.Open(f)
-	if err != nil {
-		return nil, notStoreIfMissing(err)
-	}
-	if err := h.Lock(vfs.Shared); err != nil {
-		return nil, errors.Join(err, h.Close())
-	}
-	return h, nil
 }
 
 func notStoreIfMissing(err error) error {

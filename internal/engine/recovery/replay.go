@@ -3,6 +3,7 @@ package recovery
 import (
 	"github.com/siftdb/siftdb/internal/base/entry"
 	"github.com/siftdb/siftdb/internal/base/layout"
+	"github.com/siftdb/siftdb/internal/base/logformat"
 	"github.com/siftdb/siftdb/internal/engine"
 	"github.com/siftdb/siftdb/memtable"
 	"github.com/siftdb/siftdb/wal"
@@ -10,10 +11,8 @@ import (
 
 // replay calls apply with each commit of a log, which must start right after the write baseSeq. It returns where the records end.
 func replay(path string, c wal.Config, baseSeq uint64, apply func(entry.Batch) error) (int64, error) {
-	first := true
 	return wal.Replay(path, c, func(offset int64, record []byte) error {
-		if first {
-			first = false
+		if offset == logformat.FileHeaderBytes {
 			if start, ok := ParseStart(record); !ok || start.BaseSeq != baseSeq {
 				return OutOfSequence(path, offset)
 			}

@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/siftdb/siftdb/internal/base"
 	"github.com/siftdb/siftdb/internal/base/entry"
 	"github.com/siftdb/siftdb/internal/engine/manifest"
 )
@@ -90,32 +91,40 @@ func (c *Clock) Tentative() Time {
 
 // remember records that expiry is about to be checked at now.
 func (c *Clock) remember(lastOrdered func() uint64, now int64) Time {
+	state := c.remembered()
+	if last := len(state.readings) - 1; last < 0 || state.readings[last].Time != now {
+		state = c.add(manifest.Reading{Seq: lastOrdered(), Time: now})
+	}
+	return Time{now, state}
+}
+
+// add makes the clock remember r, in place of the readings that r implies. It returns a state that implies r.
+func (c *Clock) add(r manifest.Reading) *clockState {
 	for {
 		old := c.state.Load()
-		kept := cmp.Or(old, &unusedClock).readings
-		if len(kept) > 0 && kept[len(kept)-1].Time == now {
-			return Time{now, old}
+		known := cmp.Or(old, &unusedClock)
+		if known.latest(r.Seq) >= r.Time {
+			return known
 		}
-		for len(kept) > 0 && kept[len(kept)-1].Time < now {
-			kept = kept[:len(kept)-1]
-		}
-		next := &clockState{append(slices.Clip(kept), manifest.Reading{Seq: lastOrdered(), Time: now})}
+		readings := slices.DeleteFunc(slices.Clone(known.readings), func(o manifest.Reading) bool { return o.Seq <= r.Seq && o.Time <= r.Time })
+		next := &clockState{append(readings, r)}
+		slices.SortFunc(next.readings, func(a, b manifest.Reading) int { return cmp.Compare(b.Time, a.Time) })
 		if c.state.CompareAndSwap(old, next) {
-			return Time{now, next}
+			return next
 		}
 	}
 }
 
 // CommitBefore is for the commit of a transaction that began when seq was ordered, and that
-// read a value which expires at expiry. It returns nil if the clock has since been read at or after
+// read a value which expires at expiry. It returns ErrConflict if the clock has since been read at or after
 // that time, because that reader may have seen the value gone and the transaction's writes missing.
 // Otherwise such readers wait until the caller calls done, which it must do once, when the writes are visible or lost.
-func (c *Clock) CommitBefore(seq uint64, expiry int64) (done func()) {
+func (c *Clock) CommitBefore(seq uint64, expiry int64) (done func(), _ error) {
 	// A reader remembers its time and then looks at the set. This does the reverse, so one sees the other.
 	done = c.committing.add(seq, expiry)
 	if c.remembered().latest(seq) >= expiry {
 		done()
-		return nil
+		return nil, base.ErrConflict
 	}
-	return done
+	return done, nil
 }

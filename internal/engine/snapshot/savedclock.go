@@ -2,7 +2,6 @@ package snapshot
 
 import (
 	"cmp"
-	"slices"
 
 	"github.com/siftdb/siftdb/internal/base/entry"
 	"github.com/siftdb/siftdb/internal/engine/manifest"
@@ -43,23 +42,4 @@ func (c *Clock) Restore(saved []manifest.Reading, lastSeq uint64) {
 		c.add(r)
 	}
 	c.saved.Store(c.state.Load())
-}
-
-// add makes the clock remember r, unless another reading implies it.
-func (c *Clock) add(r manifest.Reading) {
-	for {
-		old := c.state.Load()
-		known := cmp.Or(old, &unusedClock)
-		if known.latest(r.Seq) >= r.Time || c.state.CompareAndSwap(old, known.with(r)) {
-			return
-		}
-	}
-}
-
-// with returns a copy of s that has r, in place of the readings that r implies. No reading of s may imply r.
-func (s *clockState) with(r manifest.Reading) *clockState {
-	readings := slices.DeleteFunc(slices.Clone(s.readings), func(o manifest.Reading) bool { return o.Seq <= r.Seq && o.Time <= r.Time })
-	readings = append(readings, r)
-	slices.SortFunc(readings, func(a, b manifest.Reading) int { return cmp.Compare(b.Time, a.Time) })
-	return &clockState{readings}
 }

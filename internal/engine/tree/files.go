@@ -39,12 +39,8 @@ func (v *Version) Files() iter.Seq[File] {
 // AwaitsRekey reports whether a table or a value file of the version does not have the store's key.
 func (v *Version) AwaitsRekey() bool {
 	key := v.Tree.Folder.Keys.Current()
-	for _, fileKey := range v.State().ImmutableKeys() {
-		if !key.Owns(fileKey) {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(slices.Concat(v.Levels[:]...), func(t *Table) bool { return !key.Owns(t.Key) }) ||
+		slices.ContainsFunc(v.ValueFiles, func(f ValueFile) bool { return !key.Owns(f.Key) })
 }
 
 // SyncLoaded makes the writes that v has read from another writer's log survive a power cut.

@@ -87,9 +87,6 @@ func (r *ReadSet) Freeze() {
 	r.scans, r.ranges = nil, r.ranges.With(spans...)
 }
 
-// Empty reports whether nothing was read.
-func (r *ReadSet) Empty() bool { return len(r.keys) == 0 && r.ranges == nil }
-
 // ConflictsWith reports whether any of the encoded writes changes what was read.
 func (r *ReadSet) ConflictsWith(writes []byte) bool {
 	for w := range entry.Writes(writes) {
@@ -196,16 +193,13 @@ func (r *ReadSet) changedIn(m *memtable.Table) bool {
 	})
 }
 
-// ValidateExpiry returns ErrConflict if another reader may have seen a value expire that was
-// read as live. Otherwise readers that would see that wait until the caller calls done, unless that is nil.
-func (r *ReadSet) ValidateExpiry(clock *snapshot.Clock) (done func(), err error) {
-	if r.FirstExpiry == math.MaxInt64 {
-		return nil, nil
+// ValidateExpiry returns ErrConflict if another reader may have seen a value expire that was read as live.
+// Otherwise readers that would see that wait until the caller calls done. A nil ReadSet has read nothing.
+func (r *ReadSet) ValidateExpiry(clock *snapshot.Clock) (done func(), _ error) {
+	if r == nil || r.FirstExpiry == math.MaxInt64 {
+		return func() {}, nil
 	}
-	if done = clock.CommitBefore(r.clockSeq, r.FirstExpiry); done == nil {
-		return nil, base.ErrConflict
-	}
-	return done, nil
+	return clock.CommitBefore(r.clockSeq, r.FirstExpiry)
 }
 
 func (r *ReadSet) validateTable(t *tree.Table) error {

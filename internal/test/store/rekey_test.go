@@ -88,6 +88,7 @@ func TestAnInterruptedRekeyGoesOnByItselfEvenAfterAnother(t *testing.T) {
 		for _, secret := range []int{1, 2} {
 			require.ErrorIs(t, db.Rekey(t.Context(), harness.EncryptionKey(secret)), syscall.EIO)
 			put(t, db, "more", "")
+			require.True(t, db.Stats().Rekeying)
 		}
 		require.NoError(t, db.Close())
 		disk.Intercept(nil)
@@ -96,6 +97,7 @@ func TestAnInterruptedRekeyGoesOnByItselfEvenAfterAnother(t *testing.T) {
 		db = open(t, keyed(disk, 2))
 		idle(time.Second)
 		require.Empty(t, filesWithout(t, disk, 2))
+		require.False(t, db.Stats().Rekeying)
 		want["more"] = ""
 		require.Equal(t, want, harness.Contents(t, db))
 	})
