@@ -26,7 +26,7 @@ var (
 	ErrReadOnly = errors.New("siftdb: the store is read-only")
 	// ErrClosed says that the store, iterator, snapshot or transaction has ended.
 	ErrClosed = base.ErrClosed
-	// ErrLocked says that the store is open elsewhere, in this process or another.
+	// ErrLocked says that the store is open elsewhere, in this process or another. Open does not wait.
 	ErrLocked = base.ErrLocked
 	// ErrTooLarge refuses a key, value or batch that is past its limit.
 	ErrTooLarge = base.ErrTooLarge

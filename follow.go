@@ -23,6 +23,7 @@ func (db *DB) startFollowing(o *Options) error {
 
 // Refresh makes a store that was opened with Options.Follow see every commit that has reached the
 // operating system. A follower also does that by itself, within about 100 ms. Any other store is always up to date.
+// A Buffered write takes about 10 ms to reach the operating system.
 //
 // If Refresh fails, reads go on from the last state that it reached. After ErrFailed, which
 // says that the folder now holds another store, only a new Open can move on.

@@ -79,6 +79,7 @@ type FilterOptions struct {
 	// range. With 16 and keys such as ids or times, at most about 1.5% of empty ranges pass. Zero means no range filters.
 	RangeBitsPerKey float64
 	// Kind is for new tables. The others keep their filters until they are compacted.
+	// A very small table gets a Bloom filter in any case, which is better at that size.
 	Kind FilterKind
 }
 
