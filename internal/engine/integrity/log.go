@@ -33,7 +33,16 @@ func loadHistoryAndMark(folder layout.Folder) (*history.History, *mark.Mark, []e
 	return h, m.In(h), withoutNil([]error{historyErr, markErr})
 }
 
-func readLog(folder layout.Folder, log manifest.Log, sealed bool) *logContent {
+// readLog is checkLog, but keeps the batches.
+func (r *Repairer) readLog(log manifest.Log, sealed bool) *logContent {
+	var batches []entry.Batch
+	c := checkLog(r.folder, r.mark.Extend(log), sealed, func(b entry.Batch) { batches = append(batches, b) })
+	c.batches = batches
+	return c
+}
+
+// checkLog passes each intact batch to use, and returns the rest of what it finds.
+func checkLog(folder layout.Folder, log manifest.Log, sealed bool, use func(entry.Batch)) *logContent {
 	c, path := new(logContent), folder.Numbered(layout.Log, log.Number)
 	lose := func(err error) { c.damage, c.lost = append(c.damage, err), true }
 	config := recovery.LogConfig(folder, log)
@@ -49,7 +58,7 @@ func readLog(folder layout.Folder, log manifest.Log, sealed bool) *logContent {
 		if start, ok := recovery.ParseStart(record); ok && !c.hasBase && !c.lost {
 			c.baseSeq, c.hasBase = start.BaseSeq, true
 		} else if batch, ok := entry.ParseBatch(record); ok {
-			c.batches = append(c.batches, batch)
+			use(batch)
 		} else {
 			lose(base.Corrupt(path, offset, "malformed batch"))
 		}

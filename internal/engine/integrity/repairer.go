@@ -104,7 +104,7 @@ func (r *Repairer) addNamed(ctx context.Context, state *manifest.State) error {
 		sealed--
 	}
 	for i, log := range logs {
-		r.addLog(readLog(r.folder, r.mark.Extend(log), i < sealed))
+		r.addLog(r.readLog(log, i < sealed))
 	}
 	for _, loss := range state.Losses {
 		if !loss.OnlyValue && r.tombstones.Covering(loss.Span, loss.MaxSeq, entry.MaxSeq) == nil {

@@ -65,7 +65,7 @@ func (r *Repairer) addLogsAfter(flushedSeq uint64, logs []uint64) {
 	var unflushed []*logContent
 	for _, number := range slices.Backward(logs) {
 		key, _ := r.folder.FileKey(layout.Log, number) // readLog reports what cannot be read
-		content := readLog(r.folder, r.mark.Extend(manifest.Log{Number: number, Key: key}), false)
+		content := r.readLog(manifest.Log{Number: number, Key: key}, false)
 		if !content.endsBy(flushedSeq) {
 			unflushed = append(unflushed, content)
 		}

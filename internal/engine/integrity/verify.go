@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/siftdb/siftdb/internal/base"
+	"github.com/siftdb/siftdb/internal/base/entry"
 	"github.com/siftdb/siftdb/internal/base/layout"
 	"github.com/siftdb/siftdb/internal/engine/filecache"
 	"github.com/siftdb/siftdb/internal/engine/manifest"
@@ -45,7 +46,7 @@ func verifyLogs(t *tree.Tree, logs []manifest.Log, m *mark.Mark, active *manifes
 			log.Synced = active.Synced
 		}
 		// Only the whole part of the active log is read, since a record that is being written would look like damage.
-		found[i] = readLog(t.Folder, log, active != nil || i < len(logs)-1).damage
+		found[i] = checkLog(t.Folder, log, active != nil || i < len(logs)-1, func(entry.Batch) {}).damage
 	}
 	saved, err := t.LoadManifest()
 	if err != nil {

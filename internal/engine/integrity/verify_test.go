@@ -33,13 +33,13 @@ func TestVerifyReportsALackOfDescriptorsOnlyOnce(t *testing.T) {
 }
 
 // peakHeapWhileReading returns by how much the live heap grows during work, which must read disk many times.
-func peakHeapWhileReading(disk *vfs.Mem, work func()) (peak int64) {
+func peakHeapWhileReading(disk *vfs.Mem, readsPerSample int, work func()) (peak int64) {
 	before, reads := harness.HeapInUse(), 0
 	disk.Intercept(func(call vfs.Call) error {
 		if call.Op != vfs.OpRead {
 			return nil
 		}
-		if reads++; reads%500 == 0 {
+		if reads++; reads%readsPerSample == 0 {
 			peak = max(peak, harness.HeapInUse()-before)
 		}
 		return nil
@@ -61,9 +61,25 @@ func TestTheMemoryOfVerifyDoesNotGrowWithTheStore(t *testing.T) {
 		require.NoError(t, errors.Join(db.Flush(), db.Close()))
 		db = harness.Open(t, siftdb.Options{FS: disk, ReadOnly: true})
 		require.Greater(t, len(db.Stats().Levels), 1)
-		return peakHeapWhileReading(disk, func() { require.NoError(t, db.Verify(t.Context())) })
+		return peakHeapWhileReading(disk, 500, func() { require.NoError(t, db.Verify(t.Context())) })
 	}
 	small, large := peakAt(10_000), peakAt(100_000)
 	assert.Positive(t, small)
 	assert.Less(t, large, small+100<<10)
+}
+
+func TestVerifyDoesNotHoldAWholeLogInMemory(t *testing.T) {
+	const logBytes, valueBytes = 16 << 20, 128 << 10
+	disk := vfs.NewMem()
+	db := harness.Open(t, siftdb.Options{FS: disk, MemtableSize: 4 * logBytes})
+	value := make([]byte, valueBytes)
+	for i := range logBytes / valueBytes {
+		require.NoError(t, db.Put(harness.Key(i), value))
+	}
+	killed := disk.AfterKill() // Close would flush the log
+	require.NoError(t, db.Close())
+	db = harness.Open(t, siftdb.Options{FS: killed, ReadOnly: true})
+	require.Zero(t, harness.TableCount(db.Stats()))
+	peak := peakHeapWhileReading(killed, 4, func() { require.NoError(t, db.Verify(t.Context())) })
+	assert.Less(t, peak, int64(logBytes/2))
 }
