@@ -38,12 +38,11 @@ func (c *Copy) Backup(ctx context.Context, to layout.Folder, p *Progress) error 
 	if err := to.Make(); err != nil {
 		return err
 	}
-	if isNew {
-		c.from.CopyOwnership(to.Dir)
-	}
 	err = Build(c.from, to, func(staging layout.Folder) error { return c.fill(ctx, staging, new(manifest.State)) })
-	if err != nil && isNew {
+	if isNew && err != nil {
 		_ = to.FS.Remove(to.Dir) // fails unless it is empty
+	} else if isNew {
+		c.from.CopyOwnership(to.Dir) // only now, or the store's owner could change the paths that root writes to
 	}
 	return err
 }

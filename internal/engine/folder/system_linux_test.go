@@ -57,7 +57,8 @@ func TestNewFilesAndCopiesTakeTheStoresOwnerAndMode(t *testing.T) {
 	s.RemoveEach("LOCK")
 	harness.Load(t, db, harness.Shuffled(3000), 100)
 	harness.Put(t, db, "in the log", "")
-	copies := []string{filepath.Join(t.TempDir(), "checkpoint"), filepath.Join(t.TempDir(), "repaired")}
+	copies := []string{filepath.Join(t.TempDir(), "checkpoint"), filepath.Join(t.TempDir(), "repaired"), filepath.Join(t.TempDir(), "backup")}
+	harness.BackUp(t, db, copies[2])
 	require.NoError(t, errors.Join(db.Checkpoint(t.Context(), copies[0]), db.Close()))
 	_, err := siftdb.Repair(t.Context(), s.Dir, copies[1], nil)
 	require.NoError(t, err)
