@@ -19,7 +19,7 @@ import (
 	"github.com/siftdb/siftdb/vfs"
 )
 
-var soakTime = flag.Duration("soak", 0, "run the soak test for this long, best five minutes or more; it needs Linux")
+var soakTime = flag.Duration("soak", 0, "run the soak test for this long, a minute at least; it needs Linux")
 
 // A writer of the soak test is told which disk it has.
 const roomyDisk, fillingDisk = "roomy", "filling"
@@ -50,7 +50,7 @@ func TestMemoryDescriptorsAndDiskStayLevelInASoak(t *testing.T) {
 
 func soak(t *testing.T, lifetime func() time.Duration, disk string) {
 	dir, samples, kills, end := t.TempDir(), usage{}, 0, time.Now().Add(*soakTime)
-	require.NoError(t, withStore(dir, siftdb.Options{KeepChanges: soakKeepChanges}, func(*siftdb.DB) error { return nil }))
+	require.NoError(t, withStore(dir, soakOptions(dir, roomyDisk), fillForSoak))
 	observeDuring(t, dir, 200*time.Millisecond, func(acknowledged *progress) {
 		for ; time.Now().Before(end); kills++ {
 			death, sampled := time.Now().Add(lifetime()), time.Now()
@@ -65,6 +65,7 @@ func soak(t *testing.T, lifetime func() time.Duration, disk string) {
 		}
 		t.Logf("%d kills and %d changes of key; commits of each goroutine: %v", kills, presentSecret(vfs.OS(), dir), *acknowledged)
 	})
+	require.Positive(t, presentSecret(vfs.OS(), dir), "the key has never changed")
 	samples.requireLevel(t)
 }
 
@@ -101,6 +102,7 @@ func (u usage) take(t *testing.T, dir string, writer int) {
 func (u usage) add(resource string, value float64) { u[resource] = append(u[resource], value) }
 
 // requireLevel compares the median of the last quarter with that of the second. In the first, caches and logs still fill.
+// It allows a few units more, since small counts swing by that much.
 func (u usage) requireLevel(t *testing.T) {
 	require.NotEmpty(t, u)
 	for resource, samples := range u {
@@ -110,6 +112,6 @@ func (u usage) requireLevel(t *testing.T) {
 			medians[i] = quarter[len(quarter)/2]
 		}
 		t.Logf("%s: %.0f", resource, medians)
-		assert.Less(t, medians[3], 1.25*medians[1], resource)
+		assert.Less(t, medians[3], 1.25*medians[1]+4, resource)
 	}
 }

@@ -20,7 +20,7 @@ func soakOptions(dir, disk string) siftdb.Options {
 	const memtable = 512 << 10
 	r := rand.New(rand.NewPCG(rand.Uint64(), 0))
 	opts := siftdb.Options{
-		MemtableSize: memtable, MemoryLimit: 6*memtable + 128<<10,
+		KeepChanges: soakKeepChanges, MemtableSize: memtable, MemoryLimit: 6*memtable + 128<<10,
 		LargeValueSize: oneOf(r, 300, 1000, 4096), Compression: oneOf(r, siftdb.Snappy, siftdb.Zstd),
 		Filter:        &siftdb.FilterOptions{Kind: oneOf(r, siftdb.Bloom, siftdb.Ribbon), RangeBitsPerKey: 16, Prefix: siftdb.PrefixThrough('/', 1)},
 		EncryptionKey: harness.EncryptionKey(presentSecret(vfs.OS(), dir)),
@@ -51,14 +51,33 @@ func (f fillingFile) WriteAt(data []byte, offset int64) (int, error) {
 	return f.File.WriteAt(data, offset)
 }
 
-// useEveryFeature keeps every processor busy, and beside that changes a bounded amount of data until that fails.
+const soakBuckets, ingestedKeys = 20, 50_000
+
+// fillForSoak gives a store the size that it will keep, so that any growth is a leak.
+func fillForSoak(db *siftdb.DB) error {
+	r := rand.New(rand.NewPCG(rand.Uint64(), 0))
+	return db.Ingest(context.Background(), func(in *siftdb.Ingestion) error {
+		for range 10 * soakBuckets * keyCount {
+			_ = randomEdit(r)(in.Bucket(fmt.Sprint(r.IntN(soakBuckets)))) // Ingest returns the error
+		}
+		return replaceBucket(in)
+	})
+}
+
+// keepBusy computes and allocates in every other second. So the store meets both a busy process and a high rate of writes.
+func keepBusy() {
+	for {
+		for start := time.Now(); time.Since(start) < time.Second; {
+			harness.Value(0, 32<<10)
+		}
+		time.Sleep(time.Second)
+	}
+}
+
+// useEveryFeature changes a bounded amount of data beside busy goroutines, until that fails.
 func useEveryFeature(db *siftdb.DB, dir string) error {
 	for range runtime.GOMAXPROCS(0) {
-		go func() {
-			for {
-				harness.Value(0, 32<<10)
-			}
-		}()
+		go keepBusy()
 	}
 	failed := make(chan error)
 	repeat := func(longestPause time.Duration, job func() error) {
@@ -86,7 +105,7 @@ func transactBesideSnapshot(db *siftdb.DB) error {
 	r, snapshot := rand.New(rand.NewPCG(rand.Uint64(), 0)), db.Snapshot()
 	var err error
 	for i := 0; i < 300 && err == nil; i++ {
-		name, edits := fmt.Sprint(r.IntN(20)), []edit{randomEdit(r), randomEdit(r), randomEdit(r)}
+		name, edits := fmt.Sprint(r.IntN(soakBuckets)), []edit{randomEdit(r), randomEdit(r), randomEdit(r)}
 		err = db.Update(context.Background(), func(tx *siftdb.Tx) error {
 			tx.SetDurability(siftdb.Durability(i % 3))
 			_, err := tx.Bucket("changes").Add([]byte(name), 1)
@@ -97,8 +116,6 @@ func transactBesideSnapshot(db *siftdb.DB) error {
 	}
 	return errors.Join(err, snapshot.Close())
 }
-
-const ingestedKeys = 50_000
 
 func replaceBucket(in *siftdb.Ingestion) error {
 	bucket := in.Bucket("ingested")
