@@ -100,6 +100,13 @@ func TestFramesAndRecordsOpenOnlyInTheirOwnPlace(t *testing.T) {
 	require.Equal(t, "record", string(record))
 }
 
+func TestEveryBitOfAFramesNumberChangesItsNonce(t *testing.T) {
+	var first, other frameNonce
+	for bit := range 63 {
+		require.NotEqual(t, first.of(0), other.of(1<<bit), "bit %d", bit)
+	}
+}
+
 func TestASmallFileTellsAWrongKeyFromAnyChange(t *testing.T) {
 	key, plain := newKey(t, 1), base.AppendChecksum([]byte("siftman\n\x03\x00\x00\x00content"))
 	sealed := key.Seal(plain)

@@ -8,6 +8,7 @@ import (
 	"github.com/siftdb/siftdb/internal/base"
 	"github.com/siftdb/siftdb/internal/base/entry"
 	"github.com/siftdb/siftdb/internal/base/keys"
+	"github.com/siftdb/siftdb/internal/base/memory"
 	"github.com/siftdb/siftdb/internal/engine/tablefile"
 )
 
@@ -61,4 +62,16 @@ func TestARangeFilterIsLoadedOnlyIfItHasRoomAndMayHelp(t *testing.T) {
 	}
 	sections.File = file
 	require.False(t, mayHoldAbsentRange(t, sections))
+}
+
+func TestAFilterThatLosesItsRoomStaysWhileALookupMayUseIt(t *testing.T) {
+	_, sections, _ := filteredTable(t)
+	account := memory.NewAccount(16<<20, 0)
+	sections.Owner.Account = account
+	require.False(t, mayHoldAbsentRange(t, sections))
+	lookup := account.Enter()
+	sections.FitFilter(tablefile.RangeFilter, 0)
+	require.NotZero(t, account.Bytes(memory.Filters))
+	lookup.Leave()
+	require.Zero(t, account.Bytes(memory.Filters))
 }

@@ -130,9 +130,13 @@ func (c crashTest) explore(disk *vfs.Mem, past guarantee, elapsed time.Duration,
 		return err
 	}
 	c.passed = map[trial]bool{}
-	for i := 0; i < len(crashes); i += c.stride {
-		if err := c.recoverFrom(crashes[i]); err != nil {
-			return fmt.Errorf("crash %d, before %v: %w", i, crashes[i].before, err)
+	for i, crash := range crashes {
+		// A missing sync shows best just after the call that vouched for it, so a sample has all those crashes.
+		if i%c.stride != 0 && crash.guarantee.synced == crashes[i-1].guarantee.synced {
+			continue
+		}
+		if err := c.recoverFrom(crash); err != nil {
+			return fmt.Errorf("crash %d, before %v: %w", i, crash.before, err)
 		}
 	}
 	return nil
