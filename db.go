@@ -35,9 +35,10 @@ type DB struct {
 	// historyDamage is for Verify to report, since Open has replaced the file.
 	historyDamage error
 
-	requests  sync.Pool // of *commit.Request, so that a single write allocates nothing
-	callbacks inFlight  // Scans and Updates, which Close lets finish
-	calls     inFlight  // other long calls, which Close cancels
+	copying   sync.Mutex // held by the one large write of which there is a copy; see writeLarge
+	requests  sync.Pool  // of *commit.Request, so that a single write allocates nothing
+	callbacks inFlight   // Scans and Updates, which Close lets finish
+	calls     inFlight   // other long calls, which Close cancels
 	keyUsers  keyUsers
 	iterators atomic.Int64
 	conflicts atomic.Uint64

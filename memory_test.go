@@ -2,11 +2,14 @@ package siftdb_test
 
 import (
 	"fmt"
+	"sync"
 	"testing"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/siftdb/siftdb"
+	"github.com/siftdb/siftdb/internal/test/harness"
 	"github.com/siftdb/siftdb/vfs"
 )
 
@@ -32,5 +35,32 @@ func TestOpenNamesTheLeastMemoryLimitThatWouldDo(t *testing.T) {
 		require.NoError(t, err)
 		require.EqualValues(t, o.MemoryLimit, db.Stats().Memory.Limit)
 		require.NoError(t, db.Close())
+	}
+}
+
+func TestUnderALimitTheStoreCopiesOneLargeWriteAtATime(t *testing.T) {
+	const writers, size = 4, 2 << 20
+	large := harness.Value(1, size)
+	// An encrypted log seals a record into a second copy.
+	for copies, key := range map[uint64][]byte{1: nil, 2: harness.EncryptionKey(1)} {
+		var db *siftdb.DB
+		logged := 0
+		disk := &harness.SpyFS{FS: vfs.NewMem(), Wrote: func(w harness.Write) {
+			if len(w.Data) >= size {
+				logged++
+				assert.Equal(t, copies, db.MemoryStats().Work/size)
+				assert.Less(t, db.MemoryStats().Memtables, uint64(size), "the write before it has been flushed")
+			}
+		}}
+		db = harness.Open(t, siftdb.Options{FS: disk, MemoryLimit: 16 << 20, EncryptionKey: key})
+		var all sync.WaitGroup
+		for i := range writers {
+			all.Go(func() { assert.NoError(t, db.Put(harness.Key(i), large)) })
+		}
+		all.Wait()
+		require.Equal(t, writers, logged)
+		for i := range writers {
+			harness.RequireValue(t, db, string(harness.Key(i)), string(large))
+		}
 	}
 }

@@ -91,7 +91,7 @@ type MemoryStats struct {
 	Memtables uint64 `json:"memtables"`
 	Cache     uint64 `json:"cache"`   // all of it, if other stores share it
 	Filters   uint64 `json:"filters"` // those loaded so far
-	Indexes   uint64 `json:"indexes"` // those loaded so far
+	Indexes   uint64 `json:"indexes"` // those loaded so far, and what describes each table
 	Work      uint64 `json:"work"`    // buffers of flushes, compactions, ingestions, Verify and Backup
 	Limit     uint64 `json:"limit"`   // Options.MemoryLimit
 }
@@ -146,7 +146,7 @@ func (db *DB) memoryStats() MemoryStats {
 	a := db.tree.Memory
 	return MemoryStats{
 		Memtables: a.Bytes(memory.Memtables), Cache: db.tree.Cache.Bytes(), Filters: a.Bytes(memory.Filters),
-		Indexes: a.Bytes(memory.Indexes) + db.tree.PartBytes(), Work: a.Bytes(memory.Work), Limit: a.Limit(),
+		Indexes: a.Bytes(memory.Indexes) + a.Bytes(memory.Tables), Work: a.Bytes(memory.Work), Limit: a.Limit(),
 	}
 }
 

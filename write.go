@@ -7,7 +7,6 @@ import (
 
 	"github.com/siftdb/siftdb/internal/base/entry"
 	"github.com/siftdb/siftdb/internal/base/keys"
-	"github.com/siftdb/siftdb/internal/base/memory"
 	"github.com/siftdb/siftdb/internal/engine/commit"
 )
 
@@ -125,15 +124,12 @@ func (s *stream) add(prefix []byte, change *entry.Write, refusal error) error {
 // writeOne commits a batch that holds one write. Its parameters are those of Batch.add.
 func (db *DB) writeOne(prefix []byte, change *entry.Write, refusal error) error {
 	const smallBytes, maxPooledBytes = 32 << 10, 1 << 20
+	if db.tree.Memory.Limited() && refusal == nil && len(change.Value) > smallBytes {
+		return db.writeLarge(prefix, change)
+	}
 	r, pooled := db.requests.Get().(*commit.Request)
 	if !pooled {
 		r = new(commit.Request)
-	}
-	// Under a memory limit, a large write is encoded outside the heap, where it would leave as much garbage again.
-	if refusal == nil && len(change.Value) > maxPooledBytes && len(change.Value) <= MaxValueSize && db.tree.Memory.Limited() {
-		work := db.tree.Memory.NewRegion(memory.Work)
-		defer work.Free()
-		r.Batch.Data = work.Alloc(len(prefix) + len(change.Key) + len(change.Value) + smallBytes)[:0]
 	}
 	b := Batch{writes: r.Batch.Emptied()}
 	err := b.add(prefix, change, refusal)

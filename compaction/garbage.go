@@ -105,6 +105,7 @@ func (s *search) collectGarbage() *Compaction {
 
 // garbage estimates how many bytes rewriting t would free, and how many more
 // merging it with the older tables would. It leaves out what snapshots pin.
+// Under a memory limit, the memory of its range tombstones counts too, since they end in the last level.
 func (s *search) garbage(level int, t *tree.Table) (here, below float64) {
 	readers := s.readers
 	expired := t.Expired(readers.ExpiryCutoff(t.MaxSeq))
@@ -129,7 +130,7 @@ func (s *search) garbage(level int, t *tree.Table) (here, below float64) {
 		overwritten := min(float64(t.ReplacedBytes), liveValues)
 		below = max(below-overwritten, 0)
 	}
-	return here, min(below, float64(weight(older))) + unpinned*t.TombstoneBytes()
+	return here, min(below, float64(weight(older))) + unpinned*(t.TombstoneBytes()+s.memory.TombstoneCost(t.RangeTombstones))
 }
 
 // WorthFlushing reports whether the active memtable of v should be flushed before it is full, if that would free

@@ -39,9 +39,7 @@ func NewIn(_ engine.Token, region *memory.Region, baseSeq uint64, size int) *Tab
 // Only the engine can call it.
 func (t *Table) Fullness(_ engine.Token, more entry.Size) float64 {
 	bytes, writes := float64(t.Size())+float64(more.Bytes), float64(t.Writes()+more.Writes)
-	if t.region.Account().Limited() {
-		bytes += float64(t.ranges.Load()) * memory.HeapCost * rangedel.BytesEach
-	}
+	bytes += t.region.Account().TombstoneCost(uint64(t.ranges.Load()))
 	return max(bytes/float64(t.limit.Bytes), writes/float64(t.limit.Writes))
 }
 

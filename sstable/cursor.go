@@ -215,7 +215,7 @@ func (c *Cursor) fetch(number, direction int) ([]byte, error) {
 	stored := c.buffers.Stored[e.Offset-c.index.Extent(c.readFrom, number).Offset:][:e.Length]
 	data, err := block.Decode(&r.sections.Reader, stored, e.Offset, &c.buffers.Decoded)
 	if err == nil && c.Stats != nil {
-		data = r.sections.Parts.FirstPart(number, data, stored)
+		data = r.sections.Parts.FirstPart(&r.sections.Owner, number, data, stored)
 		c.noteRead(slot, data)
 	}
 	return data, err

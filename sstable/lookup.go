@@ -19,7 +19,7 @@ func (r *Reader) readForLookup(number int, e page.Extent, buffers *page.Buffers)
 	if err != nil {
 		return nil, err
 	}
-	return r.sections.Parts.FirstPart(number, data, stored), nil
+	return r.sections.Parts.FirstPart(&r.sections.Owner, number, data, stored), nil
 }
 
 // addSeqBase turns the stored sequence number of v into the true one, and returns it. Those differ only in an

@@ -10,6 +10,7 @@ import (
 	"github.com/siftdb/siftdb/internal/base"
 	"github.com/siftdb/siftdb/internal/base/crypt"
 	"github.com/siftdb/siftdb/internal/base/logformat"
+	"github.com/siftdb/siftdb/internal/base/memory"
 	"github.com/siftdb/siftdb/internal/base/page"
 	"github.com/siftdb/siftdb/internal/engine"
 	"github.com/siftdb/siftdb/vfs"
@@ -42,6 +43,7 @@ type Writer struct {
 	// These are told of each write to the file, and of each sync.
 	onWrite func(bytes int)
 	onSync  func(took time.Duration)
+	account *memory.Account // of its large buffers; may be nil
 
 	mu         sync.Mutex // guards the fields below
 	framer     logformat.Framer
@@ -75,11 +77,12 @@ func (c Config) newWriter(file vfs.File) *Writer {
 	}
 }
 
-// Observe has w report each later write to its file, and each sync. No other call may be running.
+// Observe has w report each later write to its file, and each sync, and count its large buffers in account.
+// No other call may be running.
 //
 // Only the engine can call it.
-func (w *Writer) Observe(_ engine.Token, onWrite func(bytes int), onSync func(took time.Duration)) {
-	w.onWrite, w.onSync = onWrite, onSync
+func (w *Writer) Observe(_ engine.Token, account *memory.Account, onWrite func(bytes int), onSync func(took time.Duration)) {
+	w.account, w.onWrite, w.onSync = account, onWrite, onSync
 }
 
 // Resume appends to a log that was closed without error, when its Size was c.Synced.
@@ -118,7 +121,7 @@ func (w *Writer) add(records [][]byte, holdBytes int) error {
 	}
 	for i, record := range records {
 		if w.cipher != nil {
-			record = w.cipher.Seal(page.Sized(&scratch.Stored, len(record)+crypt.RecordOverhead)[:0], record, w.size())
+			record = w.cipher.Seal(scratch.Scratch(w.account, len(record)+crypt.RecordOverhead)[:0], record, w.size())
 		}
 		if len(record) >= bufferBytes && i == len(records)-1 {
 			tail = record

@@ -6,6 +6,7 @@ import (
 
 	"github.com/siftdb/siftdb/internal/base"
 	"github.com/siftdb/siftdb/internal/base/cache"
+	"github.com/siftdb/siftdb/internal/base/memory"
 	"github.com/siftdb/siftdb/internal/base/entry"
 	"github.com/siftdb/siftdb/internal/base/page"
 )
@@ -49,11 +50,7 @@ type Part struct {
 // A PartIndex holds the Parts of those blocks of a table that have any. It is safe for concurrent use.
 type PartIndex struct {
 	byBlock atomic.Pointer[sync.Map] // from a block's number to its *Parts; nil until there is one
-	bytes   atomic.Uint64
 }
-
-// Bytes returns the memory that the index takes.
-func (s *PartIndex) Bytes() uint64 { return s.bytes.Load() }
 
 // Of returns the Parts of block number, or nil.
 func (s *PartIndex) Of(number int) *Parts {
@@ -83,8 +80,8 @@ func (s *PartIndex) Slots(yield func(*cache.Slot) bool) {
 }
 
 // FirstPart takes block number, both decoded and as stored, and returns what stands in
-// for it: all of data, unless it needs Parts.
-func (s *PartIndex) FirstPart(number int, data, stored []byte) []byte {
+// for it: all of data, unless it needs Parts. The owner counts their memory.
+func (s *PartIndex) FirstPart(owner *memory.Owner, number int, data, stored []byte) []byte {
 	if len(data) <= 2*TargetBytes {
 		return data
 	}
@@ -95,11 +92,10 @@ func (s *PartIndex) FirstPart(number int, data, stored []byte) []byte {
 			return data
 		}
 		const listBytes, partBytes = 128, 32
-		s.bytes.Add(uint64(listBytes + partBytes*cap(parts)))
 		h = &Parts{parts, page.Compression(stored[len(stored)-page.TrailerBytes]) != page.NoCompression}
 		s.byBlock.CompareAndSwap(nil, new(sync.Map))
-		if _, lost := s.byBlock.Load().LoadOrStore(number, h); lost {
-			s.bytes.Add(-uint64(listBytes + partBytes*cap(parts)))
+		if _, lost := s.byBlock.Load().LoadOrStore(number, h); !lost {
+			owner.Hold(listBytes + partBytes*cap(parts))
 		}
 	}
 	return data[:h.List[0].End]

@@ -6,7 +6,7 @@
 //
 //   - Memtables and work are bounded by the size of a memtable, so their room is set aside.
 //   - Filters may take most of the rest. The tree chooses which, since one that had to be read for a lookup would save no read.
-//   - Indexes, and the other sections of tables, are [Evictable]. They take what the filters leave.
+//   - Indexes, and the other sections of tables, are [Evictable]. They take what the filters and the open tables leave.
 //   - The block cache takes whatever is free at the moment, and is the first to give it up.
 package memory
 
@@ -27,6 +27,7 @@ type Part int
 const (
 	Memtables Part = iota
 	Filters
+	Tables // what an open table cannot do without
 	Indexes
 	Work
 	parts
@@ -80,6 +81,8 @@ func (t *totals) add(part Part, bytes, cost int64) {
 	t[part].cost.Add(cost)
 }
 
+func (t *totals) addHeap(part Part, bytes int64) { t.add(part, bytes, heapCost(bytes)) }
+
 // SetFilters sets room aside for the filters that the tree has chosen, whether they are loaded yet or not.
 func (a *Account) SetFilters(cost uint64) {
 	a.chosenFilters.Store(int64(cost))
@@ -91,7 +94,7 @@ func (a *Account) SetFilters(cost uint64) {
 func (a *Account) indexRoom() int64 {
 	writing := max(a.cost(Memtables)+a.cost(Work), a.writingRoom())
 	filters := max(a.cost(Filters), a.chosenFilters.Load())
-	return max(a.limit-writing-filters, a.limit/memtablesInLimit)
+	return max(a.limit-writing-filters-a.cost(Tables), a.limit/memtablesInLimit)
 }
 
 // IsRoomy reports whether the indexes would have half of their room to spare with this many more bytes.

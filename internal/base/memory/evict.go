@@ -51,6 +51,16 @@ const residentBytes = 200
 type Owner struct {
 	Account   *Account  // if it is nil, nothing is ever dropped
 	residents list.List // guarded by Account.mu
+	held      atomic.Int64
+}
+
+// Hold counts bytes on the heap that cannot be evicted, as Tables, until DropAll.
+func (o *Owner) Hold(bytes int) {
+	if a := o.Account; a != nil {
+		o.held.Add(int64(bytes))
+		a.totals.addHeap(Tables, int64(bytes))
+		a.makeRoom()
+	}
 }
 
 func (o *Owner) add(r *resident) {
@@ -60,7 +70,7 @@ func (o *Owner) add(r *resident) {
 	}
 	a.mu.Lock()
 	r.inQueue, r.inOwner = a.queue.PushBack(r), o.residents.PushBack(r)
-	a.totals.add(Indexes, r.bytes, heapCost(r.bytes))
+	a.totals.addHeap(Indexes, r.bytes)
 	a.mu.Unlock()
 	a.makeRoom()
 }
@@ -71,6 +81,7 @@ func (o *Owner) DropAll() {
 	if a == nil {
 		return
 	}
+	a.totals.addHeap(Tables, -o.held.Swap(0))
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	for o.residents.Len() > 0 {
@@ -98,6 +109,6 @@ func (a *Account) evictOne() bool {
 func (a *Account) drop(r *resident) {
 	a.queue.Remove(r.inQueue)
 	r.owner.residents.Remove(r.inOwner)
-	a.totals.add(Indexes, -r.bytes, -heapCost(r.bytes))
+	a.totals.addHeap(Indexes, -r.bytes)
 	r.drop()
 }

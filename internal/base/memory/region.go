@@ -49,6 +49,14 @@ func Cost(size uint64) uint64 {
 	return (size + page - 1) / page * page
 }
 
+// footprint returns how much memory an array of size bytes holds: whole pages, unless it lies on the heap.
+func footprint(size int) int64 {
+	if !OffHeap || size < pageBytes {
+		return int64(size)
+	}
+	return int64(Cost(uint64(size)))
+}
+
 // Usable returns about how many bytes some arrays may have together, if they are to cost no more than room.
 func Usable(room uint64, arrays int) float64 {
 	inPages := float64(room) - float64(arrays)*float64(pageBytes)/2
@@ -65,7 +73,7 @@ func (r *Region) AllocPadded(used, padding int) []byte {
 		return make([]byte, size)
 	}
 	data := r.account.spare.Load().take(size)
-	r.count(int64(used), int64(Cost(uint64(size))))
+	r.count(footprint(used), int64(Cost(uint64(size))))
 	if data == nil && size >= pageBytes {
 		data = Map(size)
 	}
@@ -158,7 +166,7 @@ func (r *Region) take(size int) []byte {
 	}
 	data := h.mapped[i]
 	h.mapped = slices.Delete(h.mapped, i, i+1)
-	h.add(-int64(size), -int64(Cost(uint64(size))))
+	h.add(-footprint(size), -int64(Cost(uint64(size))))
 	clear(data)
 	return data
 }

@@ -6,6 +6,7 @@ import (
 	"sort"
 
 	"github.com/siftdb/siftdb/internal/base"
+	"github.com/siftdb/siftdb/internal/base/rangedel"
 )
 
 // LeastLimit is the smallest limit that a user may set. Tests lower it, so that small stores run short too.
@@ -57,8 +58,16 @@ func (a *Account) TableTombstones() int {
 	if !a.Limited() {
 		return math.MaxInt32
 	}
-	const limitPerTombstone = 64 << 10
+	const limitPerTombstone = 128 << 10
 	return int(min(a.limit/limitPerTombstone+1, math.MaxInt32))
+}
+
+// TombstoneCost returns how much of the limit that many range tombstones take when they are loaded. Without a limit it is 0.
+func (a *Account) TombstoneCost(count uint64) float64 {
+	if !a.Limited() {
+		return 0
+	}
+	return float64(count) * HeapCost * rangedel.BytesEach
 }
 
 // WritingIsFull reports whether memtables and work have taken more than is set aside for them, as large writes make them.

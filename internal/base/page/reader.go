@@ -7,6 +7,7 @@ import (
 	"github.com/siftdb/siftdb/internal/base"
 	"github.com/siftdb/siftdb/internal/base/crypt"
 	"github.com/siftdb/siftdb/internal/base/layout"
+	"github.com/siftdb/siftdb/internal/base/memory"
 )
 
 // MaxReadAhead bounds the bytes that are read from a file before they are needed.
@@ -83,7 +84,21 @@ func (r *Reader) ReadPage(stored []byte, offset uint64, name string) ([]byte, er
 const MaxPooledBytes = 4 << 20
 
 // Buffers holds a page as it is stored, and decoded.
-type Buffers struct{ Stored, Decoded []byte }
+type Buffers struct {
+	Stored, Decoded []byte
+	work            *memory.Region // see Scratch
+}
+
+// Scratch returns size bytes, in place of Stored, that are valid until its next call or Recycle.
+// Under a memory limit, a large size lies outside the heap, where it would leave as much garbage again.
+func (b *Buffers) Scratch(account *memory.Account, size int) []byte {
+	if size <= LargeBytes || !account.Limited() {
+		return Sized(&b.Stored, size)
+	}
+	b.work.Free()
+	b.work = account.NewRegion(memory.Work)
+	return b.work.Alloc(size)
+}
 
 var bufferPool = sync.Pool{New: func() any { return new(Buffers) }}
 
@@ -92,6 +107,8 @@ func NewBuffers() *Buffers { return bufferPool.Get().(*Buffers) }
 
 // Recycle returns b to the pool.
 func (b *Buffers) Recycle() {
+	b.work.Free()
+	b.work = nil
 	if cap(b.Stored) <= MaxPooledBytes && cap(b.Decoded) <= MaxPooledBytes {
 		bufferPool.Put(b)
 	}

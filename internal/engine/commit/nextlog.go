@@ -114,7 +114,7 @@ func (p *Pipeline) newLog(start *recovery.Start, key *crypt.Key) (_ *logFile, er
 		return nil, p.discardLog(log, err)
 	}
 	p.countWritten(int(log.Size()))
-	log.Observe(engine.Only, p.countWritten, p.Syncs.add)
+	log.Observe(engine.Only, p.tree.Memory, p.countWritten, p.Syncs.add)
 	return log, nil
 }
 

@@ -37,7 +37,7 @@ func (p *Pipeline) openLog(logBytes int64) (err error) {
 	if log.Writer, err = wal.Resume(path, recovery.LogConfig(p.tree.Folder, last)); err != nil {
 		return p.tree.RecordFailure(err)
 	}
-	log.Observe(engine.Only, p.countWritten, p.Syncs.add)
+	log.Observe(engine.Only, p.tree.Memory, p.countWritten, p.Syncs.add)
 	p.log.active.Store(log)
 	return nil
 }

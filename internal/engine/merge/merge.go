@@ -3,6 +3,7 @@ package merge
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/siftdb/siftdb/internal/base/entry"
 	"github.com/siftdb/siftdb/internal/base/iterator"
@@ -147,13 +148,9 @@ func (m *merger) replaces(key []byte, kind entry.Kind) bool {
 
 // liveTombstones returns the range tombstones that may still hide something
 // after the merge, in order of their starts.
-func (m *merger) liveTombstones() (live []rangedel.Tombstone) {
-	for _, t := range m.tombstones.Fragments(m.readers.Snapshots(), m.upTo) {
-		if m.needsTombstone(t, !m.readers.AllSee(t.Seq)) {
-			live = append(live, t)
-		}
-	}
-	return live
+func (m *merger) liveTombstones() []rangedel.Tombstone {
+	fragments := m.tombstones.Fragments(m.readers.Snapshots(), m.upTo)
+	return slices.DeleteFunc(fragments, func(t rangedel.Tombstone) bool { return !m.needsTombstone(t, !m.readers.AllSee(t.Seq)) })
 }
 
 // needsTombstone reports whether a table must keep the range tombstone t.

@@ -15,6 +15,7 @@ import (
 	"github.com/siftdb/siftdb/internal/base/layout"
 	"github.com/siftdb/siftdb/internal/base/memory"
 	"github.com/siftdb/siftdb/internal/base/page"
+	"github.com/siftdb/siftdb/internal/base/rangedel"
 	"github.com/siftdb/siftdb/internal/engine"
 	"github.com/siftdb/siftdb/internal/engine/damage"
 	"github.com/siftdb/siftdb/internal/engine/manifest"
@@ -129,6 +130,9 @@ func (r Runner) Compact(ctx context.Context, v *tree.Version, job *compaction.Co
 // merge writes the job's outputs. It puts them in edit, with the inputs that they replace.
 // It fails at damage if losses is nil, and otherwise lists it there.
 func (r Runner) merge(ctx context.Context, v *tree.Version, job *compaction.Compaction, edit *tree.Edit, losses *[]*damage.Loss) (err error) {
+	work := r.Tree.Memory.NewRegion(memory.Work)
+	defer work.Free()
+	work.AddHeap(footprint(job))
 	inputs, cuts := job.Inputs, cutter{tableBytes: job.TableBytes, cuts: slices.Clone(job.Cuts)}
 	if job.Level < tree.LastLevel {
 		cuts.next, cuts.maxOverlap = v.Levels[job.Level+1], job.MaxOverlap
@@ -143,9 +147,6 @@ func (r Runner) merge(ctx context.Context, v *tree.Version, job *compaction.Comp
 	if err != nil {
 		return err
 	}
-	work := r.Tree.Memory.NewRegion(memory.Work)
-	defer work.Free()
-	work.AddHeap(len(inputs) * page.MaxReadAhead)
 	out := r.output(r.Tree.Folder, v, job.Output, cuts)
 	if job.Purge {
 		m.newer = newNewerWrites(v, inputs[0][0])
@@ -155,6 +156,16 @@ func (r Runner) merge(ctx context.Context, v *tree.Version, job *compaction.Comp
 	err = m.run(ctx, out)
 	edit.Removed, edit.Written, edit.ValueFiles = slices.Concat(inputs...), out.tables, out.values.files
 	return err
+}
+
+// footprint returns about how much of the heap a merge takes to read the job's inputs.
+func footprint(job *compaction.Compaction) int {
+	const tombstoneForms = 3 // that it holds at once
+	bytes := len(job.Inputs) * page.MaxReadAhead
+	for _, t := range job.Tables() {
+		bytes += int(t.RangeTombstones) * tombstoneForms * rangedel.BytesEach
+	}
+	return bytes
 }
 
 // narrow looks where the keys that come down lie, which the plan did not know. It

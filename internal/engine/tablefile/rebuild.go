@@ -7,6 +7,7 @@ import (
 	"github.com/siftdb/siftdb/internal/base/block"
 	"github.com/siftdb/siftdb/internal/base/keys"
 	"github.com/siftdb/siftdb/internal/base/layout"
+	"github.com/siftdb/siftdb/internal/base/memory"
 	"github.com/siftdb/siftdb/internal/base/page"
 	"github.com/siftdb/siftdb/internal/engine/damage"
 )
@@ -37,7 +38,9 @@ type rebuilt struct {
 // rebuild reads the blocks up to the first damaged one. If keys are then missing,
 // it adds an empty block for the rest of the table, which fails like any damaged block.
 func (r *Sections) rebuild() (*rebuilt, error) {
-	data := make([]byte, min(r.Size, page.MaxBytes))
+	work := r.Owner.Account.NewRegion(memory.Work)
+	defer work.Free()
+	data := work.Alloc(int(min(r.Size, page.MaxBytes)))
 	n, err := r.File.ReadAt(data, 0)
 	if err != nil && !errors.Is(err, io.EOF) && damage.From(err) == nil { // an encrypted file is read up to its damage
 		return nil, layout.MissingIsCorrupt(r.Path, err)
@@ -84,6 +87,7 @@ func (r *Sections) rebuildBlockList() (*blockList, error) {
 		return nil, err
 	}
 	r.rebuiltList.Store(new(s.blockList))
+	r.Owner.Hold(s.footprint())
 	return r.rebuiltList.Load(), nil
 }
 

@@ -44,12 +44,10 @@ func fitFilters(tables []*Table, room uint64) (cost uint64) {
 	return cost
 }
 
-// PartBytes returns the memory of what says where the parts of large blocks lie, which no account holds.
-func (t *Tree) PartBytes() (bytes uint64) {
-	for _, table := range t.tableRefs.held() {
-		bytes += table.Sections.Parts.Bytes()
-	}
-	return bytes
+// footprint returns about how much of the heap an open table takes without its sections. Its directory repeats its bounds.
+func (t *Table) footprint() int {
+	const fixedBytes = 2400
+	return fixedBytes + 2*(len(t.Bounds.Start)+len(t.Bounds.End))
 }
 
 // releaseMemtable frees a memtable that no version holds. If a good part of the next one

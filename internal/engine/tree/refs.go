@@ -12,13 +12,15 @@ type refCounts[T comparable] struct {
 	counts map[T]int // guarded by mu
 }
 
-func (r *refCounts[T]) acquire(item T) {
+// acquire counts one more version that holds item, and reports whether it is the first.
+func (r *refCounts[T]) acquire(item T) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.counts == nil {
 		r.counts = map[T]int{}
 	}
 	r.counts[item]++
+	return r.counts[item] == 1
 }
 
 // release undoes acquire, and reports whether no version holds item any more.

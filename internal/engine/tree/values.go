@@ -30,7 +30,9 @@ type openValueFile struct {
 func (t *Tree) openValueFile(meta manifest.ValueFile) ValueFile {
 	path := t.Folder.Numbered(layout.Values, meta.Number)
 	file := t.file(layout.Values.Name(meta.Number))
-	return ValueFile{meta, &openValueFile{Reader: valuefile.NewReader(page.NewReader(file, path, meta.Size, meta.Key)), file: file}}
+	reader := valuefile.NewReader(page.NewReader(file, path, meta.Size, meta.Key))
+	reader.Memory = t.Memory
+	return ValueFile{meta, &openValueFile{Reader: reader, file: file}}
 }
 
 func findValueFile(sorted []ValueFile, number uint64) *ValueFile {

@@ -214,7 +214,9 @@ func (v *Version) init() {
 	}
 	for level, tables := range v.Levels {
 		for _, t := range tables {
-			v.Tree.tableRefs.acquire(t)
+			if v.Tree.tableRefs.acquire(t) {
+				t.Sections.Owner.Hold(t.footprint())
+			}
 			v.tableBytes += t.Size
 			v.RangeDeletes = v.RangeDeletes || t.RangeTombstones > 0
 			v.LargestTableBytes = max(v.LargestTableBytes, t.Size)

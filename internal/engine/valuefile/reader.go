@@ -8,6 +8,7 @@ import (
 
 	"github.com/siftdb/siftdb/internal/base"
 	"github.com/siftdb/siftdb/internal/base/keys"
+	"github.com/siftdb/siftdb/internal/base/memory"
 	"github.com/siftdb/siftdb/internal/base/page"
 	"github.com/siftdb/siftdb/internal/engine/damage"
 )
@@ -26,10 +27,13 @@ const (
 )
 
 // A Reader reads one value file, and is safe for concurrent use.
-type Reader struct{ pages page.Reader }
+type Reader struct {
+	Memory *memory.Account // may be nil
+	pages  page.Reader
+}
 
 // NewReader returns a reader of a value file, without reading anything.
-func NewReader(file page.Reader) *Reader { return &Reader{file} }
+func NewReader(file page.Reader) *Reader { return &Reader{pages: file} }
 
 // Append appends the value of key to dst. After an error it returns dst.
 func (r *Reader) Append(dst, key []byte, h *Handle) ([]byte, error) {
@@ -51,7 +55,7 @@ func (r *Reader) Append(dst, key []byte, h *Handle) ([]byte, error) {
 	value := whole[len(dst):end:end]
 	stored := value
 	if h.Codec != page.NoCompression {
-		stored = page.Sized(&buffers.Stored, int(h.Length))
+		stored = buffers.Scratch(r.Memory, int(h.Length))
 	}
 	if err := r.pages.ReadAt(stored, h.Offset); err != nil {
 		return dst, valueLoss(ownKey, err)

@@ -232,3 +232,18 @@ func TestNoKeyGoesMissingWhenAnIndexIsDamagedAfterABlock(t *testing.T) {
 		require.NotErrorIs(t, err, siftdb.ErrNotFound, i)
 	}
 }
+
+func TestRangeTombstonesThatHideNothingAreCompactedAwayUnderALimit(t *testing.T) {
+	indexBytes := func(limit int64) uint64 {
+		db := open(t, siftdb.Options{Durability: siftdb.Buffered, MemoryLimit: limit, Compression: siftdb.NoCompression})
+		load(t, db, ascending(3000), 100)
+		settle(t, db)
+		for i := range 200 {
+			require.NoError(t, db.DeleteRange(siftdb.Prefix(absent(15*i))))
+		}
+		settle(t, db)
+		requireValue(t, db, string(key(1500)), string(value(1500, 100)))
+		return db.Stats().Memory.Indexes
+	}
+	assert.Less(t, indexBytes(64<<20), indexBytes(0)/2)
+}

@@ -87,7 +87,8 @@ func TestKeysUnderLongPathsTakeLittleIndexAndDisk(t *testing.T) {
 			requireValue(t, db, string(keyOf(i)), string(value(i, c.valueBytes)))
 		}
 		stats, data := db.Stats(), uint64(c.count*(c.pathBytes+c.valueBytes))
-		assert.Less(t, stats.Memory.Indexes, data/100, c)
+		bounds := uint64(4 * c.pathBytes) // the table has both of them twice
+		assert.Less(t, stats.Memory.Indexes, bounds+data/100, c)
 		assert.Less(t, stats.Levels[0].Bytes, uint64(c.count*c.valueBytes)+data/8, c)
 	}
 }
