@@ -31,10 +31,13 @@ func TestWithToolsWhatAReleaseStoredOpensWholeAndTakesEachNewFeature(t *testing.
 			seq 5000 | $released put large --ttl 30d
 			$released delete --prefix key19
 			$released export >old.jsonl
+			$released backup old-backup
 			$released bloom build rows.csv -o old.bloom
 
 			kvcli export | cmp - old.jsonl
 			$released export | cmp - old.jsonl
+			kvcli --db old-restored restore old-backup
+			kvcli --db old-restored export | cmp - old.jsonl
 			kvcli --db imported import old.jsonl
 			kvcli --db imported export | cmp - old.jsonl
 			kvcli bloom test old.bloom rows.csv | cmp - rows.csv
