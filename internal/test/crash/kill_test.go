@@ -93,10 +93,10 @@ func TestKilledProcessLosesNoAcknowledgedWrite(t *testing.T) {
 // killAfter starts a child process that writes, and kills it once it has acknowledged
 // count commits.
 func killAfter(t *testing.T, dir string, durability siftdb.Durability, count int, acknowledged *progress) {
-	killWhen(t, dir, []string{durability.String()}, acknowledged, func(int) bool { count--; return count < 0 })
+	killWhen(t, dir, []string{durability.String()}, acknowledged, func(int) bool { count--; return count == 0 })
 }
 
-// killWhen starts a child process that writes. It asks due, with the child's ID, before it reads each acknowledgement.
+// killWhen starts a child process that writes. It asks due, with the child's ID, after each acknowledgement.
 func killWhen(t *testing.T, dir string, args []string, acknowledged *progress, due func(pid int) bool) {
 	self, err := os.Executable()
 	require.NoError(t, err)
@@ -109,12 +109,6 @@ func killWhen(t *testing.T, dir string, args []string, acknowledged *progress, d
 
 	killed := false
 	for lines := bufio.NewReader(pipe); ; {
-		if !killed && due(child.Process.Pid) {
-			killed = true
-			_, err := siftdb.Open(dir, nil)
-			require.ErrorIs(t, err, siftdb.ErrLocked)
-			require.NoError(t, child.Process.Kill())
-		}
 		var c, n int
 		if _, err := fmt.Fscanln(lines, &c, &n); err != nil {
 			require.ErrorIs(t, err, io.EOF)
@@ -122,6 +116,12 @@ func killWhen(t *testing.T, dir string, args []string, acknowledged *progress, d
 		}
 		require.Greater(t, n, acknowledged[c], "the writer resumed from before an acknowledged commit")
 		acknowledged[c] = n
+		if !killed && due(child.Process.Pid) {
+			killed = true
+			_, err := siftdb.Open(dir, nil)
+			require.ErrorIs(t, err, siftdb.ErrLocked)
+			require.NoError(t, child.Process.Kill())
+		}
 	}
 	require.Error(t, child.Wait())
 	require.Empty(t, stderr.String())

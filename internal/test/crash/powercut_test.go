@@ -41,8 +41,8 @@ func TestPowerCutAtEveryCallOfAStoreThatUsesEveryFeature(t *testing.T) {
 	default:
 		totals.coverage.RunSeeds(t, testsize.Pick(8, 16)**scale, run)
 		require.Greater(t, nonces.Count(), 1000)
+		t.Logf("%v; %d nonces", totals, nonces.Count())
 	}
-	t.Log(totals)
 }
 
 func exploreEveryFeature(t *testing.T, seed uint64, totals *crashTotals, nonces *harness.Nonces) error {

@@ -43,20 +43,22 @@ func TestRefusedWritesLeaveTheReserveAlone(t *testing.T) {
 }
 
 func TestOpeningAStoreForOneWriteDoesNotWriteItsReserveAgain(t *testing.T) {
-	s := &fullStore{t: t, opts: siftdb.Options{MemtableSize: 1 << 20}, keyOf: inOrder}
-	s.openOn(smalldisk.New(vfs.NewMem(), 1<<30))
-	for ; s.count < 8000; s.count++ {
-		require.NoError(t, s.put(s.count))
-	}
-	require.NoError(t, errors.Join(s.db.Flush(), s.db.Settle(t.Context()), s.db.Close()))
-	failCalls(s.disk.Mem, nil, func(call vfs.Call) bool {
-		assert.False(t, changesDisk(call.Op) && strings.HasSuffix(call.Path, "RESERVE"))
-		return false
+	synctest.Test(t, func(t *testing.T) {
+		s := &fullStore{t: t, opts: siftdb.Options{MemtableSize: 1 << 20}, keyOf: inOrder}
+		s.openOn(smalldisk.New(vfs.NewMem(), 1<<30))
+		for ; s.count < 8000; s.count++ {
+			require.NoError(t, s.put(s.count))
+		}
+		require.NoError(t, errors.Join(s.db.Flush(), s.db.Settle(t.Context()), s.db.Close()))
+		failCalls(s.disk.Mem, nil, func(call vfs.Call) bool {
+			assert.False(t, changesDisk(call.Op) && strings.HasSuffix(call.Path, "RESERVE"))
+			return false
+		})
+		for i := range 20 {
+			s.openOn(s.disk)
+			require.NoError(t, errors.Join(s.put(i), s.db.Close()))
+		}
 	})
-	for i := range 20 {
-		s.openOn(s.disk)
-		require.NoError(t, errors.Join(s.put(i), s.db.Close()))
-	}
 }
 
 // The job has taken the reserve's space, and nothing else is free.

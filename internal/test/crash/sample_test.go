@@ -4,16 +4,17 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"path/filepath"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/require"
 
 	"github.com/siftdb/siftdb"
+	"github.com/siftdb/siftdb/internal/test/harness"
 	"github.com/siftdb/siftdb/vfs"
 )
 
@@ -22,15 +23,9 @@ type folder map[string]string
 
 func readFolder(t testing.TB, fsys vfs.FS, dir string) folder {
 	t.Helper()
-	names, err := fsys.List(dir)
-	require.NoError(t, err)
 	files := folder{}
-	for _, name := range names {
-		f, err := fsys.Open(filepath.Join(dir, name))
-		require.NoError(t, err)
-		data, err := io.ReadAll(io.NewSectionReader(f, 0, 1<<30))
-		require.NoError(t, errors.Join(err, f.Close()))
-		files[name] = string(data)
+	for path, data := range harness.FilesOf(t, fsys, dir) {
+		files[filepath.Base(path)] = string(data)
 	}
 	return files
 }
@@ -120,6 +115,7 @@ func newSampleStore(t *testing.T) sampleStore {
 				case 0:
 					return db.Compact(ctx, siftdb.Range{})
 				case len(options) - 1:
+					synctest.Wait()
 					s.killed = readFolder(t, disk, storeDir)
 					return nil
 				}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 	"testing"
+	"testing/synctest"
 
 	"github.com/stretchr/testify/require"
 
@@ -37,51 +38,56 @@ func TestVerifyFindsDamageThatHasValidChecksums(t *testing.T) {
 }
 
 func TestVerifyFindsANewerVersionBelowAnOlderOne(t *testing.T) {
-	disk := vfs.NewMem()
-	db := open(t, smallOptions(disk))
-	require.NoError(t, errors.Join(db.Put(keys[0], []byte("old")), db.Flush(), db.Put(keys[0], []byte("new")), db.Flush(), db.Close()))
-	files := readFolder(t, disk, storeDir)
-	require.NoError(t, verify(t, files))
+	synctest.Test(t, func(t *testing.T) {
+		disk := vfs.NewMem()
+		db := open(t, smallOptions(disk))
+		require.NoError(t, errors.Join(db.Put(keys[0], []byte("old")), db.Flush(), db.Put(keys[0], []byte("new")), db.Flush(), db.Close()))
+		files := readFolder(t, disk, storeDir)
+		require.NoError(t, verify(t, files))
 
-	saved, err := manifest.Decode("MANIFEST", []byte(files["MANIFEST"]))
-	require.NoError(t, err)
-	tables := slices.Concat(saved.Tables[:]...)
-	require.Len(t, tables, 2)
-	saved.Tables = [manifest.Levels][]*manifest.Table{0: tables[1:], 6: tables[:1]}
-	err = verify(t, files.with("MANIFEST", string(saved.Encode())))
-	require.ErrorIs(t, err, siftdb.ErrCorrupt)
-	require.ErrorContains(t, err, "beneath an older version")
+		saved, err := manifest.Decode("MANIFEST", []byte(files["MANIFEST"]))
+		require.NoError(t, err)
+		tables := slices.Concat(saved.Tables[:]...)
+		require.Len(t, tables, 2)
+		saved.Tables = [manifest.Levels][]*manifest.Table{0: tables[1:], 6: tables[:1]}
+		err = verify(t, files.with("MANIFEST", string(saved.Encode())))
+		require.ErrorIs(t, err, siftdb.ErrCorrupt)
+		require.ErrorContains(t, err, "beneath an older version")
+	})
 }
 
 func TestVerifyListsAllDamageEvenInCachedBlocks(t *testing.T) {
-	files, name, want := oneTable(t)
-	disk := files.onDisk(t)
-	require.NoError(t, withStore(storeDir, siftdb.Options{FS: disk}, func(db *siftdb.DB) error {
-		require.NoError(t, db.Put([]byte("z"), []byte("only in the log")))
-		require.NoError(t, db.Delete([]byte("z")))
-		_, err := expect(db, want)
-		require.NoError(t, err)
-		require.NoError(t, db.Verify(t.Context()))
+	synctest.Test(t, func(t *testing.T) {
+		files, name, want := oneTable(t)
+		disk := files.onDisk(t)
+		require.NoError(t, withStore(storeDir, siftdb.Options{FS: disk}, func(db *siftdb.DB) error {
+			require.NoError(t, db.Put([]byte("z"), []byte("only in the log")))
+			require.NoError(t, db.Delete([]byte("z")))
+			_, err := expect(db, want)
+			require.NoError(t, err)
+			require.NoError(t, db.Verify(t.Context()))
 
-		damaged := 0
-		for file, data := range readFolder(t, disk, storeDir) {
-			offsets := []int{len(data) - 1}
-			if file == name {
-				offsets = []int{100, 20_000, len(data) - 150}
+			synctest.Wait()
+			damaged := 0
+			for file, data := range readFolder(t, disk, storeDir) {
+				offsets := []int{len(data) - 1}
+				if file == name {
+					offsets = []int{100, 20_000, len(data) - 150}
+				}
+				if file != "LOCK" && file != "MARK" { // one bad slot of the mark is what a write in progress looks like
+					f, err := disk.OpenWrite(storeDir + "/" + file)
+					require.NoError(t, err)
+					_, err = f.WriteAt([]byte(flip(data, offsets...)), 0)
+					require.NoError(t, err)
+					damaged += len(offsets)
+				}
 			}
-			if file != "LOCK" && file != "MARK" { // one bad slot of the mark is what a write in progress looks like
-				f, err := disk.OpenWrite(storeDir + "/" + file)
-				require.NoError(t, err)
-				_, err = f.WriteAt([]byte(flip(data, offsets...)), 0)
-				require.NoError(t, err)
-				damaged += len(offsets)
-			}
-		}
-		var list interface{ Unwrap() []error }
-		require.ErrorAs(t, db.Verify(t.Context()), &list)
-		require.Len(t, list.Unwrap(), damaged)
-		return nil
-	}))
+			var list interface{ Unwrap() []error }
+			require.ErrorAs(t, db.Verify(t.Context()), &list)
+			require.Len(t, list.Unwrap(), damaged)
+			return nil
+		}))
+	})
 }
 
 func TestVerifyFindsNothingWrongWithABusyStore(t *testing.T) {
