@@ -144,21 +144,12 @@ func (r *Reader) readSome(data []byte, offset int64, buffer *readBuffer) (done i
 		if first+length+tagBytes > n {
 			return done, cmp.Or(readErr, io.EOF)
 		}
-		sealed, skip := buffer.stored[first:][:length+tagBytes], int(max(offset-at, 0))
-		// A frame that is wanted whole is decrypted straight into its place.
-		dst, whole := sealed[:0], skip == 0 && length <= len(data)-done
-		if whole {
-			dst = data[done : done : done+length]
-		}
-		frame, err := gcm.Open(dst, buffer.nonce.of(at/frameBytes), sealed, nil)
-		switch {
-		case err != nil:
+		sealed := buffer.stored[first:][:length+tagBytes]
+		frame, err := gcm.Open(sealed[:0], buffer.nonce.of(at/frameBytes), sealed, nil)
+		if err != nil {
 			return done, r.flaw(frameOffset(at))
-		case whole:
-			done += length
-		default:
-			done += copy(data[done:], frame[skip:])
 		}
+		done += copy(data[done:], frame[max(offset-at, 0):])
 	}
 	return done, nil
 }

@@ -36,10 +36,8 @@ func (p *Pipeline) AwaitDurable(ctx context.Context, after uint64) (uint64, erro
 		case <-ctx.Done():
 			return 0, context.Cause(ctx)
 		case <-syncDue:
-			if p.Sync() != nil { // on a full disk the next call tries again; any other failure is the tree's
-				return durable.load(), p.tree.Err()
-			}
-			return durable.load(), nil
+			_ = p.Sync() // on a full disk the next call tries again; any other failure is the tree's
+			return durable.load(), p.tree.Err()
 		}
 	}
 	return durable.load(), nil

@@ -90,7 +90,8 @@ func (p *publisher) sync() {
 	p.mu.Unlock()
 	err := p.syncLog()
 	p.mu.Lock()
-	switch p.syncing, p.err = false, err; {
+	p.syncing, p.err = false, err
+	switch {
 	case err != nil:
 		p.snapshots.Ordered.Store(0)
 	case p.lastSynced <= covered:
