@@ -235,9 +235,10 @@ func (c *Cursor) noteRead(slot *cache.Slot, data []byte) {
 // has read since its last seek. So reads grow as a scan goes on.
 func (c *Cursor) readAhead(number, direction int) error {
 	from, to := number, number+1
+	most := c.reader.sections.Owner.Account.ReadAhead(cmp.Or(c.MaxReadAhead, page.MaxReadAhead))
 	for range c.blocksSinceSeek {
 		nextFrom, nextTo := from+min(direction, 0), to+max(direction, 0)
-		if !c.index.Has(nextFrom) || !c.index.Has(nextTo-1) || c.index.Extent(nextFrom, nextTo).Length > cmp.Or(c.MaxReadAhead, page.MaxReadAhead) {
+		if !c.index.Has(nextFrom) || !c.index.Has(nextTo-1) || c.index.Extent(nextFrom, nextTo).Length > most {
 			break
 		}
 		from, to = nextFrom, nextTo

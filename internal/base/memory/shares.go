@@ -52,6 +52,16 @@ func (a *Account) Jobs() int {
 	return int(max(a.limit/memtablesInLimit/max(a.memtableBytes, 1), 1))
 }
 
+// ReadAhead returns how much a cursor may read at once, which is usual unless
+// the limit is small. A merge of level 0 has a cursor for each of some dozens of runs.
+func (a *Account) ReadAhead(usual uint64) uint64 {
+	if !a.Limited() {
+		return usual
+	}
+	const limitPerByte = 512
+	return min(usual, uint64(a.limit)/limitPerByte)
+}
+
 // TableTombstones returns how many range tombstones a table may have. They are
 // loaded together, and a compaction holds those of all its tables, each in several forms.
 func (a *Account) TableTombstones() int {

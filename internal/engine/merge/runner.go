@@ -132,7 +132,7 @@ func (r Runner) Compact(ctx context.Context, v *tree.Version, job *compaction.Co
 func (r Runner) merge(ctx context.Context, v *tree.Version, job *compaction.Compaction, edit *tree.Edit, losses *[]*damage.Loss) (err error) {
 	work := r.Tree.Memory.NewRegion(memory.Work)
 	defer work.Free()
-	work.AddHeap(footprint(job))
+	work.AddHeap(r.footprint(job))
 	inputs, cuts := job.Inputs, cutter{tableBytes: job.TableBytes, cuts: slices.Clone(job.Cuts)}
 	if job.Level < tree.LastLevel {
 		cuts.next, cuts.maxOverlap = v.Levels[job.Level+1], job.MaxOverlap
@@ -159,9 +159,9 @@ func (r Runner) merge(ctx context.Context, v *tree.Version, job *compaction.Comp
 }
 
 // footprint returns about how much of the heap a merge takes to read the job's inputs.
-func footprint(job *compaction.Compaction) int {
+func (r Runner) footprint(job *compaction.Compaction) int {
 	const tombstoneForms = 3 // that it holds at once
-	bytes := len(job.Inputs) * page.MaxReadAhead
+	bytes := len(job.Inputs) * int(r.Tree.Memory.ReadAhead(page.MaxReadAhead))
 	for _, t := range job.Tables() {
 		bytes += int(t.RangeTombstones) * tombstoneForms * rangedel.BytesEach
 	}
