@@ -134,8 +134,3 @@ func (x *index) add(r writeIndex, key []byte, counts *keyCounts) {
 //
 // Only the engine can call it.
 func (t *Table) Release(engine.Token) { t.region.Free() }
-
-// Recycle is Release, but leaves the memory to the tables that are being filled.
-//
-// Only the engine can call it.
-func (t *Table) Recycle(engine.Token) { t.region.Recycle() }

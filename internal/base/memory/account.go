@@ -46,7 +46,6 @@ type Account struct {
 
 	limit, memtableBytes int64
 	totals               *totals
-	spare                atomic.Pointer[Region] // see Region.Recycle
 	chosenFilters        atomic.Int64
 	readers              grace.Domain // of what may give way
 
@@ -64,9 +63,6 @@ func NewAccount(limit, memtableBytes int64) *Account {
 
 // Limited reports whether a has a limit.
 func (a *Account) Limited() bool { return a != nil && a.limit > 0 }
-
-// TakesWrites reports whether a is the account of a store that does.
-func (a *Account) TakesWrites() bool { return a != nil && a.memtableBytes > 0 }
 
 // Limit returns the limit, or 0.
 func (a *Account) Limit() uint64 { return uint64(a.limit) }

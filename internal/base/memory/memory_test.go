@@ -56,21 +56,3 @@ func TestWhatIsInUseOutlastsWhatIsLoadedOnce(t *testing.T) {
 	assert.Nil(t, hot.Load())
 	assert.Zero(t, owner.Account.Bytes(Indexes))
 }
-
-func TestARecycledRegionGivesItsArraysToTheNextAndLeavesNothing(t *testing.T) {
-	const size = 256 << 10
-	a := NewAccount(0, 0)
-	first, second := a.NewRegion(Memtables), a.NewRegion(Memtables)
-	old := first.Alloc(size)
-	old[size-1] = 1
-	first.Alloc(2 * size)
-	first.Recycle()
-	reused := second.Alloc(size)
-	assert.Same(t, &old[0], &reused[0])
-	assert.Zero(t, reused[size-1])
-	assert.EqualValues(t, 3*size, a.Bytes(Memtables))
-	assert.NotSame(t, &reused[0], &second.Alloc(size)[0])
-	second.Free()
-	a.FreeSpare()
-	assert.Zero(t, a.Bytes(Memtables))
-}

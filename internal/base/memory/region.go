@@ -3,7 +3,6 @@ package memory
 import (
 	"os"
 	"runtime"
-	"slices"
 	"sync"
 	"unsafe"
 )
@@ -72,9 +71,9 @@ func (r *Region) AllocPadded(used, padding int) []byte {
 	if r == nil {
 		return make([]byte, size)
 	}
-	data := r.account.spare.Load().take(size)
 	r.count(footprint(used), int64(Cost(uint64(size))))
-	if data == nil && size >= pageBytes {
+	var data []byte
+	if size >= pageBytes {
 		data = Map(size)
 	}
 	h := r.held
@@ -135,40 +134,6 @@ func (r *Region) Free() {
 		r.cleanup.Stop()
 		r.held.free()
 	}
-}
-
-// Recycle is Free for when another region is about to need arrays of the same sizes. It makes r the account's spare, from which
-// those are taken, since fresh pages from the system cost far more than clearing these. The next Recycle, or FreeSpare, frees the rest.
-func (r *Region) Recycle() {
-	if r != nil {
-		r.account.spare.Swap(r).Free()
-	}
-}
-
-// FreeSpare frees what is left of the last region that was recycled.
-func (a *Account) FreeSpare() {
-	if a != nil {
-		a.spare.Swap(nil).Free()
-	}
-}
-
-// take removes a mapped array of that size from r, and returns it cleared, or else nil.
-func (r *Region) take(size int) []byte {
-	if r == nil {
-		return nil
-	}
-	h := r.held
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	i := slices.IndexFunc(h.mapped, func(data []byte) bool { return len(data) == size })
-	if i < 0 {
-		return nil
-	}
-	data := h.mapped[i]
-	h.mapped = slices.Delete(h.mapped, i, i+1)
-	h.add(-footprint(size), -int64(Cost(uint64(size))))
-	clear(data)
-	return data
 }
 
 // FreeLater frees the region once those who have entered its account have left. New readers must be unable to find it.

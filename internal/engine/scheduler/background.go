@@ -97,7 +97,6 @@ func (s *Scheduler) flushLoop(ctx context.Context) {
 			return idleInterval, s.WithSpace(ctx, func() error { return s.FlushSealed(ctx) })
 		}
 		_ = s.Tree.RemoveObsolete() // Pipeline.Err reports a failed sync, and Remove has logged any other failure
-		s.Tree.Memory.FreeSpare()
 		idle := writes.idle()
 		if idle {
 			defer s.Reserve.Fit()

@@ -113,7 +113,6 @@ func (s *Scheduler) pin(pin func() (*tree.Version, error)) (*tree.Version, error
 // Settle does now all the work that an idle store would do in the background.
 func (s *Scheduler) Settle(ctx context.Context) error {
 	defer s.Reserve.Fit()
-	defer s.Tree.Memory.FreeSpare()
 	return s.WithSpace(ctx, func() error {
 		if err := s.flushGarbage(ctx, true); err != nil {
 			return err

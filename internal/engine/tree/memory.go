@@ -3,10 +3,7 @@ package tree
 import (
 	"slices"
 
-	"github.com/siftdb/siftdb/internal/base/entry"
-	"github.com/siftdb/siftdb/internal/engine"
 	"github.com/siftdb/siftdb/internal/engine/tablefile"
-	"github.com/siftdb/siftdb/memtable"
 )
 
 // chooseFilters says which filters may be in memory once v is the current version. Calls must not overlap.
@@ -48,17 +45,4 @@ func fitFilters(tables []*Table, room uint64) (cost uint64) {
 func (t *Table) footprint() int {
 	const fixedBytes = 2400
 	return fixedBytes + 2*(len(t.Bounds.Start)+len(t.Bounds.End))
-}
-
-// releaseMemtable frees a memtable that no version holds. If a good part of the next one
-// has been filled during its flush, writes are fast, and that one gets its memory.
-func (t *Tree) releaseMemtable(mem *memtable.Table) {
-	const goodPart = 1.0 / 8
-	v := t.Current()
-	if t.Memory.TakesWrites() && v != nil && len(v.Memtables) > 0 && v.Active().Fullness(engine.Only, entry.Size{}) >= goodPart {
-		mem.Recycle(engine.Only)
-	} else {
-		mem.Release(engine.Only)
-		t.Memory.FreeSpare()
-	}
 }

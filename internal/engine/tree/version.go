@@ -254,7 +254,7 @@ func (v *Version) Unpin() {
 	}
 	for _, mem := range v.Memtables {
 		if v.Tree.memtableRefs.release(mem) {
-			v.Tree.releaseMemtable(mem)
+			mem.Release(engine.Only)
 		}
 	}
 	for _, tables := range v.Levels {

@@ -35,14 +35,12 @@ func TestMemtableMemoryReturnsAfterABurst(t *testing.T) {
 	})
 }
 
-func TestMemoryThatIsKeptForTheNextMemtableReturnsWhenWritesStop(t *testing.T) {
+func TestAFlushedMemtableReturnsItsMemoryWhileWritesGoOn(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		const size = 1 << 20
 		db := open(t, siftdb.Options{MemtableSize: size, Durability: siftdb.Buffered})
 		require.NoError(t, errors.Join(db.Put(key(0), value(0, size*9/10)), db.Put(key(1), value(1, size/4))))
 		synctest.Wait()
-		require.Greater(t, db.Stats().Memory.Memtables, uint64(size))
-		idle(3 * time.Second)
 		require.Less(t, db.Stats().Memory.Memtables, uint64(size/2))
 	})
 }
