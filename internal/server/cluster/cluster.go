@@ -80,7 +80,7 @@ type Config struct {
 	Logger *slog.Logger
 	// LogBytes scales how much of the log is kept. See cutLog. It also bounds the spare room on the disk. The default is 16 MiB.
 	LogBytes uint64
-	// LogMemoryLimit is the MemoryLimit of the store that holds the Raft log.
+	// LogMemoryLimit is the MemoryLimit of the store that holds the Raft log. It also bounds the entries on their way to each peer.
 	LogMemoryLimit int64
 	// Now is the clock. It decides expiry only while the node leads. The default is time.Now.
 	Now func() time.Time

@@ -58,10 +58,14 @@ func (n *Node) runLoop() (err error) {
 			err = fmt.Errorf("this node's Raft log is unreadable, damaged or out of date: %v; if a restart does not help and the other nodes have a leader, replace this node", cause)
 		}
 	}()
+	inflightBytes, appliedBytes := uint64(maxInflightBytes), uint64(16<<20)
+	if limit := uint64(n.config.LogMemoryLimit); limit > 0 { // the log's store has no cache, so it leaves room for these
+		inflightBytes, appliedBytes = min(inflightBytes, limit/16), min(appliedBytes, limit/16)
+	}
 	l.raft, err = raft.NewRawNode(&raft.Config{
 		ID: n.self.ID, Storage: storage{n.log, l}, Applied: l.next.applied.Index,
 		ElectionTick: electionTicks, HeartbeatTick: heartbeatTicks, CheckQuorum: true, PreVote: true,
-		MaxSizePerMsg: 1 << 20, MaxInflightMsgs: laneLength / 2, MaxInflightBytes: maxInflightBytes, MaxCommittedSizePerReady: 16 << 20,
+		MaxSizePerMsg: min(1<<20, inflightBytes), MaxInflightMsgs: laneLength / 2, MaxInflightBytes: inflightBytes, MaxCommittedSizePerReady: appliedBytes,
 		AsyncStorageWrites: true, DisableProposalForwarding: true, StepDownOnRemoval: true,
 		Logger: &raft.DefaultLogger{Logger: slog.NewLogLogger(n.config.Logger.Handler(), slog.LevelDebug)},
 	})
