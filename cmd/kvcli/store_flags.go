@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"fmt"
 	"log/slog"
+	"os"
+	"runtime/debug"
 	"slices"
 	"time"
 
@@ -78,6 +80,9 @@ func (s *storeFlags) optionsFor(cmd *cobra.Command, dir string, mode access) (*s
 		return nil, err
 	}
 	options := s.options
+	if options.MemoryLimit > 0 && os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(50) // kvcli's own code takes half of the 24 MiB that a limit leaves for a program
+	}
 	options.ReadOnly, options.Follow, options.MustExist = mode <= followOnly, mode <= followOnly, mode != changeOrCreate
 	if s.set.Changed("keep-changes") && options.KeepChanges == 0 {
 		options.KeepChanges = -1
