@@ -166,7 +166,10 @@ func scrape(t *testing.T) string {
 }
 
 func TestServeOffersMetrics(t *testing.T) {
-	assert.Contains(t, scrape(t), "\nsiftdb_failing 0\n")
+	metrics := scrape(t)
+	for _, line := range []string{"siftdb_failing 0\n", "go_gc_gogc_percent ", "go_gc_gomemlimit_bytes ", "go_sched_gomaxprocs_threads "} {
+		assert.Contains(t, metrics, "\n"+line)
+	}
 }
 
 func TestMetricsNeedALoopbackAddressUnlessAllowed(t *testing.T) {

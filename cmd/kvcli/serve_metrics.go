@@ -5,6 +5,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"regexp"
 	"sync"
 	"time"
 
@@ -19,6 +20,9 @@ import (
 
 // maxMetricsClients keeps the metrics port from using up the descriptors that the store needs.
 const maxMetricsClients = 16
+
+// runtimeSettings adds GOGC, GOMEMLIMIT and GOMAXPROCS to Go's metrics. Prometheus does so itself only from version 1.20.
+var runtimeSettings = collectors.GoRuntimeMetricsRule{Matcher: regexp.MustCompile(`^/(gc/gogc|gc/gomemlimit|sched/gomaxprocs):`)}
 
 // openMetricsListener is openListener for --metrics. That port never asks for a password.
 func (f *serveFlags) openMetricsListener(listen func(string, *net.TCPAddr) (*net.TCPListener, error)) (net.Listener, error) {
@@ -45,7 +49,7 @@ func (c memberCollector) Collect(to chan<- prometheus.Metric) {
 // serveMetrics serves /metrics until stop is called.
 func serveMetrics(collector prometheus.Collector, listener net.Listener, logger *slog.Logger) (stop func()) {
 	registry := prometheus.NewRegistry()
-	registry.MustRegister(collector, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	registry.MustRegister(collector, collectors.NewGoCollector(collectors.WithGoCollectorRuntimeMetrics(runtimeSettings)), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	mux := http.NewServeMux()
 	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
 	server := &http.Server{
