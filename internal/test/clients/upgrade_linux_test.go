@@ -2,6 +2,7 @@ package clients
 
 import (
 	"context"
+	"crypto/rand"
 	"fmt"
 	"strconv"
 	"strings"
@@ -63,8 +64,8 @@ func TestWithToolsAClusterOfAReleaseUpgradesOneNodeAtATimeUnderLoad(t *testing.T
 	// Before it proposes a value of this size, an upgraded leader asks the others for room, which the release does not understand.
 	large := strings.Repeat("v", 2<<20)
 	requireService := func() {
-		large = large[1:]
-		require.Eventually(t, func() bool { return client.Set(t.Context(), "large", large, 0).Err() == nil }, time.Minute, 10*time.Millisecond)
+		key := rand.Text()
+		require.Eventually(t, func() bool { return client.Set(t.Context(), key, large, 0).Err() == nil }, time.Minute, 10*time.Millisecond)
 		filterWriter.awaitProgress(t)
 		for _, w := range keyWriters {
 			w.awaitProgress(t)
@@ -73,7 +74,7 @@ func TestWithToolsAClusterOfAReleaseUpgradesOneNodeAtATimeUnderLoad(t *testing.T
 			}
 		}
 		for _, n := range nodes {
-			require.True(t, n.read("large")[0] == large, "the large value on %s", n.name)
+			require.True(t, n.read(key)[0] == large, "the large value on %s", n.name)
 		}
 	}
 	for _, n := range nodes {
