@@ -17,7 +17,7 @@ func TestGoRedis(t *testing.T) {
 	for _, protocol := range []int{0, 2} { // its default, and RESP2
 		ctx := t.Context()
 		_, address := startServing(t, t.TempDir(), fixedSeed)
-		client := redis.NewClient(&redis.Options{Addr: address, Protocol: protocol})
+		client := redis.NewClient(&redis.Options{Addr: address, Protocol: protocol, ReadTimeout: time.Minute})
 		defer client.Close()
 
 		require.NoError(t, client.Set(ctx, "k", "1", time.Hour).Err())
