@@ -40,6 +40,12 @@ func (l *Loaded) firstLog() uint64 {
 // BeginWriting prepares the folder for the writer whose tree is t. It saves the history, a mark and
 // the manifest, since after a crash the manifest may have come from the page cache alone. Then it removes the orphans.
 func (l *Loaded) BeginWriting(t *tree.Tree, space *reserve.Reserve) error {
+	// A change of key may have stopped before its manifest was durable, and the history must not get the new key first.
+	if slices.Contains(l.Orphans, layout.NextHistory) {
+		if err := t.Folder.Sync(); err != nil {
+			return err
+		}
+	}
 	if err := l.removeUnfinished(t); err != nil {
 		return err
 	}

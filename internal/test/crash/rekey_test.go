@@ -20,24 +20,49 @@ import (
 	"github.com/siftdb/siftdb/vfs"
 )
 
-func TestARekeyThatFlushesNothingSyncsItsNewLog(t *testing.T) {
-	disk := vfs.NewMem()
-	db := open(t, smallOptions(disk))
+// imagesAtSyncs calls work, and returns an image for each seed from just before each sync of a folder.
+func imagesAtSyncs(disk *vfs.Mem, seeds uint64, image func(seed uint64) *vfs.Mem, work func()) (images []*vfs.Mem) {
 	var mu sync.Mutex
-	var images []*vfs.Mem
 	disk.Intercept(func(call vfs.Call) error {
 		mu.Lock()
 		defer mu.Unlock()
-		for seed := uint64(0); seed < 32 && call.Op == vfs.OpSyncDir; seed++ {
-			images = append(images, disk.AfterPowerCut(seed))
+		for seed := uint64(0); seed < seeds && call.Op == vfs.OpSyncDir; seed++ {
+			images = append(images, image(seed))
 		}
 		return nil
 	})
-	require.NoError(t, errors.Join(db.Rekey(t.Context(), harness.EncryptionKey(1)), db.Close()))
-	for _, image := range images {
-		secret, err := secrets{0, 1}.find(image, storeDir)
-		require.NoError(t, err)
-		require.NoError(t, withStore(storeDir, keyedOptions(image, secret), func(db *siftdb.DB) error { return db.Verify(t.Context()) }))
+	defer disk.Intercept(nil)
+	work()
+	return images
+}
+
+func withPresentKey(disk *vfs.Mem, use func(*siftdb.DB) error) error {
+	return withStore(storeDir, keyedOptions(disk, presentSecret(disk, storeDir)), use)
+}
+
+func TestARekeyThatFlushesNothingSyncsItsNewLog(t *testing.T) {
+	disk := vfs.NewMem()
+	db := open(t, smallOptions(disk))
+	rekey := func() { require.NoError(t, errors.Join(db.Rekey(t.Context(), harness.EncryptionKey(1)), db.Close())) }
+	for _, image := range imagesAtSyncs(disk, 32, disk.AfterPowerCut, rekey) {
+		require.NoError(t, withPresentKey(image, func(db *siftdb.DB) error { return db.Verify(t.Context()) }))
+	}
+}
+
+func TestAPowerCutInTheOpenAfterAKilledRekeyKeepsTheHistory(t *testing.T) {
+	disk := vfs.NewMem()
+	db := open(t, smallOptions(disk))
+	require.NoError(t, db.Put(keys[0], nil))
+	want := db.Position()
+	rekey := func() { require.NoError(t, errors.Join(db.Rekey(t.Context(), harness.EncryptionKey(1)), db.Close())) }
+	for _, killed := range imagesAtSyncs(disk, 1, func(uint64) *vfs.Mem { return disk.AfterKill() }, rekey) {
+		reopen := func() { require.NoError(t, withPresentKey(killed, func(*siftdb.DB) error { return nil })) }
+		for _, image := range imagesAtSyncs(killed, 24, killed.AfterPowerCut, reopen) {
+			require.NoError(t, withPresentKey(image, func(db *siftdb.DB) error {
+				require.Equal(t, want, db.Position())
+				return nil
+			}))
+		}
 	}
 }
 
