@@ -162,7 +162,7 @@ func (db *DB) flushReplayed(ctx context.Context, loaded *recovery.Loaded) (err e
 			err = db.scheduler.FlushWhile(ctx, func(v *tree.Version) bool { return !isTooLarge(v.Logs[0]) })
 			continue
 		}
-		err = db.scheduler.FlushPieces(ctx, func(flush func(*memtable.Table) error) error {
+		err = db.scheduler.FlushPieces(ctx, func(flush func(*memtable.Versioned) error) error {
 			return loaded.Pieces(db.tree.Folder, v.Logs[0].Number, v.FlushedSeq, flush)
 		})
 	}

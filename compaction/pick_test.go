@@ -128,9 +128,9 @@ func (f *fixture) table(bounds string, settings []string) *manifest.Table {
 // writeTombstone gives a table a real file, since Pick reads range tombstones from there.
 func (f *fixture) writeTombstone(number uint64, span keys.Range) {
 	path := layout.Table.Name(number)
-	w, err := sstable.NewWriter(engine.Only, f.folder.FS, path, tablefile.WriterOptions{Compression: page.Snappy})
+	w, err := sstable.NewBuilder(engine.Only, f.folder.FS, path, tablefile.WriterOptions{Compression: page.Snappy})
 	require.NoError(f.t, err)
-	written, err := w.Finish(engine.Only, []rangedel.Tombstone{{Range: span, Seq: 6}}, 0, 0)
+	written, err := w.Finish([]rangedel.Tombstone{{Range: span, Seq: 6}}, 0, 0)
 	require.NoError(f.t, err)
 	file, err := f.folder.FS.Open(path)
 	require.NoError(f.t, err)

@@ -3,10 +3,8 @@ package memtable
 import (
 	"github.com/siftdb/siftdb/internal/base/entry"
 	"github.com/siftdb/siftdb/internal/base/keys"
-	"github.com/siftdb/siftdb/internal/base/memory"
 	"github.com/siftdb/siftdb/internal/base/rangedel"
 	"github.com/siftdb/siftdb/internal/cpu"
-	"github.com/siftdb/siftdb/internal/engine"
 )
 
 const (
@@ -16,37 +14,16 @@ const (
 	prefetchWrites = 16
 )
 
-// NewAfter returns a table whose first write gets the sequence number baseSeq+1, and which is full at size bytes.
-// With an account its memory lasts until Release, and without one for as long as anything refers to it.
-//
-// Only the engine can call it.
-func NewAfter(_ engine.Token, account *memory.Account, baseSeq uint64, size int) *Table {
-	return NewIn(engine.Only, account.NewRegion(memory.Memtables), baseSeq, size)
-}
-
-// NewIn is NewAfter for a table that takes its memory from region, and frees that at Release.
-//
-// Only the engine can call it.
-func NewIn(_ engine.Token, region *memory.Region, baseSeq uint64, size int) *Table {
-	t := &Table{region: region, baseSeq: baseSeq, limit: entry.Size{Bytes: size, Writes: max(size/bytesPerWrite, fewestWrites)}}
-	t.index.Store(t.newIndex(t.indexRoom(1)))
-	return t
-}
-
 // Fullness returns what part of its limit the table would hold with more. Above 1 it is past the limit.
 // Under a memory limit, a range tombstone also counts for what it takes to index it.
-//
-// Only the engine can call it.
-func (t *Table) Fullness(_ engine.Token, more entry.Size) float64 {
+func (t *Versioned) Fullness(more entry.Size) float64 {
 	bytes, writes := float64(t.Size())+float64(more.Bytes), float64(t.Writes()+more.Writes)
 	bytes += t.region.Account().TombstoneCost(uint64(t.ranges.Load()))
 	return max(bytes/float64(t.limit.Bytes), writes/float64(t.limit.Writes))
 }
 
 // Prefetch starts to load the parts of the index that the first few of the encoded writes will change.
-//
-// Only the engine can call it.
-func (t *Table) Prefetch(_ engine.Token, writes []byte) { t.index.Load().prefetch(writes) }
+func (t *Versioned) Prefetch(writes []byte) { t.index.Load().prefetch(writes) }
 
 // prefetch returns the writes whose slots it has not prefetched.
 func (x *index) prefetch(writes []byte) []byte {
@@ -66,9 +43,7 @@ func (x *index) prefetch(writes []byte) []byte {
 // not let them read at the new LastSeq until Apply has returned. It returns how many
 // keys and ranges b deletes. It keeps the Data of a batch of entry.SharedBatchBytes
 // or more, but not under a memory limit, where the heap costs more than a copy.
-//
-// Only the engine can call it.
-func (t *Table) Apply(_ engine.Token, b entry.Batch) (deletedKeys, deletedRanges int) {
+func (t *Versioned) Apply(b entry.Batch) (deletedKeys, deletedRanges int) {
 	x, counts := t.indexWithRoom(t.Writes()+b.Count), t.keyCounts()
 	r, used := t.count.Load(), t.Size()
 	shared := len(b.Data) >= entry.SharedBatchBytes && !t.region.Account().Limited()
@@ -131,6 +106,4 @@ func (x *index) add(r writeIndex, key []byte, counts *keyCounts) {
 }
 
 // Release frees the table's memory. From then on only its counts and its range tombstones may be read.
-//
-// Only the engine can call it.
-func (t *Table) Release(engine.Token) { t.region.Free() }
+func (t *Versioned) Release() { t.region.Free() }

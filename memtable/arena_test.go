@@ -6,7 +6,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/siftdb/siftdb/internal/base/entry"
-	"github.com/siftdb/siftdb/internal/engine"
 )
 
 // Addresses have 32 bits, so they would wrap in a table of 1 GiB if its chunks were four times its writes.
@@ -16,8 +15,8 @@ func TestAddressesStayUnderTwiceTheWritesWhenSharedBatchesComeBetween(t *testing
 	require.NoError(t, copied.Add(&entry.Write{Key: []byte("b"), Value: make([]byte, entry.SharedBatchBytes/2)}))
 	table, _ := counted(t, 1<<30)
 	for range 4 {
-		table.Apply(engine.Only, shared)
-		table.Apply(engine.Only, copied)
+		table.Apply(shared)
+		table.Apply(copied)
 	}
 	require.Less(t, len(*table.arena.starts.Load())*chunkBytes, 2*table.Size())
 }

@@ -6,14 +6,11 @@ import (
 	"github.com/siftdb/siftdb/internal/base/entry"
 	"github.com/siftdb/siftdb/internal/base/iterator"
 	"github.com/siftdb/siftdb/internal/cpu"
-	"github.com/siftdb/siftdb/internal/engine"
 )
 
 // AppendSources appends cursors that together walk at least the writes up to seq.
 // They come newest first, and the Age of each is its position in the result.
-//
-// Only the engine can call it.
-func (t *Table) AppendSources(_ engine.Token, seq uint64, sources []iterator.Source) []iterator.Source {
+func (t *Versioned) AppendSources(seq uint64, sources []iterator.Source) []iterator.Source {
 	last := t.indexAt(seq)
 	runs := t.sortedRuns(last)
 	x, cursors := t.index.Load(), make([]cursor, len(runs))
@@ -28,7 +25,7 @@ func (t *Table) AppendSources(_ engine.Token, seq uint64, sources []iterator.Sou
 
 // A cursor is an iterator.Skipper over one sorted run.
 type cursor struct {
-	table *Table
+	table *Versioned
 	index *index
 	*run
 	at int

@@ -3,14 +3,11 @@ package memtable
 import (
 	"bytes"
 	"hash/maphash"
-	"math"
 	"math/bits"
 	"sync/atomic"
 
 	"github.com/siftdb/siftdb/internal/base/entry"
 	"github.com/siftdb/siftdb/internal/base/memory"
-	"github.com/siftdb/siftdb/internal/base/rangedel"
-	"github.com/siftdb/siftdb/internal/engine"
 )
 
 const (
@@ -41,7 +38,7 @@ type index struct {
 	indexMask uint32                 // the bits of a slot that hold a writeIndex
 }
 
-func (t *Table) newIndex(room int) *index {
+func (t *Versioned) newIndex(room int) *index {
 	return &index{
 		arena:     &t.arena,
 		region:    t.region,
@@ -58,7 +55,7 @@ func (x *index) room() int { return len(x.addresses) - 1 }
 
 // indexRoom returns the room of the index that should hold that many writes. The steps
 // are counted back from the table's limit, so that the last one has no room to spare.
-func (t *Table) indexRoom(writes int) int {
+func (t *Versioned) indexRoom(writes int) int {
 	room := t.limit.Writes
 	if writes > room {
 		return max(writes, 2*t.Writes())
@@ -70,7 +67,7 @@ func (t *Table) indexRoom(writes int) int {
 }
 
 // indexWithRoom returns the table's index, after replacing it if it cannot hold that many writes.
-func (t *Table) indexWithRoom(writes int) *index {
+func (t *Versioned) indexWithRoom(writes int) *index {
 	old := t.index.Load()
 	if writes <= old.room() {
 		return old
@@ -123,9 +120,7 @@ func (x *index) find(key []byte) (slot *atomic.Uint32, tag uint32, newest writeI
 }
 
 // MayContain asks the table's filter about the key that has hash.
-//
-// Only the engine can call it.
-func (t *Table) MayContain(_ engine.Token, hash uint64) bool {
+func (t *Versioned) MayContain(hash uint64) bool {
 	x := t.index.Load()
 	word, mask := x.filterBits(hash)
 	return x.filter[word].Load()&mask == mask
@@ -133,9 +128,7 @@ func (t *Table) MayContain(_ engine.Token, hash uint64) bool {
 
 // GetAt sets v to the newest version of key whose Seq is at most seq, and reports
 // whether there is one. The Value points into the arena, and is valid until Release.
-//
-// Only the engine can call it.
-func (t *Table) GetAt(_ engine.Token, key []byte, seq uint64, v *entry.Version) bool {
+func (t *Versioned) GetAt(key []byte, seq uint64, v *entry.Version) bool {
 	x := t.index.Load()
 	_, _, r := x.find(key)
 	if r = x.versionAt(r, t.indexAt(seq)); r != 0 {
@@ -143,32 +136,3 @@ func (t *Table) GetAt(_ engine.Token, key []byte, seq uint64, v *entry.Version) 
 	}
 	return r != 0
 }
-
-// indexAt returns the last writeIndex that a reader at seq may see.
-func (t *Table) indexAt(seq uint64) writeIndex {
-	return writeIndex(min(max(seq, t.baseSeq)-t.baseSeq, math.MaxUint32))
-}
-
-// RangeTombstones returns the table's range tombstones.
-//
-// Only the engine can call it.
-func (t *Table) RangeTombstones(engine.Token) *rangedel.Set { return t.rangeTombstones.Load() }
-
-// EncodedWrite returns the write seq, which must be in the table, as its batch had it.
-//
-// Only the engine can call it.
-func (t *Table) EncodedWrite(_ engine.Token, seq uint64) []byte {
-	var w entry.Write
-	data := t.index.Load().write(t.indexAt(seq))
-	return data[:w.Decode(data)]
-}
-
-// BaseSeq returns the sequence number of the last write before the table's first.
-//
-// Only the engine can call it.
-func (t *Table) BaseSeq(engine.Token) uint64 { return t.baseSeq }
-
-// LastSeq returns the sequence number of the latest write.
-//
-// Only the engine can call it.
-func (t *Table) LastSeq(engine.Token) uint64 { return t.baseSeq + uint64(t.count.Load()) }

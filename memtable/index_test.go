@@ -17,17 +17,19 @@ import (
 	"github.com/siftdb/siftdb/internal/engine"
 )
 
-func apply(t *testing.T, table *Table, writes ...entry.Write) {
+func asTable(v *Versioned) *Table { return &Table{writes: v} }
+
+func apply(t *testing.T, table *Versioned, writes ...entry.Write) {
 	var b entry.Batch
 	for _, w := range writes {
 		require.NoError(t, b.Add(&w))
 	}
-	table.Apply(engine.Only, b)
+	table.Apply(b)
 }
 
-func sorted(table *Table) (found []string) {
+func sorted(table *Versioned) (found []string) {
 	var m iterator.Merging
-	m.Init(table.AppendSources(engine.Only, entry.MaxSeq, nil))
+	m.Init(table.AppendSources(entry.MaxSeq, nil))
 	for key := m.SeekGE(nil); key != nil; key = m.Step() {
 		found = append(found, string(key))
 	}
@@ -41,10 +43,10 @@ func TestAwkwardKeysSortHoweverOftenTheyAreAskedFor(t *testing.T) {
 			key := keytest.Awkward(random)
 			apply(t, table, entry.Write{Key: key})
 			model[string(key)] = true
-			require.True(t, table.MayContain(engine.Only, keys.Hash(key)))
+			require.True(t, table.MayContain(keys.Hash(key)))
 		}
 		require.Equal(t, slices.Sorted(maps.Keys(model)), sorted(table))
-		require.Equal(t, len(model), table.KeyCount(engine.Only))
+		require.Equal(t, len(model), table.KeyCount())
 	}
 }
 
@@ -61,7 +63,7 @@ func TestAScanAfterEachWriteLeavesFewRuns(t *testing.T) {
 	random, table := rand.New(rand.NewPCG(1, 1)), NewAfter(engine.Only, nil, 0, 1<<20)
 	for range 4096 {
 		apply(t, table, entry.Write{Key: keytest.Awkward(random)})
-		require.LessOrEqual(t, len(table.AppendSources(engine.Only, entry.MaxSeq, nil)), 5)
+		require.LessOrEqual(t, len(table.AppendSources(entry.MaxSeq, nil)), 5)
 	}
 }
 
@@ -72,10 +74,10 @@ func TestOldVersionsStayReadableAndTheNewestDecidesIfAKeyIsDead(t *testing.T) {
 		entry.Write{Kind: entry.Tombstone, Key: b}, entry.Write{Kind: entry.RangeTombstone, Key: c, Value: d})
 
 	var v entry.Version
-	assert.False(t, table.GetAt(engine.Only, a, 100, &v))
-	require.True(t, table.GetAt(engine.Only, a, 103, &v))
+	assert.False(t, table.GetAt(a, 100, &v))
+	require.True(t, table.GetAt(a, 103, &v))
 	assert.Equal(t, entry.Version{Seq: 101, Value: b}, v)
-	require.True(t, table.GetAt(engine.Only, a, 104, &v))
+	require.True(t, table.GetAt(a, 104, &v))
 	assert.Equal(t, entry.Version{Seq: 104, Kind: entry.Expiring, Expiry: 50, Value: d}, v)
 
 	live, deleted := sampledKeys(table, 50)
@@ -96,12 +98,12 @@ func TestKeysWithTheSameSlotAndTagAreToldApart(t *testing.T) {
 		}
 		seen[hash] = i
 	}
-	require.NoError(t, table.Put(first, []byte("first")))
-	_, found := table.Get(second)
+	require.NoError(t, asTable(table).Put(first, []byte("first")))
+	_, found := asTable(table).Get(second)
 	require.False(t, found)
-	require.NoError(t, table.Put(second, []byte("second")))
+	require.NoError(t, asTable(table).Put(second, []byte("second")))
 	for want, key := range map[string][]byte{"first": first, "second": second} {
-		got, _ := table.Get(key)
+		got, _ := asTable(table).Get(key)
 		assert.Equal(t, want, string(got.Value))
 	}
 }

@@ -33,18 +33,18 @@ func batchOf(t *testing.T, count int, write func(i int) entry.Write) (b entry.Ba
 }
 
 // counted returns a table like a store's, and a function that gives its memory.
-func counted(t *testing.T, size int) (*Table, func() uint64) {
+func counted(t *testing.T, size int) (*Versioned, func() uint64) {
 	account := memory.NewAccount(0, 0)
 	table := NewAfter(engine.Only, account, 0, size)
-	t.Cleanup(func() { table.Release(engine.Only) })
+	t.Cleanup(func() { table.Release() })
 	return table, func() uint64 { return account.Bytes(memory.Memtables) }
 }
 
 // fill puts values of one size until the table is full, and calls each after every write.
-func fill(table *Table, valueSize int, each func(key []byte)) {
+func fill(table *Versioned, valueSize int, each func(key []byte)) {
 	for i := 0; ; i++ {
 		key, value := numbered(i), bytes.Repeat(numbered(i), valueSize/4)
-		if table.Put(key, value) != nil {
+		if asTable(table).Put(key, value) != nil {
 			return
 		}
 		each(key)
@@ -57,16 +57,16 @@ func TestATableGrowsWithItsContentAndNeverMovesIt(t *testing.T) {
 		table, held := counted(t, size)
 		var early []Entry
 		fill(table, valueSize, func(key []byte) {
-			e, _ := table.Get(key)
+			e, _ := asTable(table).Get(key)
 			early = append(early, e)
 			if held() > uint64(2000+3*table.Size()+400*table.Writes()) {
 				t.Fatalf("%d writes of %d bytes take %d", table.Writes(), valueSize, held())
 			}
 		})
-		require.Greater(t, table.Fullness(engine.Only, entry.Size{Bytes: valueSize + 20, Writes: 1}), 1.0)
+		require.Greater(t, table.Fullness(entry.Size{Bytes: valueSize + 20, Writes: 1}), 1.0)
 		require.Less(t, float64(held())/size, mostWhenFull, valueSize)
 		for i, e := range early {
-			late, _ := table.Get(e.Key)
+			late, _ := asTable(table).Get(e.Key)
 			if !bytes.Equal(late.Value, bytes.Repeat(numbered(i), valueSize/4)) || &late.Value[0] != &e.Value[0] {
 				t.Fatalf("value %d of %d bytes is wrong, or has moved", i, valueSize)
 			}
@@ -83,12 +83,12 @@ func TestEachWriteOfMixedBatchesComesBackAsItWasEncoded(t *testing.T) {
 			value := bytes.Repeat([]byte{byte(b.Count)}, random.IntN(min(size, 1<<random.IntN(21))))
 			require.NoError(t, b.Add(&entry.Write{Key: numbered(random.IntN(50)), Value: value}))
 		}
-		table.Apply(engine.Only, b)
+		table.Apply(b)
 		want = append(want, b.Data...)
 	}
 	var got []byte
-	for seq := uint64(8); seq <= table.LastSeq(engine.Only); seq++ {
-		got = append(got, table.EncodedWrite(engine.Only, seq)...)
+	for seq := uint64(8); seq <= table.LastSeq(); seq++ {
+		got = append(got, table.EncodedWrite(seq)...)
 	}
 	require.True(t, bytes.Equal(want, got))
 }
@@ -103,15 +103,15 @@ func TestReadersSeeEveryWriteWhileATableGrows(t *testing.T) {
 				continue
 			}
 			key := numbered(written - 1)
-			_, found := table.Get(key)
-			inRange := slices.Collect(table.Range(key, numbered(written)))
-			if !assert.True(t, found && len(inRange) == 1 && table.MayContain(engine.Only, keys.Hash(key))) {
+			_, found := asTable(table).Get(key)
+			inRange := slices.Collect(asTable(table).Range(key, numbered(written)))
+			if !assert.True(t, found && len(inRange) == 1 && table.MayContain(keys.Hash(key))) {
 				return
 			}
 		}
 	})
 	for i := range count {
-		assert.NoError(t, table.Put(numbered(i), nil))
+		assert.NoError(t, asTable(table).Put(numbered(i), nil))
 	}
 	readers.Wait()
 }
@@ -119,7 +119,7 @@ func TestReadersSeeEveryWriteWhileATableGrows(t *testing.T) {
 func TestAnyVersionIsALogarithmOfStepsAway(t *testing.T) {
 	const count = 200_000
 	table := NewAfter(engine.Only, nil, 0, 16<<20)
-	table.Apply(engine.Only, batchOf(t, count, func(i int) entry.Write { return entry.Write{Key: numbered(i % 2), Value: numbered(i)} }))
+	table.Apply(batchOf(t, count, func(i int) entry.Write { return entry.Write{Key: numbered(i % 2), Value: numbered(i)} }))
 	x := table.index.Load()
 	for want := writeIndex(2); want <= count; want += 194 {
 		steps := 0
@@ -128,7 +128,7 @@ func TestAnyVersionIsALogarithmOfStepsAway(t *testing.T) {
 		}
 		require.LessOrEqual(t, steps, 3*bits.Len(count))
 		var v entry.Version
-		require.True(t, table.GetAt(engine.Only, numbered(1), uint64(want)+1, &v))
+		require.True(t, table.GetAt(numbered(1), uint64(want)+1, &v))
 		require.Equal(t, numbered(int(want)-1), v.Value)
 	}
 }
@@ -140,10 +140,10 @@ func TestAnOversizedBatchSortsInLittleSpace(t *testing.T) {
 	account, mostWork := memory.NewAccount(1<<30, 1<<20), uint64(0)
 	account.TrimCache = func() { mostWork = max(mostWork, account.Bytes(memory.Work)) }
 	table := NewAfter(engine.Only, account, 0, 1<<20)
-	defer table.Release(engine.Only)
-	table.Apply(engine.Only, b)
+	defer table.Release()
+	table.Apply(b)
 	next := 0
-	for e := range table.Range(nil, nil) {
+	for e := range asTable(table).Range(nil, nil) {
 		if next++; int(binary.BigEndian.Uint32(e.Key)) != next-1 {
 			t.Fatal("out of order at", next)
 		}
@@ -159,11 +159,11 @@ func TestSkipStopsAtTheFirstNewerKeyOrAtTheBound(t *testing.T) {
 	const count = 3000
 	random, table := rand.New(rand.NewPCG(1, 2)), NewAfter(engine.Only, nil, 0, 1<<20)
 	order, seqOf := random.Perm(count), make([]uint64, count)
-	table.Apply(engine.Only, batchOf(t, count, func(i int) entry.Write {
+	table.Apply(batchOf(t, count, func(i int) entry.Write {
 		seqOf[order[i]] = uint64(i + 1)
 		return entry.Write{Key: numbered(order[i])}
 	}))
-	c := table.AppendSources(engine.Only, entry.MaxSeq, nil)[0].Cursor.(iterator.Skipper)
+	c := table.AppendSources(entry.MaxSeq, nil)[0].Cursor.(iterator.Skipper)
 	for range 2000 {
 		from, bound := random.IntN(count), random.IntN(count+1)
 		d := iterator.Deletion{Seq: uint64(count - random.IntN(1<<random.IntN(11))), Bound: numbered(bound), Direction: 1}
@@ -183,8 +183,8 @@ func TestSkipStopsAtTheFirstNewerKeyOrAtTheBound(t *testing.T) {
 }
 
 // sampledKeys returns how many keys Sample says are live at the time now, and how many are deleted.
-func sampledKeys(table *Table, now int64) (live, deleted float64) {
-	table.Sample(engine.Only, func(_ []byte, newest *entry.Version, weight float64) {
+func sampledKeys(table *Versioned, now int64) (live, deleted float64) {
+	table.Sample(func(_ []byte, newest *entry.Version, weight float64) {
 		if newest.Live(now) {
 			live += weight
 		} else if newest.Kind == entry.Tombstone {
@@ -197,10 +197,10 @@ func sampledKeys(table *Table, now int64) (live, deleted float64) {
 func TestASampleStandsForTheNewestWritesOfAllKeys(t *testing.T) {
 	for count, tolerance := range map[int]float64{200: 0, 100_000: 4000} {
 		table := NewAfter(engine.Only, nil, 0, 16<<20)
-		table.Apply(engine.Only, batchOf(t, 2*count, func(i int) entry.Write {
+		table.Apply(batchOf(t, 2*count, func(i int) entry.Write {
 			return entry.Write{Kind: entry.Expiring, Expiry: int64(i - count + 1), Key: numbered(i % count)}
 		}))
-		table.Apply(engine.Only, batchOf(t, count/10, func(i int) entry.Write {
+		table.Apply(batchOf(t, count/10, func(i int) entry.Write {
 			return entry.Write{Kind: entry.Tombstone, Key: numbered(i)}
 		}))
 		live, deleted := sampledKeys(table, 0)
@@ -218,13 +218,13 @@ func TestLaterTablesReuseTheMemoryOfAReleasedOneAndKeepNothingOfIt(t *testing.T)
 	for round := range rounds {
 		table, held := counted(t, size)
 		versions := 1 + round%2
-		for i := 0; table.Put(binary.BigEndian.AppendUint32(key[:0], uint32(round<<20+i/versions)), value) == nil; {
+		for i, public := 0, asTable(table); public.Put(binary.BigEndian.AppendUint32(key[:0], uint32(round<<20+i/versions)), value) == nil; {
 			i++
 		}
-		require.Equal(t, (table.Writes()+versions-1)/versions, table.KeyCount(engine.Only))
+		require.Equal(t, (table.Writes()+versions-1)/versions, table.KeyCount())
 		var passed, linked int
 		for i := range 1000 {
-			if table.MayContain(engine.Only, keys.Hash(binary.BigEndian.AppendUint32(key[:0], uint32((round-1)<<20+i)))) {
+			if table.MayContain(keys.Hash(binary.BigEndian.AppendUint32(key[:0], uint32((round-1)<<20+i)))) {
 				passed++
 			}
 			if table.index.Load().older(writeIndex(i+1)) != 0 {
@@ -233,7 +233,7 @@ func TestLaterTablesReuseTheMemoryOfAReleasedOneAndKeepNothingOfIt(t *testing.T)
 		}
 		require.Less(t, passed, 50, "keys of the last table that pass the filter")
 		require.Equal(t, 1000-1000/versions, linked)
-		table.Release(engine.Only)
+		table.Release()
 		require.Zero(t, held())
 	}
 	runtime.ReadMemStats(&after)
@@ -250,11 +250,11 @@ func TestABatchThatATableKeptIsNeverOverwritten(t *testing.T) {
 	want := bytes.Clone(b.Data)
 
 	kept, _ := counted(t, 1<<20)
-	kept.Apply(engine.Only, b)
-	require.Same(t, &b.Data[0], &kept.EncodedWrite(engine.Only, 1)[0])
-	kept.Release(engine.Only)
+	kept.Apply(b)
+	require.Same(t, &b.Data[0], &kept.EncodedWrite(1)[0])
+	kept.Release()
 
 	other, _ := counted(t, 32<<20)
-	require.NoError(t, other.Put([]byte("other"), make([]byte, 9<<20)))
+	require.NoError(t, asTable(other).Put([]byte("other"), make([]byte, 9<<20)))
 	require.True(t, bytes.Equal(want, b.Data))
 }

@@ -21,14 +21,11 @@ import (
 	"fmt"
 	"iter"
 	"sync"
-	"sync/atomic"
 
 	"github.com/siftdb/siftdb/internal/base"
 	"github.com/siftdb/siftdb/internal/base/entry"
 	"github.com/siftdb/siftdb/internal/base/iterator"
 	"github.com/siftdb/siftdb/internal/base/keys"
-	"github.com/siftdb/siftdb/internal/base/memory"
-	"github.com/siftdb/siftdb/internal/base/rangedel"
 	"github.com/siftdb/siftdb/internal/engine"
 )
 
@@ -54,25 +51,8 @@ type Entry struct {
 // A Table is safe for concurrent use, and its readers never wait for a writer.
 // Every write takes room, even one that replaces or deletes a key.
 type Table struct {
-	baseSeq         uint64         // the sequence number of the last write before the table's first
-	limit           entry.Size     // at which the table is full
-	region          *memory.Region // nil unless the table is a store's
-	arena           arena
-	index           atomic.Pointer[index]
-	rangeTombstones atomic.Pointer[rangedel.Set]
-
-	// The padding keeps the counters, which every write changes, off the cache
-	// line of the fields above, which every read needs.
-	_      [64]byte
-	count  atomic.Uint32 // writes applied
-	used   atomic.Uint32 // bytes of data that they take
-	ranges atomic.Uint32 // range tombstones among them
-	counts atomic.Uint64 // see keyCounts
-
-	writer arenaWriter
-	order  sortedOrder
-
-	writeMu sync.Mutex  // held by Put and Delete; the engine orders its writes itself
+	writes  *Versioned
+	writeMu sync.Mutex  // held by Put and Delete
 	scratch entry.Batch // guarded by writeMu
 }
 
@@ -81,7 +61,7 @@ func New(c Config) (*Table, error) {
 	if c.Size < 0 || c.Size > entry.MaxBatchSize {
 		return nil, fmt.Errorf("memtable: Size is %d, and must be between 0 and 1 GiB", c.Size)
 	}
-	return NewAfter(engine.Only, nil, 0, cmp.Or(c.Size, base.DefaultMemtableSize)), nil
+	return &Table{writes: NewAfter(engine.Only, nil, 0, cmp.Or(c.Size, base.DefaultMemtableSize))}, nil
 }
 
 // Put sets key to value, and copies both. It fails with ErrFull or, by the
@@ -100,10 +80,10 @@ func (t *Table) write(w entry.Write) error {
 	if err := batch.Add(&w); err != nil {
 		return err
 	}
-	if t.Fullness(engine.Only, entry.Size{Bytes: len(batch.Data), Writes: 1}) > 1 {
+	if t.writes.Fullness(entry.Size{Bytes: len(batch.Data), Writes: 1}) > 1 {
 		return ErrFull
 	}
-	t.Apply(engine.Only, batch)
+	t.writes.Apply(batch)
 	t.scratch = batch
 	return nil
 }
@@ -111,7 +91,7 @@ func (t *Table) write(w entry.Write) error {
 // Get returns the entry of key, and whether there is one. The entry's Key is key itself.
 func (t *Table) Get(key []byte) (Entry, bool) {
 	var v entry.Version
-	if !t.GetAt(engine.Only, key, t.LastSeq(engine.Only), &v) {
+	if !t.writes.GetAt(key, t.writes.LastSeq(), &v) {
 		return Entry{}, false
 	}
 	return newEntry(key, &v), true
@@ -121,9 +101,9 @@ func (t *Table) Get(key []byte) (Entry, bool) {
 // end. An empty bound is open. It does not see writes made during the loop.
 func (t *Table) Range(start, end []byte) iter.Seq[Entry] {
 	return func(yield func(Entry) bool) {
-		seq := t.LastSeq(engine.Only)
+		seq := t.writes.LastSeq()
 		var sorted iterator.Merging
-		sorted.Init(t.AppendSources(engine.Only, seq, nil))
+		sorted.Init(t.writes.AppendSources(seq, nil))
 		defer sorted.Close()
 		var v entry.Version
 		for key := sorted.SeekGE(start); key != nil && keys.Before(key, end); key = sorted.Step() {
@@ -143,7 +123,7 @@ func newEntry(key []byte, v *entry.Version) Entry {
 }
 
 // Writes returns how many writes the table has taken.
-func (t *Table) Writes() int { return int(t.count.Load()) }
+func (t *Table) Writes() int { return t.writes.Writes() }
 
 // Size returns how much of Config.Size they take.
-func (t *Table) Size() int { return int(t.used.Load()) }
+func (t *Table) Size() int { return t.writes.Size() }

@@ -39,7 +39,7 @@ type sortedOrder struct {
 
 // sortedRuns returns runs that span at least the writes up to last. If it needs a
 // new run for that, it merges that with any recent runs that are not much larger.
-func (t *Table) sortedRuns(last writeIndex) []*run {
+func (t *Versioned) sortedRuns(last writeIndex) []*run {
 	o := &t.order
 	o.mu.Lock()
 	defer o.mu.Unlock()

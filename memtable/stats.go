@@ -2,7 +2,6 @@ package memtable
 
 import (
 	"github.com/siftdb/siftdb/internal/base/entry"
-	"github.com/siftdb/siftdb/internal/engine"
 )
 
 // sampleKeys is how many keys Sample visits. The error of a count from them is under 2% of the table's keys, as a rule.
@@ -11,15 +10,13 @@ const sampleKeys = 1024
 // keyCounts counts a table's distinct keys, and those among them whose newest write is a tombstone.
 type keyCounts struct{ keys, tombstones uint32 }
 
-func (t *Table) keyCounts() keyCounts {
+func (t *Versioned) keyCounts() keyCounts {
 	both := t.counts.Load()
 	return keyCounts{uint32(both >> 32), uint32(both)}
 }
 
 // KeyCount returns the number of distinct keys.
-//
-// Only the engine can call it.
-func (t *Table) KeyCount(engine.Token) int { return int(t.keyCounts().keys) }
+func (t *Versioned) KeyCount() int { return int(t.keyCounts().keys) }
 
 // offerToSample keeps a reservoir sample of the keys. It takes the first write to the nth key, and the key's hash.
 func (x *index) offerToSample(r writeIndex, hash uint64, nth uint32) {
@@ -34,9 +31,7 @@ func (x *index) offerToSample(r writeIndex, hash uint64, nth uint32) {
 
 // Sample calls visit with some keys, the newest write to each, and how many keys it stands for.
 // The weights of the tombstones add up to their number, and so do those of the values.
-//
-// Only the engine can call it.
-func (t *Table) Sample(_ engine.Token, visit func(key []byte, newest *entry.Version, weight float64)) {
+func (t *Versioned) Sample(visit func(key []byte, newest *entry.Version, weight float64)) {
 	counts := t.keyCounts()
 	x := t.index.Load()
 	type sampled struct {
@@ -47,7 +42,7 @@ func (t *Table) Sample(_ engine.Token, visit func(key []byte, newest *entry.Vers
 	for i := range min(counts.keys, sampleKeys) {
 		s := sampled{key: x.key(x.sample[i].Load())}
 		switch {
-		case !t.GetAt(engine.Only, s.key, entry.MaxSeq, &s.newest):
+		case !t.GetAt(s.key, entry.MaxSeq, &s.newest):
 		case s.newest.Kind == entry.Tombstone:
 			tombstones = append(tombstones, s)
 		default:

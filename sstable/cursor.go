@@ -9,7 +9,6 @@ import (
 	"github.com/siftdb/siftdb/internal/base/cache"
 	"github.com/siftdb/siftdb/internal/base/entry"
 	"github.com/siftdb/siftdb/internal/base/page"
-	"github.com/siftdb/siftdb/internal/engine"
 	"github.com/siftdb/siftdb/internal/engine/damage"
 	"github.com/siftdb/siftdb/internal/engine/tablefile"
 )
@@ -50,7 +49,7 @@ type Cursor struct {
 }
 
 // Open points the cursor at a table that has keys. A seek must follow.
-func (c *Cursor) Open(_ engine.Token, r *Reader) {
+func (c *Cursor) Open(r *Reader) {
 	if c.buffers == nil {
 		c.buffers, c.key = page.NewBuffers(), c.shortKey[:0]
 	}

@@ -9,23 +9,9 @@ import (
 	"github.com/siftdb/siftdb/internal/engine/tablefile"
 )
 
-// Close completes the table and syncs it, though not its folder. If it fails it
-// removes the file. Later calls fail with siftdb.ErrClosed.
-func (w *Writer) Close() error {
-	// The format has no empty table, but a range deleted at Seq 0 hides nothing.
-	var filler []rangedel.Tombstone
-	if w.collector.Keys == 0 {
-		filler = make([]rangedel.Tombstone, 1)
-	}
-	_, err := w.Finish(engine.Only, filler, 0, 0)
-	return err
-}
-
-// Finish is Close for a table that has a key or a range tombstone. It takes the
-// table's range tombstones, and its ReplacedBytes and CoveredBytes.
-//
-// Only the engine can call it.
-func (w *Writer) Finish(_ engine.Token, tombstones []rangedel.Tombstone, replacedBytes, coveredBytes uint64) (written tablefile.Written, err error) {
+// Finish completes and syncs a table that has a key or a range tombstone, or else removes its
+// file. It takes the table's range tombstones, and its ReplacedBytes and CoveredBytes.
+func (w *Builder) Finish(tombstones []rangedel.Tombstone, replacedBytes, coveredBytes uint64) (written tablefile.Written, err error) {
 	defer w.region.Free()
 	if w.pages.Err == nil {
 		w.collector.ReplacedBytes, w.collector.CoveredBytes = replacedBytes, coveredBytes
@@ -37,15 +23,13 @@ func (w *Writer) Finish(_ engine.Token, tombstones []rangedel.Tombstone, replace
 }
 
 // Abort closes the table and removes its file.
-//
-// Only the engine can call it.
-func (w *Writer) Abort(engine.Token) {
+func (w *Builder) Abort() {
 	w.pages.Abort()
 	w.region.Free()
 }
 
-// writeSections writes the last block and all that follows it. The Writer's buffers are gone afterwards.
-func (w *Writer) writeSections(tombstones []rangedel.Tombstone) tablefile.Written {
+// writeSections writes the last block and all that follows it. The Builder's buffers are gone afterwards.
+func (w *Builder) writeSections(tombstones []rangedel.Tombstone) tablefile.Written {
 	defer w.recycle()
 	var lookups tablefile.Lookups
 	var points keys.Range
@@ -66,7 +50,7 @@ func (w *Writer) writeSections(tombstones []rangedel.Tombstone) tablefile.Writte
 	return c.Finish(w.pages, lookups, points, tombstones)
 }
 
-func (w *Writer) addFilter(hashes [][]uint64) (page.Extent, bloom.TableShape) {
+func (w *Builder) addFilter(hashes [][]uint64) (page.Extent, bloom.TableShape) {
 	if len(hashes) == 0 {
 		return page.Extent{}, bloom.TableShape{}
 	}
@@ -74,11 +58,11 @@ func (w *Writer) addFilter(hashes [][]uint64) (page.Extent, bloom.TableShape) {
 	return w.pages.AddPage(page.NoCompression, f.Bits), f.Shape
 }
 
-func (w *Writer) recycle() {
-	s := w.writerBuffers
-	w.writerBuffers = nil
+func (w *Builder) recycle() {
+	s := w.builderBuffers
+	w.builderBuffers = nil
 	if cap(s.index) <= page.MaxPooledBytes {
 		s.index = s.index[:0]
-		writerBufferPool.Put(s)
+		builderBufferPool.Put(s)
 	}
 }

@@ -6,7 +6,6 @@ import (
 	"github.com/siftdb/siftdb/internal/base/grace"
 	"github.com/siftdb/siftdb/internal/base/page"
 	"github.com/siftdb/siftdb/internal/cpu"
-	"github.com/siftdb/siftdb/internal/engine"
 	"github.com/siftdb/siftdb/internal/engine/tablefile"
 )
 
@@ -47,12 +46,10 @@ type BlockHandle struct {
 	older   *page.Buffers // holds older versions, if the block is read in parts
 }
 
-// GetBlock points h at the block whose number the index gave, which it reads from
+// Open points h at the block of r whose number the index gave, which it reads from
 // the file unless the cache has it. If it succeeds, the caller must call Release
 // soon, because the cache cannot reuse the block's memory until then.
-//
-// Only the engine can call it.
-func (r *Reader) GetBlock(_ engine.Token, h *BlockHandle, number int, stripe cpu.Stripe) error {
+func (h *BlockHandle) Open(r *Reader, number int, stripe cpu.Stripe) error {
 	index, err := r.sections.IndexOfBlock(number)
 	if err != nil {
 		return err

@@ -13,7 +13,6 @@ import (
 	"github.com/siftdb/siftdb/internal/base/block"
 	"github.com/siftdb/siftdb/internal/base/entry"
 	"github.com/siftdb/siftdb/internal/base/page"
-	"github.com/siftdb/siftdb/internal/engine"
 	"github.com/siftdb/siftdb/internal/engine/tablefile"
 	"github.com/siftdb/siftdb/vfs"
 )
@@ -47,7 +46,7 @@ func hotTable(t *testing.T, compression Compression, count, maxValue int) (*Read
 	}
 	r := tableOf(t, compression, func(w *Writer) {
 		require.NoError(t, w.Add(Entry{Key: []byte("a")}))
-		require.NoError(t, w.AddVersions(engine.Only, []byte("hot"), versions, false))
+		require.NoError(t, w.builder.AddVersions([]byte("hot"), versions, false))
 		require.NoError(t, w.Add(Entry{Key: []byte("z")}))
 	})
 	file := &watchedFile{ReaderAt: r.sections.File}
@@ -61,7 +60,7 @@ var hotReaders = map[string]func(r *Reader, seq uint64) (v entry.Version, found 
 		var h BlockHandle
 		number, err := r.sections.Locate([]byte("hot"))
 		if err == nil {
-			err = r.GetBlock(engine.Only, &h, number, 0)
+			err = h.Open(r, number, 0)
 		}
 		if err != nil {
 			return v, false, err
@@ -73,7 +72,7 @@ var hotReaders = map[string]func(r *Reader, seq uint64) (v entry.Version, found 
 	},
 	"seek": func(r *Reader, seq uint64) (v entry.Version, found bool, err error) {
 		c := Cursor{Stats: new(tablefile.BlockStats)}
-		c.Open(engine.Only, r)
+		c.Open(r)
 		defer c.Close()
 		if c.SeekGE([]byte("hot")) == nil {
 			return v, false, c.Err()

@@ -86,7 +86,7 @@ func (r *Reader) Get(key []byte) (Entry, bool, error) {
 		return Entry{}, false, err
 	}
 	var handle BlockHandle
-	if err := r.GetBlock(engine.Only, &handle, number, cpu.CurrentStripe()); err != nil {
+	if err := handle.Open(r, number, cpu.CurrentStripe()); err != nil {
 		return Entry{}, false, err
 	}
 	defer handle.Release()
@@ -110,7 +110,7 @@ func (r *Reader) Scan(start, end []byte, fn func(Entry) error) error {
 		return nil
 	}
 	var c Cursor
-	c.Open(engine.Only, r)
+	c.Open(r)
 	defer c.Close()
 	var v entry.Version
 	for key := c.SeekGE(start); key != nil && keys.Before(key, end); key = c.Next() {

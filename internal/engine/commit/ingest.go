@@ -124,7 +124,7 @@ func (p *Pipeline) restart(ctx context.Context, in *Ingestion, newKey *crypt.Key
 	}
 	edit := tree.Edit{Written: in.Tables, ValueFiles: in.ValueFiles, Logs: new(tree.LogEdit), Restart: restart}
 	if err := p.scheduler.FlushAll(ctx, edit); err != nil {
-		restart.Memtable.Release(engine.Only)
+		restart.Memtable.Release()
 		return p.discardLog(log, err)
 	}
 	return nil

@@ -13,7 +13,6 @@ import (
 
 	"github.com/siftdb/siftdb/internal/base"
 	"github.com/siftdb/siftdb/internal/base/entry"
-	"github.com/siftdb/siftdb/internal/engine"
 	"github.com/siftdb/siftdb/internal/engine/reserve"
 	"github.com/siftdb/siftdb/internal/engine/scheduler"
 	"github.com/siftdb/siftdb/internal/engine/tree"
@@ -138,7 +137,7 @@ func (p *Pipeline) Finish(r *Request) error {
 func (p *Pipeline) Await(seq uint64) error { return p.publisher.await(seq) }
 
 // awaitAll is Await for every write in the active memtable. The caller holds mu.
-func (p *Pipeline) awaitAll() error { return p.Await(p.tree.Current().Active().LastSeq(engine.Only)) }
+func (p *Pipeline) awaitAll() error { return p.Await(p.tree.Current().Active().LastSeq()) }
 
 // write orders r. If that needs a new memtable, it first calls beforeRotation.
 func (p *Pipeline) write(r *Request, beforeRotation func() error) (err error) {
@@ -153,7 +152,7 @@ func (p *Pipeline) write(r *Request, beforeRotation func() error) (err error) {
 	var need entry.Size
 	need.Add(r.Batch)
 	// An empty memtable takes a batch of any size.
-	if active := p.tree.Current().Active(); active.Fullness(engine.Only, need) > 1 && active.Writes() > 0 {
+	if active := p.tree.Current().Active(); active.Fullness(need) > 1 && active.Writes() > 0 {
 		if err := beforeRotation(); err != nil {
 			return err
 		}
@@ -171,8 +170,8 @@ func (p *Pipeline) write(r *Request, beforeRotation func() error) (err error) {
 		return err
 	}
 	v := p.tree.Current()
-	before := v.Active().LastSeq(engine.Only)
-	deletedKeys, deletedRanges := v.Active().Apply(engine.Only, r.Batch)
+	before := v.Active().LastSeq()
+	deletedKeys, deletedRanges := v.Active().Apply(r.Batch)
 	r.lastSeq = before + uint64(r.Batch.Count)
 	p.publisher.add(before, r.lastSeq, r.Mode)
 	p.tree.MarkDue.Notify()
@@ -195,7 +194,7 @@ func (p *Pipeline) appendToLog(r *Request) error {
 	if r.Mode == Buffered && !p.reserve.Buffered.Load() {
 		p.reserve.Buffered.Store(true)
 	}
-	p.tree.Current().Active().Prefetch(engine.Only, r.Batch.Data) // the memory loads while the log is written
+	p.tree.Current().Active().Prefetch(r.Batch.Data) // the memory loads while the log is written
 	err := p.log.append(r.Batch.Data, r.Mode)
 	if takenBack := err != nil && !base.IsNoSpace(err); takenBack != p.takenBack.Load() { // a full disk cuts the record short
 		p.takenBack.Store(takenBack)

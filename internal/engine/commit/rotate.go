@@ -47,7 +47,7 @@ func (p *Pipeline) openLog(logBytes int64) (err error) {
 func (p *Pipeline) noteAdded(size entry.Size) {
 	p.added.Bytes += size.Bytes
 	p.added.Writes += size.Writes
-	if p.next == nil && p.tree.Current().Active().Fullness(engine.Only, p.added) > 1 {
+	if p.next == nil && p.tree.Current().Active().Fullness(p.added) > 1 {
 		p.prepareLog()
 	}
 }
@@ -61,7 +61,7 @@ func (p *Pipeline) clearBacklog() (err error) {
 }
 
 // Rotate seals mem and starts a new memtable and log, unless mem is empty or is sealed already.
-func (p *Pipeline) Rotate(mem *memtable.Table) error {
+func (p *Pipeline) Rotate(mem *memtable.Versioned) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if due, _ := p.rotationIsDue(mem); due {
@@ -79,7 +79,7 @@ func (p *Pipeline) Rotate(mem *memtable.Table) error {
 	return p.reserve.Retry(p.rotate)
 }
 
-func (p *Pipeline) rotationIsDue(mem *memtable.Table) (bool, error) {
+func (p *Pipeline) rotationIsDue(mem *memtable.Versioned) (bool, error) {
 	err := p.checkOpen()
 	return err == nil && mem == p.tree.Current().Active() && mem.Writes() > 0, err
 }

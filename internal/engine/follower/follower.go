@@ -21,7 +21,6 @@ import (
 
 	"github.com/siftdb/siftdb/internal/base"
 	"github.com/siftdb/siftdb/internal/base/layout"
-	"github.com/siftdb/siftdb/internal/engine"
 	"github.com/siftdb/siftdb/internal/engine/folder"
 	"github.com/siftdb/siftdb/internal/engine/history"
 	"github.com/siftdb/siftdb/internal/engine/manifest"
@@ -229,7 +228,7 @@ func (f *Follower) openLogs(logs []manifest.Log) error {
 }
 
 // readLogs brings each log's memtable up to date. It returns them with the last write, and the last that is settled.
-func (f *Follower) readLogs(ctx context.Context, state *manifest.State, m *mark.Mark) (memtables []*memtable.Table, seq, settled uint64, _ error) {
+func (f *Follower) readLogs(ctx context.Context, state *manifest.State, m *mark.Mark) (memtables []*memtable.Versioned, seq, settled uint64, _ error) {
 	seq, settled = state.FlushedSeq, state.FlushedSeq
 	for i, listed := range state.Logs {
 		l := f.logs[listed.Number]
@@ -248,7 +247,7 @@ func (f *Follower) closeLog(number uint64) {
 	l := f.logs[number]
 	_ = l.Close() // it was only read
 	if !l.shown {
-		l.memtable.Release(engine.Only)
+		l.memtable.Release()
 	}
 	delete(f.logs, number)
 }

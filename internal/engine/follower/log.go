@@ -23,7 +23,7 @@ var errOvertaken = errors.New("siftdb: the store has changed while it was read")
 type log struct {
 	*recovery.LogReader
 	file     fs.FileInfo
-	memtable *memtable.Table
+	memtable *memtable.Versioned
 	// settled is the last write that the writer cannot cut off. It may do that to
 	// the last commit, if writing it returned an error.
 	settled uint64
@@ -66,8 +66,8 @@ func (l *log) read(ctx context.Context, synced int64, sealed bool) error {
 		if commit.Count == 0 {
 			break
 		}
-		l.settled = l.memtable.LastSeq(engine.Only)
-		l.memtable.Apply(engine.Only, commit)
+		l.settled = l.memtable.LastSeq()
+		l.memtable.Apply(commit)
 	}
 	var err error
 	switch {

@@ -6,7 +6,6 @@ import (
 	"github.com/siftdb/siftdb/internal/base/iterator"
 	"github.com/siftdb/siftdb/internal/base/memory"
 	"github.com/siftdb/siftdb/internal/base/rangedel"
-	"github.com/siftdb/siftdb/internal/engine"
 	"github.com/siftdb/siftdb/internal/engine/manifest"
 	"github.com/siftdb/siftdb/internal/engine/tree"
 	"github.com/siftdb/siftdb/sstable"
@@ -88,7 +87,7 @@ func (r *runReader) nextTable() (key []byte) {
 		r.Close()
 		r.open, r.unread = r.sorter.runner.Tree.PinTemporary(r.unread[0].Table), r.unread[1:]
 		if t := r.open.Levels[0][0]; t.Keys > 0 {
-			r.Open(engine.Only, t.Reader)
+			r.Open(t.Reader)
 			key = r.Cursor.SeekGE(nil)
 		}
 	}

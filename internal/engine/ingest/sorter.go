@@ -47,7 +47,7 @@ type Sorter struct {
 	cancel      context.CancelFunc
 	runner      merge.Runner
 	memoryBytes int
-	filling     *memtable.Table // nil while it would be empty
+	filling     *memtable.Versioned // nil while it would be empty
 
 	spilling sync.WaitGroup // until it is done, its goroutine owns the fields below
 	err      error
@@ -83,7 +83,7 @@ func (s *Sorter) BufferBytes() int {
 
 // Add takes the next writes. After an error, only Close may be called.
 func (s *Sorter) Add(b entry.Batch) error {
-	if s.filling != nil && s.filling.Fullness(engine.Only, entry.Size{Bytes: len(b.Data), Writes: b.Count}) > 1 {
+	if s.filling != nil && s.filling.Fullness(entry.Size{Bytes: len(b.Data), Writes: b.Count}) > 1 {
 		if err := s.startSpill(true); err != nil {
 			return err
 		}
@@ -91,7 +91,7 @@ func (s *Sorter) Add(b entry.Batch) error {
 	if s.filling == nil {
 		s.filling = memtable.NewIn(engine.Only, s.runner.Tree.Memory.NewRegion(memory.Work), carriedSeq, s.BufferBytes())
 	}
-	s.filling.Apply(engine.Only, b)
+	s.filling.Apply(b)
 	return nil
 }
 
@@ -104,14 +104,14 @@ func (s *Sorter) startSpill(moreFollow bool) error {
 	full := s.filling
 	s.filling = nil
 	s.spilling.Go(func() {
-		defer full.Release(engine.Only)
+		defer full.Release()
 		s.err = s.spill(full, moreFollow)
 	})
 	return nil
 }
 
-func (s *Sorter) spill(mem *memtable.Table, moreFollow bool) error {
-	tombstones := mem.RangeTombstones(engine.Only).With(s.carried...).Fragments(nil, entry.MaxSeq)
+func (s *Sorter) spill(mem *memtable.Versioned, moreFollow bool) error {
+	tombstones := mem.RangeTombstones().With(s.carried...).Fragments(nil, entry.MaxSeq)
 	s.carried = nil
 	bounds, hasKeys := keyBounds(mem)
 	if !hasKeys {
@@ -127,9 +127,9 @@ func (s *Sorter) spill(mem *memtable.Table, moreFollow bool) error {
 		bounds = bounds.Hull(s.bounds)
 	}
 	s.bounds = bounds
-	s.keys += uint64(mem.KeyCount(engine.Only))
+	s.keys += uint64(mem.KeyCount())
 
-	written, err := s.write(mem.AppendSources(engine.Only, entry.MaxSeq, nil), rangedel.New(tombstones), uint64(mem.Size()), s.overlap)
+	written, err := s.write(mem.AppendSources(entry.MaxSeq, nil), rangedel.New(tombstones), uint64(mem.Size()), s.overlap)
 	if err != nil {
 		return err
 	}
@@ -141,9 +141,9 @@ func (s *Sorter) spill(mem *memtable.Table, moreFollow bool) error {
 }
 
 // keyBounds returns the smallest range that holds the keys of mem, if it has any.
-func keyBounds(mem *memtable.Table) (_ keys.Range, hasKeys bool) {
+func keyBounds(mem *memtable.Versioned) (_ keys.Range, hasKeys bool) {
 	var sorted iterator.Merging
-	sorted.Init(mem.AppendSources(engine.Only, entry.MaxSeq, nil))
+	sorted.Init(mem.AppendSources(entry.MaxSeq, nil))
 	defer sorted.Close()
 	first := bytes.Clone(sorted.SeekGE(nil))
 	return keys.Range{Start: first, End: keys.After(sorted.SeekLT(nil))}, first != nil
@@ -208,7 +208,7 @@ func (s *Sorter) Close() {
 	s.cancel()
 	s.spilling.Wait()
 	if s.filling != nil {
-		s.filling.Release(engine.Only)
+		s.filling.Release()
 	}
 	for _, r := range s.runs {
 		for _, t := range r.tables {

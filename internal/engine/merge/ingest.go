@@ -2,7 +2,6 @@ package merge
 
 import (
 	"context"
-	"slices"
 
 	"github.com/siftdb/siftdb/compaction"
 	"github.com/siftdb/siftdb/internal/base/entry"
@@ -66,17 +65,4 @@ func (r Runner) WriteIngested(ctx context.Context, in Ingested) ([]*tree.Table, 
 	}
 	r.Tree.TreeBytesWritten.Add(bytesWritten(tree.Edit{Written: out.tables, ValueFiles: out.values.files}))
 	return out.tables, out.values.files, nil
-}
-
-// FlushWith is Flush, with another edit of level 0 in the same manifest.
-func (r Runner) FlushWith(ctx context.Context, v *tree.Version, other tree.Edit) error {
-	edit, err := r.writeFlush(ctx, v)
-	if err != nil {
-		return err
-	}
-	r.Tree.TreeBytesWritten.Add(bytesWritten(edit))
-	edit.Logs, edit.Restart = other.Logs, other.Restart
-	edit.Written = slices.Concat(edit.Written, other.Written)
-	edit.ValueFiles = slices.Concat(edit.ValueFiles, other.ValueFiles)
-	return r.Tree.Apply(edit)
 }

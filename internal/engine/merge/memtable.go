@@ -4,7 +4,6 @@ import (
 	"math"
 
 	"github.com/siftdb/siftdb/internal/base/entry"
-	"github.com/siftdb/siftdb/internal/engine"
 	"github.com/siftdb/siftdb/internal/engine/snapshot"
 	"github.com/siftdb/siftdb/internal/engine/tree"
 	"github.com/siftdb/siftdb/memtable"
@@ -35,7 +34,7 @@ type sampledWrite struct{ seq uint64 }
 // store is idle, overwrites count only for what they shrink it by.
 func (g *MemtableGarbage) Bytes(v *tree.Version, now int64, idle bool) float64 {
 	mem := v.Active()
-	if baseSeq := mem.BaseSeq(engine.Only); baseSeq != g.baseSeq {
+	if baseSeq := mem.BaseSeq(); baseSeq != g.baseSeq {
 		*g = MemtableGarbage{OpenedSeq: g.OpenedSeq, baseSeq: baseSeq, seq: baseSeq}
 	}
 	if g.addNewWrites(v) || now >= g.nextExpiry {
@@ -53,7 +52,7 @@ func (g *MemtableGarbage) Bytes(v *tree.Version, now int64, idle bool) float64 {
 // addNewWrites looks at the writes since the last call, and reports whether there were any.
 func (g *MemtableGarbage) addNewWrites(v *tree.Version) bool {
 	mem := v.Active()
-	last := mem.LastSeq(engine.Only)
+	last := mem.LastSeq()
 	if g.seq >= last {
 		return false
 	}
@@ -65,17 +64,17 @@ func (g *MemtableGarbage) addNewWrites(v *tree.Version) bool {
 			estimator = newGarbageEstimator(v.Runs, estimator.readers)
 		}
 		g.seq++
-		g.writes.add(uint64(w.Decode(mem.EncodedWrite(engine.Only, g.seq))), sampledWrite{g.seq})
+		g.writes.add(uint64(w.Decode(mem.EncodedWrite(g.seq))), sampledWrite{g.seq})
 		g.addHidden(mem, &estimator, &w)
 	}
 	return true
 }
 
 // addHidden counts what w, the write g.seq, hides in tables, unless an earlier write to mem hides that already.
-func (g *MemtableGarbage) addHidden(mem *memtable.Table, estimator *garbageEstimator, w *entry.Write) {
+func (g *MemtableGarbage) addHidden(mem *memtable.Versioned, estimator *garbageEstimator, w *entry.Write) {
 	if w.Kind == entry.RangeTombstone {
 		span := w.Range()
-		if earlier := mem.RangeTombstones(engine.Only).Containing(span.Start, 0, g.seq-1); earlier != nil {
+		if earlier := mem.RangeTombstones().Containing(span.Start, 0, g.seq-1); earlier != nil {
 			if earlier.Covers(span) {
 				return
 			}
@@ -86,7 +85,7 @@ func (g *MemtableGarbage) addHidden(mem *memtable.Table, estimator *garbageEstim
 	}
 	var earlier entry.Version
 	hidden := float64(estimator.hiddenByKey(w.Key, w.Kind, g.seq))
-	if hidden > 0 && !mem.GetAt(engine.Only, w.Key, g.seq-1, &earlier) {
+	if hidden > 0 && !mem.GetAt(w.Key, g.seq-1, &earlier) {
 		if w.Kind == entry.Tombstone {
 			g.inTables.deleted += hidden
 		} else {
@@ -96,18 +95,18 @@ func (g *MemtableGarbage) addHidden(mem *memtable.Table, estimator *garbageEstim
 }
 
 // checkSample finds out which of the sampled writes are dead at the time now.
-func (g *MemtableGarbage) checkSample(mem *memtable.Table, now int64) {
+func (g *MemtableGarbage) checkSample(mem *memtable.Versioned, now int64) {
 	each := float64(g.writes.interval)
 	g.inLog, g.nextExpiry = garbageBytes{}, math.MaxInt64
 	var w entry.Write
 	var newest entry.Version
 	for _, sampled := range g.writes.items {
-		w.Decode(mem.EncodedWrite(engine.Only, sampled.seq))
-		if w.Kind == entry.RangeTombstone || !mem.GetAt(engine.Only, w.Key, entry.MaxSeq, &newest) {
+		w.Decode(mem.EncodedWrite(sampled.seq))
+		if w.Kind == entry.RangeTombstone || !mem.GetAt(w.Key, entry.MaxSeq, &newest) {
 			continue
 		}
 		switch {
-		case !newest.Live(now) || mem.RangeTombstones(engine.Only).Containing(w.Key, newest.Seq, entry.MaxSeq) != nil:
+		case !newest.Live(now) || mem.RangeTombstones().Containing(w.Key, newest.Seq, entry.MaxSeq) != nil:
 			g.inLog.deleted += each
 		case newest.Seq != sampled.seq:
 			g.inLog.overwritten += each

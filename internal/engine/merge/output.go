@@ -30,7 +30,7 @@ type output struct {
 	tables     []*tree.Table        // finished
 
 	// These fields describe the table that is being written, if writer is not nil.
-	writer   *sstable.Writer
+	writer   *sstable.Builder
 	number   uint64
 	end      []byte // before which it must end, or nil
 	garbage  garbageEstimator
@@ -40,7 +40,7 @@ type output struct {
 }
 
 func (o *output) add(key []byte, versions []entry.Version) error {
-	if o.writer != nil && o.tableBytes > 0 && o.writer.Size(engine.Only) >= o.tableBytes && keys.Before(key, o.end) {
+	if o.writer != nil && o.tableBytes > 0 && o.writer.Size() >= o.tableBytes && keys.Before(key, o.end) {
 		o.end = bytes.Clone(key)
 	}
 	if o.writer == nil || !keys.Before(key, o.end) {
@@ -61,7 +61,7 @@ func (o *output) add(key []byte, versions []entry.Version) error {
 	if o.options.SeqBase > 0 {
 		versions[0].Seq = manifest.IngestedKeySeq
 	}
-	return o.writer.AddVersions(engine.Only, key, versions, covered)
+	return o.writer.AddVersions(key, versions, covered)
 }
 
 // notePinned notes which snapshots keep those versions of key that the latest reader
@@ -116,7 +116,7 @@ func (o *output) startTable() error {
 		}
 	}
 	number := o.newNumber()
-	writer, err := sstable.NewWriter(engine.Only, o.folder.FS, o.folder.Numbered(layout.Table, number), o.options)
+	writer, err := sstable.NewBuilder(engine.Only, o.folder.FS, o.folder.Numbered(layout.Table, number), o.options)
 	if err != nil {
 		return err
 	}
@@ -148,7 +148,7 @@ func (o *output) finishTable() error {
 			o.pinned.add(uint64(1+len(t.Start)+len(t.End)), snapshot.SeqRange{From: m.readers.OldestTransaction(), To: t.Seq})
 		}
 	}
-	written, err := o.writer.Finish(engine.Only, tombstones, o.replaced, covered)
+	written, err := o.writer.Finish(tombstones, o.replaced, covered)
 	if o.writer = nil; err != nil {
 		return err
 	}
@@ -179,7 +179,7 @@ func (o *output) takeTombstones(end []byte) (taken []rangedel.Tombstone) {
 func (o *output) abandon() {
 	o.abandonValueFiles()
 	if o.writer != nil {
-		o.writer.Abort(engine.Only)
+		o.writer.Abort()
 	}
 	for _, t := range o.tables {
 		_ = o.folder.FS.Remove(o.folder.Numbered(layout.Table, t.Number))

@@ -10,14 +10,14 @@ import (
 
 // FlushPieces is Flush for an oldest log whose writes are not in its memtable. Replay must call flush with
 // memtables that hold them all, oldest first. Each becomes a run, and one edit adds them together.
-func (r Runner) FlushPieces(ctx context.Context, replay func(flush func(*memtable.Table) error) error) error {
+func (r Runner) FlushPieces(ctx context.Context, replay func(flush func(*memtable.Versioned) error) error) error {
 	v, err := r.Tree.Pin()
 	if err != nil {
 		return err
 	}
 	defer v.Unpin()
 	all := output{folder: r.Tree.Folder}
-	err = replay(func(mem *memtable.Table) error {
+	err = replay(func(mem *memtable.Versioned) error {
 		// The earlier pieces are in no run yet, so any tombstone may have something to hide.
 		m := &merger{upTo: entry.MaxSeq, readers: r.Tree.Snapshots.Readers(), older: v.Runs, keepTombstones: true}
 		out := r.startFlush(r.Tree.Folder, v, mem, m)

@@ -7,7 +7,6 @@ import (
 	"github.com/siftdb/siftdb/internal/base/entry"
 	"github.com/siftdb/siftdb/internal/base/iterator"
 	"github.com/siftdb/siftdb/internal/base/rangedel"
-	"github.com/siftdb/siftdb/internal/engine"
 	"github.com/siftdb/siftdb/internal/engine/read"
 	"github.com/siftdb/siftdb/internal/engine/tree"
 )
@@ -44,7 +43,7 @@ func newNewerWrites(v *tree.Version, purged *tree.Table) *newerWrites {
 func sealedDeletions(v *tree.Version) *newerWrites {
 	var tombstones *rangedel.Set
 	for i := 1; i < v.Sealed(); i++ {
-		tombstones = tombstones.With(slices.Collect(v.Memtables[i].RangeTombstones(engine.Only).All())...)
+		tombstones = tombstones.With(slices.Collect(v.Memtables[i].RangeTombstones().All())...)
 	}
 	if tombstones == nil {
 		return nil

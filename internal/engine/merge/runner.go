@@ -49,27 +49,23 @@ func (r Runner) output(folder layout.Folder, v *tree.Version, plan compaction.Ou
 	}
 }
 
-// Flush turns the version's oldest memtable into a run of level 0.
-func (r Runner) Flush(ctx context.Context, v *tree.Version) error {
+// Flush turns the version's oldest memtable into a run of level 0. The same manifest makes the rest of edit, whose files are counted already.
+func (r Runner) Flush(ctx context.Context, v *tree.Version, edit tree.Edit) error {
 	start := time.Now()
-	edit, err := r.writeFlush(ctx, v)
-	if err == nil {
-		err = r.apply(edit)
-	}
-	if err == nil {
-		r.Tree.Logger.Info("flush", "writes", v.Memtables[0].Writes(), "bytes", bytesWritten(edit), "took", time.Since(start))
-	}
-	return err
-}
-
-// writeFlush writes the files of Flush, and returns its edit.
-func (r Runner) writeFlush(ctx context.Context, v *tree.Version) (tree.Edit, error) {
-	m := &merger{upTo: entry.MaxSeq, readers: r.Tree.Snapshots.Readers(), older: v.Runs, lost: v.LostEntries()}
-	m.newer = sealedDeletions(v)
+	m := &merger{upTo: entry.MaxSeq, readers: r.Tree.Snapshots.Readers(), older: v.Runs, lost: v.LostEntries(), newer: sealedDeletions(v)}
 	out := r.startFlush(r.Tree.Folder, v, v.Memtables[0], m)
 	out.cutAtGaps(m, v.Levels[tree.LastLevel])
-	err := m.run(ctx, out)
-	return tree.Edit{Flushed: true, Written: out.tables, ValueFiles: out.values.files}, err
+	if err := m.run(ctx, out); err != nil {
+		return err
+	}
+	bytes := bytesWritten(tree.Edit{Written: out.tables, ValueFiles: out.values.files})
+	r.Tree.TreeBytesWritten.Add(bytes)
+	edit.Flushed, edit.Written, edit.ValueFiles = true, slices.Concat(out.tables, edit.Written), slices.Concat(out.values.files, edit.ValueFiles)
+	if err := r.Tree.Apply(edit); err != nil {
+		return err
+	}
+	r.Tree.Logger.Info("flush", "writes", v.Memtables[0].Writes(), "bytes", bytes, "took", time.Since(start))
+	return nil
 }
 
 // WriteMemtables writes the version's memtables, up to the write seq, into another
@@ -91,11 +87,11 @@ func (r Runner) WriteMemtables(ctx context.Context, v *tree.Version, seq uint64,
 }
 
 // startFlush makes mem the input of m, and returns the output for it.
-func (r Runner) startFlush(to layout.Folder, v *tree.Version, mem *memtable.Table, m *merger) *output {
-	m.tombstones = mem.RangeTombstones(engine.Only)
-	m.input.Init(mem.AppendSources(engine.Only, entry.MaxSeq, nil))
+func (r Runner) startFlush(to layout.Folder, v *tree.Version, mem *memtable.Versioned, m *merger) *output {
+	m.tombstones = mem.RangeTombstones()
+	m.input.Init(mem.AppendSources(entry.MaxSeq, nil))
 	bounds := keys.Range{Start: m.input.SeekGE(nil), End: keys.After(m.input.SeekLT(nil))}
-	plan := r.Picker.PlanFlush(v, bounds, uint64(mem.KeyCount(engine.Only)), uint64(mem.Size()))
+	plan := r.Picker.PlanFlush(v, bounds, uint64(mem.KeyCount()), uint64(mem.Size()))
 	return r.output(to, v, plan, cutter{tableBytes: plan.TableBytes})
 }
 

@@ -23,9 +23,9 @@ func TestWriteMemtablesLeavesOutEveryKindOfLaterWrite(t *testing.T) {
 		require.NoError(t, batch.Add(&w))
 	}
 	mem := memtable.NewAfter(engine.Only, nil, 0, 1<<10)
-	mem.Apply(engine.Only, batch)
+	mem.Apply(batch)
 	config := tree.Config{Folder: layout.Folder{FS: vfs.NewMem()}, Settings: manifest.Settings{Compression: page.NoCompression, BitsPerKey: 10}}
-	store := tree.New(config, &manifest.State{}, []*memtable.Table{mem})
+	store := tree.New(config, &manifest.State{}, []*memtable.Versioned{mem})
 
 	var state manifest.State
 	err := NewRunner(store, 1<<10).WriteMemtables(t.Context(), store.Current(), 1, config.Folder, &state)

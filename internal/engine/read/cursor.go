@@ -7,7 +7,6 @@ import (
 	"github.com/siftdb/siftdb/internal/base/entry"
 	"github.com/siftdb/siftdb/internal/base/iterator"
 	"github.com/siftdb/siftdb/internal/base/keys"
-	"github.com/siftdb/siftdb/internal/engine"
 	"github.com/siftdb/siftdb/internal/engine/damage"
 	"github.com/siftdb/siftdb/internal/engine/tree"
 	"github.com/siftdb/siftdb/sstable"
@@ -103,7 +102,7 @@ func (c *runCursor) seekFrom(first, direction int, target []byte) (key []byte) {
 			continue
 		}
 		c.current = i
-		if c.Open(engine.Only, c.tables[i].Reader); direction > 0 {
+		if c.Open(c.tables[i].Reader); direction > 0 {
 			key = c.Cursor.SeekGE(target)
 		} else {
 			key = c.Cursor.SeekLT(target)

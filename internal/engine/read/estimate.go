@@ -8,7 +8,6 @@ import (
 	"github.com/siftdb/siftdb/internal/base/iterator"
 	"github.com/siftdb/siftdb/internal/base/keys"
 	"github.com/siftdb/siftdb/internal/base/rangedel"
-	"github.com/siftdb/siftdb/internal/engine"
 	"github.com/siftdb/siftdb/internal/engine/liveness"
 	"github.com/siftdb/siftdb/internal/engine/tree"
 )
@@ -74,7 +73,7 @@ func (e *estimator) runShare(run int) (sum liveness.Share) {
 // deletedAbove returns the sets of range tombstones that are newer than a run, and hold a part of span.
 func (e *estimator) deletedAbove(run int, span keys.Range) (sets []*rangedel.Set) {
 	for _, mem := range e.version.Memtables {
-		sets = append(sets, mem.RangeTombstones(engine.Only))
+		sets = append(sets, mem.RangeTombstones())
 	}
 	for i := 0; i < run && e.version.RangeDeletes; i++ {
 		for _, t := range e.version.Runs[i].Overlapping(span) {
@@ -92,7 +91,7 @@ func (e *estimator) memtableShare(index int) (sum liveness.Share) {
 	mem := e.version.Memtables[index]
 	add := func(key []byte, newest *entry.Version, weight float64) {
 		for _, newer := range e.version.Memtables[index:] {
-			if newer.RangeTombstones(engine.Only).Containing(key, newest.Seq, entry.MaxSeq) != nil {
+			if newer.RangeTombstones().Containing(key, newest.Seq, entry.MaxSeq) != nil {
 				return
 			}
 		}
@@ -105,13 +104,13 @@ func (e *estimator) memtableShare(index int) (sum liveness.Share) {
 		}
 	}
 	if e.span.Covers(keys.Range{}) {
-		mem.Sample(engine.Only, add)
+		mem.Sample(add)
 		sum.Bytes = float64(mem.Size())
 		return sum
 	}
 	seq := e.version.Seq()
 	var sorted iterator.Merging
-	sorted.Init(mem.AppendSources(engine.Only, seq, nil))
+	sorted.Init(mem.AppendSources(seq, nil))
 	defer sorted.Close()
 	var newest entry.Version
 	for key := sorted.SeekGE(e.span.Start); key != nil && keys.Before(key, e.span.End); key = sorted.Step() {
@@ -127,10 +126,10 @@ func (e *estimator) memtableShare(index int) (sum liveness.Share) {
 func (e *estimator) replaces(index int, key []byte, kind entry.Kind) bool {
 	var older entry.Version
 	for i, mem := range slices.Backward(e.version.Memtables[:index+1]) {
-		if mem.RangeTombstones(engine.Only).Containing(key, 0, entry.MaxSeq) != nil {
+		if mem.RangeTombstones().Containing(key, 0, entry.MaxSeq) != nil {
 			return false
 		}
-		if i < index && mem.GetAt(engine.Only, key, entry.MaxSeq, &older) {
+		if i < index && mem.GetAt(key, entry.MaxSeq, &older) {
 			return true
 		}
 	}

@@ -7,7 +7,6 @@ import (
 	"github.com/siftdb/siftdb/internal/base/entry"
 	"github.com/siftdb/siftdb/internal/base/keys"
 	"github.com/siftdb/siftdb/internal/cpu"
-	"github.com/siftdb/siftdb/internal/engine"
 	"github.com/siftdb/siftdb/internal/engine/tree"
 	"github.com/siftdb/siftdb/sstable"
 )
@@ -156,12 +155,12 @@ func (v version) search(key []byte, hash uint64, l *Lookup) error {
 // first. It reports whether that ends the lookup.
 func (v version) searchMemory(key []byte, hash uint64, l *Lookup) (done bool, err error) {
 	var newest entry.Version
-	if l.TxWrites != nil && l.TxWrites.MayContain(engine.Only, hash) && l.TxWrites.GetAt(engine.Only, key, l.TxSeq, &newest) {
+	if l.TxWrites != nil && l.TxWrites.MayContain(hash) && l.TxWrites.GetAt(key, l.TxSeq, &newest) {
 		return true, v.setResult(key, &newest, l)
 	}
 	for _, m := range slices.Backward(v.Memtables) {
-		searched := m.BaseSeq(engine.Only) < l.Seq && m.MayContain(engine.Only, hash)
-		present := searched && m.GetAt(engine.Only, key, l.Seq, &newest)
+		searched := m.BaseSeq() < l.Seq && m.MayContain(hash)
+		present := searched && m.GetAt(key, l.Seq, &newest)
 		l.trace(Step{Level: -1, Searched: searched, Present: present})
 		if present {
 			return true, v.setResult(key, &newest, l)
@@ -192,7 +191,7 @@ func (v version) searchTable(level int, t *tree.Table, key []byte, l *Lookup) (d
 }
 
 func (v version) getBlock(t *tree.Table, number int, handle *sstable.BlockHandle, l *Lookup) error {
-	if err := t.Reader.GetBlock(engine.Only, handle, number, l.stripe); err != nil {
+	if err := handle.Open(t.Reader, number, l.stripe); err != nil {
 		return err
 	}
 	if c := &v.Tree.Counters[l.stripe]; handle.Cached() {

@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/siftdb/siftdb/internal/base"
+	"github.com/siftdb/siftdb/internal/base/entry"
 	"github.com/siftdb/siftdb/internal/base/keys"
 	"github.com/siftdb/siftdb/internal/base/layout"
 	"github.com/siftdb/siftdb/internal/base/memory"
@@ -28,20 +29,26 @@ import (
 
 var key = []byte("k")
 
+func put(t *testing.T, mem *memtable.Versioned, value string) {
+	var b entry.Batch
+	require.NoError(t, b.Add(&entry.Write{Key: key, Value: []byte(value)}))
+	mem.Apply(b)
+}
+
 // newTree returns a tree whose only write sets key to "old".
 func newTree(t *testing.T) *tree.Tree {
 	mem := memtable.NewAfter(engine.Only, memory.NewAccount(0, 0), 0, 1<<10)
-	require.NoError(t, mem.Put(key, []byte("old")))
+	put(t, mem, "old")
 	config := tree.Config{Folder: layout.Folder{FS: vfs.NewMem(), Dir: "."}, Logger: slog.New(slog.DiscardHandler)}
-	return tree.New(config, &manifest.State{Logs: []manifest.Log{{Number: 1}}}, []*memtable.Table{mem})
+	return tree.New(config, &manifest.State{Logs: []manifest.Log{{Number: 1}}}, []*memtable.Versioned{mem})
 }
 
 // overwrite sets key to "new", and publishes a version without the old value, as
 // a compaction would.
 func overwrite(t *testing.T, tr *tree.Tree) {
 	mem := memtable.NewAfter(engine.Only, nil, tr.Snapshots.Committed.Load(), 1<<10)
-	require.NoError(t, mem.Put(key, []byte("new")))
-	tr.Replace(new(manifest.State), []*memtable.Table{mem}, nil, 0)
+	put(t, mem, "new")
+	tr.Replace(new(manifest.State), []*memtable.Versioned{mem}, nil, 0)
 }
 
 // waitForCall returns once some goroutine is inside method.
@@ -114,11 +121,12 @@ func TestAMemtableIsReleasedOnlyAfterTheLookupsThatMayReadIt(t *testing.T) {
 				mem := tr.Current().Active()
 				go drop(t, tr)
 				synctest.Wait()
-				found, _ := mem.Get(key)
+				var found entry.Version
+				mem.GetAt(key, entry.MaxSeq, &found)
 				assert.Equal(t, "old", string(found.Value))
 				reader.Leave()
 				synctest.Wait()
-				assert.False(t, mem.MayContain(engine.Only, keys.Hash(key)), "its filter is emptied")
+				assert.False(t, mem.MayContain(keys.Hash(key)), "its filter is emptied")
 			})
 		})
 	}

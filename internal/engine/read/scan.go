@@ -10,7 +10,6 @@ import (
 	"github.com/siftdb/siftdb/internal/base/iterator"
 	"github.com/siftdb/siftdb/internal/base/keys"
 	"github.com/siftdb/siftdb/internal/cpu"
-	"github.com/siftdb/siftdb/internal/engine"
 	"github.com/siftdb/siftdb/internal/engine/damage"
 	"github.com/siftdb/siftdb/internal/engine/deadrange"
 	"github.com/siftdb/siftdb/internal/engine/tree"
@@ -91,15 +90,15 @@ func NewScan(t *tree.Tree, span keys.Range, state *State) (*Scan, error) {
 func (s *Scan) addSources() {
 	v, sources := s.version, s.sources
 	if writes := s.state.TxWrites; writes != nil {
-		s.rangeDeletes = s.rangeDeletes || writes.RangeTombstones(engine.Only) != nil
-		sources = writes.AppendSources(engine.Only, s.state.TxSeq, sources)
+		s.rangeDeletes = s.rangeDeletes || writes.RangeTombstones() != nil
+		sources = writes.AppendSources(s.state.TxSeq, sources)
 		for i := range sources {
 			sources[i].Cursor = txCursor{sources[i].Cursor.(iterator.Skipper), s.state.TxSeq}
 		}
 	}
 	for _, memtable := range slices.Backward(v.Memtables) {
-		s.rangeDeletes = s.rangeDeletes || memtable.RangeTombstones(engine.Only) != nil
-		sources = memtable.AppendSources(engine.Only, s.state.Seq, sources)
+		s.rangeDeletes = s.rangeDeletes || memtable.RangeTombstones() != nil
+		sources = memtable.AppendSources(s.state.Seq, sources)
 	}
 	counters := &v.Tree.Counters[cpu.CurrentStripe()]
 	s.cursors = slices.Grow(s.cursors, len(v.Runs))[:len(v.Runs)]

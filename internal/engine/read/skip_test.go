@@ -22,16 +22,16 @@ import (
 func TestADeadRangeHidesOldValuesInATableThatIsTooNewToSkip(t *testing.T) {
 	folder, state := layout.Folder{FS: vfs.NewMem()}, &manifest.State{FlushedSeq: 2}
 	for level, version := range map[int]entry.Version{5: {Seq: 2, Kind: entry.Tombstone}, 6: {Seq: 1}} {
-		w, err := sstable.NewWriter(engine.Only, folder.FS, folder.Numbered(layout.Table, uint64(level)), tablefile.WriterOptions{Compression: page.Snappy})
+		w, err := sstable.NewBuilder(engine.Only, folder.FS, folder.Numbered(layout.Table, uint64(level)), tablefile.WriterOptions{Compression: page.Snappy})
 		require.NoError(t, err)
 		for key := byte('a'); key < 'z'; key++ {
-			require.NoError(t, w.AddVersions(engine.Only, []byte{key}, []entry.Version{version}, false))
+			require.NoError(t, w.AddVersions([]byte{key}, []entry.Version{version}, false))
 		}
 		if level == 6 {
-			require.NoError(t, w.AddVersions(engine.Only, []byte("z"), []entry.Version{{Seq: 3}}, false))
+			require.NoError(t, w.AddVersions([]byte("z"), []entry.Version{{Seq: 3}}, false))
 		}
 		table := &manifest.Table{Number: uint64(level)}
-		written, err := w.Finish(engine.Only, nil, 0, 0)
+		written, err := w.Finish(nil, 0, 0)
 		require.NoError(t, err)
 		table.Properties, table.Size = written.Properties, written.Size
 		state.Tables[level] = []*manifest.Table{table}

@@ -5,7 +5,6 @@ import (
 	"github.com/siftdb/siftdb/internal/base"
 	"github.com/siftdb/siftdb/internal/base/entry"
 	"github.com/siftdb/siftdb/internal/base/rangedel"
-	"github.com/siftdb/siftdb/internal/engine"
 	"github.com/siftdb/siftdb/internal/engine/snapshot"
 	"github.com/siftdb/siftdb/internal/engine/tree"
 	"github.com/siftdb/siftdb/memtable"
@@ -26,7 +25,7 @@ type State struct {
 	Time     snapshot.Time // zero until the clock is needed
 
 	// TxWrites, unless nil, holds a transaction's own writes. The read sees those up to TxSeq.
-	TxWrites *memtable.Table
+	TxWrites *memtable.Versioned
 	TxSeq    uint64
 	// FirstExpiry, unless nil, is lowered to the expiry of each committed value that is read as live.
 	FirstExpiry *int64
@@ -85,13 +84,13 @@ func (s *State) expired(t *tree.Tree, v *entry.Version) bool {
 // or nil. It picks tables by their bounds, since filters know nothing of range tombstones.
 func (v version) coveringTombstones(key []byte, seq uint64, state *State) (_ *rangedel.Set, baseSeq uint64, _ error) {
 	if state.TxWrites != nil {
-		if set := state.TxWrites.RangeTombstones(engine.Only); set.Containing(key, seq, state.TxSeq) != nil {
+		if set := state.TxWrites.RangeTombstones(); set.Containing(key, seq, state.TxSeq) != nil {
 			return set, TxBaseSeq, nil
 		}
 	}
 	for i := len(v.Memtables) - 1; i >= 0; i-- {
-		if set := v.Memtables[i].RangeTombstones(engine.Only); set != nil && set.Containing(key, seq, state.Seq) != nil {
-			return set, v.Memtables[i].BaseSeq(engine.Only), nil
+		if set := v.Memtables[i].RangeTombstones(); set != nil && set.Containing(key, seq, state.Seq) != nil {
+			return set, v.Memtables[i].BaseSeq(), nil
 		}
 	}
 	for i := 0; v.RangeDeletes && i < len(v.Runs); i++ {

@@ -8,7 +8,6 @@ import (
 	"github.com/siftdb/siftdb/internal/base"
 	"github.com/siftdb/siftdb/internal/base/layout"
 	"github.com/siftdb/siftdb/internal/base/memory"
-	"github.com/siftdb/siftdb/internal/engine"
 	"github.com/siftdb/siftdb/internal/engine/history"
 	"github.com/siftdb/siftdb/internal/engine/manifest"
 	"github.com/siftdb/siftdb/internal/engine/mark"
@@ -25,8 +24,8 @@ type Loaded struct {
 	Mark          *mark.Mark // the last writer's, or the zero Mark
 	ManifestBytes uint64
 	ReserveBytes  uint64
-	LogBytes      int64             // where the records of the last log end
-	Memtables     []*memtable.Table // one for each log
+	LogBytes      int64                 // where the records of the last log end
+	Memtables     []*memtable.Versioned // one for each log
 	// Clean says that there is at most one log, and that it ends where the manifest
 	// says it was synced. Otherwise some replayed writes may be only in the page
 	// cache, and must be flushed before the store takes new ones. A log that has
@@ -109,7 +108,7 @@ func (l *Loaded) LastSeq() uint64 {
 	if len(l.Memtables) == 0 {
 		return l.State.FlushedSeq
 	}
-	return l.Memtables[len(l.Memtables)-1].LastSeq(engine.Only)
+	return l.Memtables[len(l.Memtables)-1].LastSeq()
 }
 
 // loadLogs reads the history and the mark. It replays the logs that have been started, and returns them.

@@ -26,22 +26,22 @@ func replay(path string, c wal.Config, baseSeq uint64, apply func(entry.Batch) e
 	})
 }
 
-func (l *Loaded) newMemtable(baseSeq uint64) *memtable.Table {
+func (l *Loaded) newMemtable(baseSeq uint64) *memtable.Versioned {
 	return memtable.NewAfter(engine.Only, l.logs.Memory, baseSeq, l.logs.MemtableBytes)
 }
 
 // emptied releases mem, and returns a memtable for the writes that follow.
-func (l *Loaded) emptied(mem *memtable.Table) *memtable.Table {
-	mem.Release(engine.Only)
-	return l.newMemtable(mem.LastSeq(engine.Only))
+func (l *Loaded) emptied(mem *memtable.Versioned) *memtable.Versioned {
+	mem.Release()
+	return l.newMemtable(mem.LastSeq())
 }
 
 // loadLog returns a memtable of the next log's writes. A log that was written with a larger memtable may
 // not fit the memory limit. That one is only checked, and gets an empty memtable that ends where it does.
-func (l *Loaded) loadLog(path string, c wal.Config) (mem *memtable.Table, err error) {
+func (l *Loaded) loadLog(path string, c wal.Config) (mem *memtable.Versioned, err error) {
 	mem = l.newMemtable(l.LastSeq())
 	l.LogBytes, err = replay(path, c, l.LastSeq(), func(b entry.Batch) error {
-		mem.Apply(engine.Only, b)
+		mem.Apply(b)
 		if l.logs.InPieces && l.logs.Memory.WritingIsFull() {
 			mem, l.tooLarge[c.Number] = l.emptied(mem), c
 		}
@@ -60,17 +60,17 @@ func (l *Loaded) IsTooLarge(log uint64) bool {
 }
 
 // Pieces replays a log that is too large, and that starts after baseSeq. It calls flush with each memtable that it fills.
-func (l *Loaded) Pieces(folder layout.Folder, log, baseSeq uint64, flush func(*memtable.Table) error) error {
+func (l *Loaded) Pieces(folder layout.Folder, log, baseSeq uint64, flush func(*memtable.Versioned) error) error {
 	mem := l.newMemtable(baseSeq)
-	defer func() { mem.Release(engine.Only) }()
+	defer func() { mem.Release() }()
 	_, err := replay(folder.Numbered(layout.Log, log), l.tooLarge[log], baseSeq, func(b entry.Batch) error {
-		if mem.Fullness(engine.Only, entry.Size{}) >= 1 {
+		if mem.Fullness(entry.Size{}) >= 1 {
 			if err := flush(mem); err != nil {
 				return err
 			}
 			mem = l.emptied(mem)
 		}
-		mem.Apply(engine.Only, b)
+		mem.Apply(b)
 		return nil
 	})
 	if err != nil {

@@ -7,7 +7,6 @@ import (
 
 	"github.com/siftdb/siftdb/compaction"
 	"github.com/siftdb/siftdb/internal/base/entry"
-	"github.com/siftdb/siftdb/internal/engine"
 	"github.com/siftdb/siftdb/internal/engine/merge"
 	"github.com/siftdb/siftdb/internal/engine/snapshot"
 	"github.com/siftdb/siftdb/internal/engine/tree"
@@ -113,7 +112,7 @@ type memtableGarbage struct {
 
 // WorthFlushing reports whether flushing the active memtable now would free much space.
 // It also returns that memtable.
-func (s *Scheduler) WorthFlushing(b compaction.Budget) (*memtable.Table, bool) {
+func (s *Scheduler) WorthFlushing(b compaction.Budget) (*memtable.Versioned, bool) {
 	s.garbage.mu.Lock()
 	defer s.garbage.mu.Unlock()
 	v, err := s.pin(s.Tree.Pin)
@@ -121,10 +120,10 @@ func (s *Scheduler) WorthFlushing(b compaction.Budget) (*memtable.Table, bool) {
 		return nil, false
 	}
 	defer v.Unpin()
-	if v.Active().Fullness(engine.Only, entry.Size{}) > 1 { // a batch of any size would otherwise stay in memory until the next write
+	if v.Active().Fullness(entry.Size{}) > 1 { // a batch of any size would otherwise stay in memory until the next write
 		return v.Active(), true
 	}
-	if v.Sealed() > 0 && v.Active().RangeTombstones(engine.Only) != nil { // once sealed, they may make the waiting flush small enough for the disk
+	if v.Sealed() > 0 && v.Active().RangeTombstones() != nil { // once sealed, they may make the waiting flush small enough for the disk
 		return v.Active(), true
 	}
 	garbage := s.garbage.Bytes(v, s.Tree.Snapshots.Clock.Peek(), b.Idle || b.Full)

@@ -63,7 +63,7 @@ func (s *Scheduler) pickOnFullDisk(v *tree.Version, failed []*compaction.Compact
 }
 
 func (s *Scheduler) flushAllSealed(ctx context.Context) {
-	flush := s.flushStep(func(v *tree.Version) bool { return v.Sealed() > 0 })
+	flush := s.flushStep(func(v *tree.Version) bool { return v.Sealed() > 0 }, tree.Edit{})
 	worked, err := true, error(nil)
 	for worked && err == nil {
 		worked, err = flush(ctx)

@@ -18,15 +18,7 @@ func (s *Scheduler) FlushAll(ctx context.Context, ingestion tree.Edit) error {
 	s.Tree.Snapshots.Acquire(&before)
 	defer s.Tree.Snapshots.Release(&before)
 	return s.flusher.exclusively(ctx, func() error {
-		v, err := s.pin(s.Tree.Pin)
-		if err != nil {
-			return err
-		}
-		defer v.Unpin()
-		if err := s.FlushWith(ctx, v, ingestion); err != nil {
-			return s.Tree.RecordFailure(err)
-		}
-		s.Flushes.Add(1)
-		return nil
+		_, err := s.flushStep(func(*tree.Version) bool { return true }, ingestion)(ctx)
+		return err
 	})
 }

@@ -13,7 +13,6 @@ import (
 	"time"
 
 	"github.com/siftdb/siftdb/compaction"
-	"github.com/siftdb/siftdb/internal/engine"
 	"github.com/siftdb/siftdb/internal/engine/merge"
 	"github.com/siftdb/siftdb/internal/engine/reserve"
 	"github.com/siftdb/siftdb/internal/engine/tree"
@@ -31,7 +30,7 @@ type Scheduler struct {
 
 	flusher, compactor *worker
 	goroutines         sync.WaitGroup
-	rotate             func(*memtable.Table) error
+	rotate             func(*memtable.Versioned) error
 	garbage            memtableGarbage
 	requests           atomic.Int32  // calls of CompactRange that are running
 	merged             atomic.Uint64 // the bytes that completed compactions have read
@@ -49,7 +48,7 @@ func New(r merge.Runner) *Scheduler {
 }
 
 // Start runs flushes and compactions in the background until ctx ends. Rotate seals a memtable before it is full.
-func (s *Scheduler) Start(ctx context.Context, rotate func(*memtable.Table) error) {
+func (s *Scheduler) Start(ctx context.Context, rotate func(*memtable.Versioned) error) {
 	s.rotate, s.garbage.OpenedSeq = rotate, s.Tree.Snapshots.Committed.Load()
 	s.goroutines.Go(func() { s.flushLoop(ctx) })
 	s.goroutines.Go(func() { s.compactLoop(ctx) })
@@ -67,11 +66,11 @@ func (s *Scheduler) Err() error { return cmp.Or(s.flusher.err(), s.compactor.err
 
 // FlushWhile flushes the oldest memtable, again and again while wanted returns true.
 func (s *Scheduler) FlushWhile(ctx context.Context, wanted func(*tree.Version) bool) error {
-	return s.flusher.drain(ctx, s.flushStep(wanted))
+	return s.flusher.drain(ctx, s.flushStep(wanted, tree.Edit{}))
 }
 
-// flushStep returns a step that flushes the oldest memtable, if wanted returns true.
-func (s *Scheduler) flushStep(wanted func(*tree.Version) bool) step {
+// flushStep returns a step that flushes the oldest memtable together with edit, if wanted returns true.
+func (s *Scheduler) flushStep(wanted func(*tree.Version) bool, edit tree.Edit) step {
 	return func(ctx context.Context) (bool, error) {
 		v, err := s.pin(s.Tree.Pin)
 		if err != nil {
@@ -82,7 +81,7 @@ func (s *Scheduler) flushStep(wanted func(*tree.Version) bool) step {
 			return false, nil
 		}
 		start := time.Now()
-		err = s.Tree.RecordFailure(s.Flush(ctx, v))
+		err = s.Tree.RecordFailure(s.Flush(ctx, v, edit))
 		v.Unpin()
 		if err == nil {
 			s.flushTook.Store(int64(time.Since(start)))
@@ -95,8 +94,8 @@ func (s *Scheduler) flushStep(wanted func(*tree.Version) bool) step {
 
 // FlushSealed flushes the memtables that are sealed now.
 func (s *Scheduler) FlushSealed(ctx context.Context) error {
-	active := s.Tree.Current().Active().BaseSeq(engine.Only)
-	return s.FlushWhile(ctx, func(v *tree.Version) bool { return v.Sealed() > 0 && v.Memtables[0].LastSeq(engine.Only) <= active })
+	active := s.Tree.Current().Active().BaseSeq()
+	return s.FlushWhile(ctx, func(v *tree.Version) bool { return v.Sealed() > 0 && v.Memtables[0].LastSeq() <= active })
 }
 
 // Edits returns how many flushes and compactions have been completed.

@@ -6,7 +6,6 @@ import (
 
 	"github.com/siftdb/siftdb/compaction"
 	"github.com/siftdb/siftdb/internal/base/entry"
-	"github.com/siftdb/siftdb/internal/engine"
 	"github.com/siftdb/siftdb/internal/engine/tree"
 )
 
@@ -62,7 +61,7 @@ func (s *Scheduler) WriteDelay(v *tree.Version, writes entry.Size) (delay time.D
 		flushes += min(s.Picker.ExcessValueGarbage(v)/garbageStep, maxGarbageSteps)
 	}
 	if flushes > 0 {
-		share := v.Active().Fullness(engine.Only, writes) - v.Active().Fullness(engine.Only, entry.Size{})
+		share := v.Active().Fullness(writes) - v.Active().Fullness(entry.Size{})
 		delay = time.Duration(flushes * share * float64(s.flushTook.Load()))
 	}
 	if backlog := min(v.Level0Backlog, level0Stop) - level0Slowdown; backlog >= 0 {

@@ -29,13 +29,13 @@ func backlog(sealed, level0 int) *tree.Version {
 func timeToFill(v *tree.Version, valueSize int) (total time.Duration) {
 	var s Scheduler
 	s.flushTook.Store(int64(flushTime))
-	for value := make([]byte, valueSize); ; {
-		before := v.Active().Size()
-		if v.Active().Put([]byte("k"), value) != nil {
-			return total
-		}
-		total += s.WriteDelay(v, entry.Size{Bytes: v.Active().Size() - before, Writes: 1})
+	var b entry.Batch
+	_ = b.Add(&entry.Write{Key: []byte("k"), Value: make([]byte, valueSize)}) // it is within the limits
+	for size := (entry.Size{Bytes: len(b.Data), Writes: 1}); v.Active().Fullness(size) <= 1; {
+		v.Active().Apply(b)
+		total += s.WriteDelay(v, size)
 	}
+	return total
 }
 
 func TestFillingTheLastMemtableTakesAsLongAsAFlushWhateverTheValueSize(t *testing.T) {

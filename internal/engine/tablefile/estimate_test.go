@@ -24,12 +24,12 @@ import (
 func tableOf(t testing.TB, count int, versions func(i int) []entry.Version, tombstones ...rangedel.Tombstone) ([]byte, *tablefile.Sections) {
 	t.Helper()
 	disk := vfs.NewMem()
-	w, err := sstable.NewWriter(engine.Only, disk, "table", tablefile.WriterOptions{Compression: page.NoCompression, BitsPerKey: 10, RangeBitsPerKey: 16})
+	w, err := sstable.NewBuilder(engine.Only, disk, "table", tablefile.WriterOptions{Compression: page.NoCompression, BitsPerKey: 10, RangeBitsPerKey: 16})
 	require.NoError(t, err)
 	for i := range count {
-		require.NoError(t, w.AddVersions(engine.Only, fmt.Appendf(nil, "%04d", i), versions(i), false))
+		require.NoError(t, w.AddVersions(fmt.Appendf(nil, "%04d", i), versions(i), false))
 	}
-	written, err := w.Finish(engine.Only, tombstones, 0, 0)
+	written, err := w.Finish(tombstones, 0, 0)
 	require.NoError(t, err)
 	file, err := layout.ReadFile(disk, "table")
 	require.NoError(t, err)

@@ -51,7 +51,7 @@ func FuzzSections(f *testing.F) {
 				require.NoError(t, sections.LoadDirectory())
 				c := new(sstable.Cursor)
 				defer c.Close()
-				c.Open(engine.Only, r)
+				c.Open(r)
 				require.Equal(t, key, c.SeekGE(key), "a table that passes its scan finds its keys")
 			}
 			return true

@@ -60,7 +60,7 @@ func (t *Tree) file(name string) *filecache.File {
 }
 
 // Replace makes the version that state describes the current one, and every write in its memtables visible.
-func (t *Tree) Replace(state *manifest.State, memtables []*memtable.Table, h *history.History, manifestBytes uint64) {
+func (t *Tree) Replace(state *manifest.State, memtables []*memtable.Versioned, h *history.History, manifestBytes uint64) {
 	old := t.Current()
 	v := t.newVersion(state, memtables, old)
 	v.history, v.Committed, v.Dead = new(atomic.Pointer[history.History]), new(atomic.Uint64), new(deadrange.Cache)

@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	"github.com/siftdb/siftdb/internal/base/crypt"
-	"github.com/siftdb/siftdb/internal/engine"
 	"github.com/siftdb/siftdb/internal/engine/manifest"
 	"github.com/siftdb/siftdb/memtable"
 )
@@ -20,7 +19,7 @@ type LogEdit struct {
 
 // A Restart lets the tree go on after sequence numbers that no log holds, which are those of an ingestion, or with another key.
 type Restart struct {
-	Memtable *memtable.Table // empty
+	Memtable *memtable.Versioned // empty
 	Log      manifest.Log
 	// Key, unless nil, is that of Log, and becomes the store's with the edit's manifest.
 	Key *crypt.Key
@@ -30,7 +29,7 @@ type Restart struct {
 
 // Rotate makes mem the active memtable, and the next log its log. The log that was active has the length sealedBytes.
 // The manifest already lists the next log, so Rotate saves none, and does not wait for an edit that is saving one.
-func (t *Tree) Rotate(mem *memtable.Table, sealedBytes int64) {
+func (t *Tree) Rotate(mem *memtable.Versioned, sealedBytes int64) {
 	t.swapMu.Lock()
 	old := t.Current()
 	next := &Version{Tree: t, Levels: old.Levels, ValueFiles: old.ValueFiles, Losses: old.Losses}
@@ -55,12 +54,12 @@ func (v *Version) editLogs(old *Version, e *Edit) {
 		}
 	}
 	if e.Flushed {
-		v.FlushedSeq = v.Memtables[0].LastSeq(engine.Only)
+		v.FlushedSeq = v.Memtables[0].LastSeq()
 		v.Memtables, v.Logs = slices.Delete(v.Memtables, 0, 1), v.Logs[1:]
 	}
 	if r := e.Restart; r != nil {
-		v.FlushedSeq = r.Memtable.BaseSeq(engine.Only)
-		v.Memtables, v.Logs = []*memtable.Table{r.Memtable}, []manifest.Log{r.Log}
+		v.FlushedSeq = r.Memtable.BaseSeq()
+		v.Memtables, v.Logs = []*memtable.Versioned{r.Memtable}, []manifest.Log{r.Log}
 	}
 }
 

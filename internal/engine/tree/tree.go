@@ -70,7 +70,7 @@ type Tree struct {
 
 	// Lookups has the readers that use a version without a pin.
 	Lookups       grace.Domain
-	memtableRefs  refCounts[*memtable.Table]
+	memtableRefs  refCounts[*memtable.Versioned]
 	tableRefs     refCounts[*Table]
 	valueFileRefs refCounts[*openValueFile]
 
@@ -100,7 +100,7 @@ type Tree struct {
 }
 
 // New returns the tree that state describes, with a memtable for each of its logs.
-func New(c Config, state *manifest.State, memtables []*memtable.Table) *Tree {
+func New(c Config, state *manifest.State, memtables []*memtable.Versioned) *Tree {
 	t := &Tree{Config: c, files: filecache.New(c.Folder.FS, c.MaxOpenFiles), held: map[string]*filecache.File{}}
 	t.Changed, t.MarkDue = NewSignal(), NewSignal()
 	t.logsInUse = make(chan struct{}, 1)
@@ -119,7 +119,7 @@ func New(c Config, state *manifest.State, memtables []*memtable.Table) *Tree {
 }
 
 // newVersion returns the version that state describes. It shares the open files of old that state also lists.
-func (t *Tree) newVersion(state *manifest.State, memtables []*memtable.Table, old *Version) *Version {
+func (t *Tree) newVersion(state *manifest.State, memtables []*memtable.Versioned, old *Version) *Version {
 	open := map[uint64]*Table{}
 	for _, table := range slices.Concat(old.Levels[:]...) {
 		open[table.Number] = table

@@ -10,7 +10,6 @@ import (
 	"github.com/siftdb/siftdb/internal/base/entry"
 	"github.com/siftdb/siftdb/internal/base/keys"
 	"github.com/siftdb/siftdb/internal/base/layout"
-	"github.com/siftdb/siftdb/internal/engine"
 	"github.com/siftdb/siftdb/internal/engine/damage"
 	"github.com/siftdb/siftdb/internal/engine/deadrange"
 	"github.com/siftdb/siftdb/internal/engine/filecache"
@@ -132,8 +131,8 @@ func (r *Run) Overlapping(span keys.Range) []*Table {
 // A Version is the store's memtables and tables at one time. It never changes,
 // except that its newest memtable takes writes.
 type Version struct {
-	Memtables  []*memtable.Table // oldest first
-	Runs       []Run             // newest first
+	Memtables  []*memtable.Versioned // oldest first
+	Runs       []Run                 // newest first
 	Levels     Levels
 	ValueFiles []ValueFile    // in order of their numbers
 	Logs       []manifest.Log // Logs[i] holds the writes of Memtables[i]
@@ -174,14 +173,14 @@ func (v *Version) NoteDamage(err error) error { return v.Tree.Suspects.Note(err,
 func (v *Version) Sealed() int { return max(len(v.Memtables)-1, 0) }
 
 // Active returns the memtable that takes writes.
-func (v *Version) Active() *memtable.Table { return v.Memtables[len(v.Memtables)-1] }
+func (v *Version) Active() *memtable.Versioned { return v.Memtables[len(v.Memtables)-1] }
 
 // ActiveBaseSeq returns the last write before the active log. All writes up to it are durable.
 func (v *Version) ActiveBaseSeq() uint64 {
 	if len(v.Memtables) == 0 {
 		return v.FlushedSeq
 	}
-	return v.Active().BaseSeq(engine.Only)
+	return v.Active().BaseSeq()
 }
 
 // lastWritten returns the last write that v holds, whether or not it is visible yet.
@@ -189,7 +188,7 @@ func (v *Version) lastWritten() uint64 {
 	if len(v.Memtables) == 0 {
 		return v.FlushedSeq
 	}
-	return v.Active().LastSeq(engine.Only)
+	return v.Active().LastSeq()
 }
 
 // Seq returns the last visible write that v holds.
@@ -254,7 +253,7 @@ func (v *Version) Unpin() {
 	}
 	for _, mem := range v.Memtables {
 		if v.Tree.memtableRefs.release(mem) {
-			mem.Release(engine.Only)
+			mem.Release()
 		}
 	}
 	for _, tables := range v.Levels {
@@ -297,8 +296,8 @@ func (v *Version) DataBytesIn(span keys.Range) uint64 {
 	bytes := BytesIn(v.Runs, span)
 	for _, mem := range v.Memtables {
 		var w entry.Write
-		for seq := mem.LastSeq(engine.Only); seq > mem.BaseSeq(engine.Only); seq-- {
-			w.Decode(mem.EncodedWrite(engine.Only, seq))
+		for seq := mem.LastSeq(); seq > mem.BaseSeq(); seq-- {
+			w.Decode(mem.EncodedWrite(seq))
 			if w.Kind != entry.RangeTombstone && span.Contains(w.Key) {
 				bytes += uint64(len(w.Key) + len(w.Value))
 			}

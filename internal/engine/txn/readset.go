@@ -13,7 +13,6 @@ import (
 	"github.com/siftdb/siftdb/internal/base/iterator"
 	"github.com/siftdb/siftdb/internal/base/keys"
 	"github.com/siftdb/siftdb/internal/base/rangedel"
-	"github.com/siftdb/siftdb/internal/engine"
 	"github.com/siftdb/siftdb/internal/engine/read"
 	"github.com/siftdb/siftdb/internal/engine/snapshot"
 	"github.com/siftdb/siftdb/internal/engine/tree"
@@ -156,14 +155,14 @@ func (r *ReadSet) Validate(t *tree.Tree) error {
 
 // changedIn reports whether m has a write after validSeq to what was read. It looks the reads up, unless
 // going through those writes is shorter. So many open transactions do not each check all the others' writes.
-func (r *ReadSet) changedIn(m *memtable.Table) bool {
-	last, deleted := m.LastSeq(engine.Only), m.RangeTombstones(engine.Only)
-	checked := min(last, max(r.validSeq, m.BaseSeq(engine.Only)))
+func (r *ReadSet) changedIn(m *memtable.Versioned) bool {
+	last, deleted := m.LastSeq(), m.RangeTombstones()
+	checked := min(last, max(r.validSeq, m.BaseSeq()))
 	steps := int(last-checked) - len(r.keys)
 	var newest entry.Version
 	var sorted iterator.Merging
 	if steps > 0 && r.ranges != nil {
-		sorted.Init(m.AppendSources(engine.Only, last, nil))
+		sorted.Init(m.AppendSources(last, nil))
 		defer sorted.Close()
 	}
 	for scanned := range r.ranges.All() {
@@ -182,14 +181,14 @@ func (r *ReadSet) changedIn(m *memtable.Table) bool {
 	}
 	if steps <= 0 {
 		for seq := checked + 1; seq <= last; seq++ {
-			if r.ConflictsWith(m.EncodedWrite(engine.Only, seq)) {
+			if r.ConflictsWith(m.EncodedWrite(seq)) {
 				return true
 			}
 		}
 		return false
 	}
 	return slices.ContainsFunc(r.sortedKeys(), func(key []byte) bool {
-		return m.GetAt(engine.Only, key, last, &newest) && newest.Seq > r.validSeq || deleted.Containing(key, r.validSeq, last) != nil
+		return m.GetAt(key, last, &newest) && newest.Seq > r.validSeq || deleted.Containing(key, r.validSeq, last) != nil
 	})
 }
 
