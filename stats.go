@@ -90,7 +90,7 @@ type ValueFileStats struct {
 type MemoryStats struct {
 	Memtables uint64 `json:"memtables"`
 	Cache     uint64 `json:"cache"`   // all of it, if other stores share it
-	Filters   uint64 `json:"filters"` // those loaded so far
+	Filters   uint64 `json:"filters"` // those loaded so far, the large ones in whole pages
 	Indexes   uint64 `json:"indexes"` // those loaded so far, and what describes each table
 	Work      uint64 `json:"work"`    // buffers of flushes, compactions, ingestions, Verify and Backup
 	Limit     uint64 `json:"limit"`   // Options.MemoryLimit

@@ -134,3 +134,9 @@ func BenchmarkReadABlock(b *testing.B) {
 		_, _ = r.ReadAt(data, int64(i%250*len(data)))
 	}
 }
+
+func TestSealingDoesNotCopyItsOutputForEachFrame(t *testing.T) {
+	const frames = 200
+	s, content := NewSealer(newKey(t, 1).NewFileKey()), randomBytes(frames*frameBytes)
+	require.Less(t, testing.AllocsPerRun(1, func() { s.Append(nil, content, false) }), frames/2.0)
+}

@@ -5,6 +5,7 @@ import (
 	"crypto/cipher"
 	"encoding/binary"
 	"io"
+	"slices"
 	"sync"
 
 	"github.com/siftdb/siftdb/internal/base"
@@ -86,6 +87,7 @@ func (s *Sealer) Append(dst, content []byte, last bool) []byte {
 
 func (s *Sealer) seal(dst, frame []byte) []byte {
 	s.frames++
+	dst = slices.Grow(dst, sealedBytes) // Seal would leave no room to spare, and so copy all of dst for each frame
 	return s.gcm.Seal(dst, s.nonce.of(s.frames-1), frame, nil)
 }
 

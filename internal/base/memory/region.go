@@ -4,6 +4,7 @@ import (
 	"os"
 	"runtime"
 	"sync"
+	"sync/atomic"
 	"unsafe"
 )
 
@@ -20,12 +21,12 @@ type Region struct {
 
 // A holding is what a Region has to give back.
 type holding struct {
-	totals *totals
-	part   Part
+	totals      *totals
+	part        Part
+	bytes, cost atomic.Int64
 
 	mu             sync.Mutex // guards the fields below
 	mapped, onHeap [][]byte
-	bytes, cost    int64
 }
 
 // NewRegion returns an empty region. Its user must keep the Region itself and not only its arrays,
@@ -107,17 +108,10 @@ func (r *Region) AddHeap(bytes int) {
 
 func (r *Region) count(bytes, cost int64) {
 	h := r.held
-	h.mu.Lock()
-	h.add(bytes, cost)
-	h.mu.Unlock()
-	r.account.makeRoom()
-}
-
-// add is for the holder of mu.
-func (h *holding) add(bytes, cost int64) {
-	h.bytes += bytes
-	h.cost += cost
+	h.bytes.Add(bytes)
+	h.cost.Add(cost)
 	h.totals.add(h.part, bytes, cost)
+	r.account.makeRoom()
 }
 
 // Account returns the account of r, or nil.
@@ -152,6 +146,6 @@ func (h *holding) free() {
 	for _, data := range h.onHeap {
 		clear(data) // so that a late reader shows in small stores too
 	}
-	h.add(-h.bytes, -h.cost)
+	h.totals.add(h.part, -h.bytes.Swap(0), -h.cost.Swap(0))
 	h.mapped, h.onHeap = nil, nil
 }

@@ -44,33 +44,29 @@ func (a *Account) FilterRoom() uint64 {
 	return uint64(a.limit-a.writingRoom()) / 4 * 3
 }
 
-// Jobs returns how many compactions have room at once. The default memtable of a small limit leaves room for one.
-func (a *Account) Jobs() int {
-	if !a.Limited() {
-		return math.MaxInt
-	}
-	return int(max(a.limit/memtablesInLimit/max(a.memtableBytes, 1), 1))
-}
-
-// ReadAhead returns how much a cursor may read at once, which is usual unless
-// the limit is small. A merge of level 0 has a cursor for each of some dozens of runs.
-func (a *Account) ReadAhead(usual uint64) uint64 {
-	if !a.Limited() {
-		return usual
-	}
-	const limitPerByte = 512
-	return min(usual, uint64(a.limit)/limitPerByte)
-}
-
-// TableTombstones returns how many range tombstones a table may have. They are
-// loaded together, and a compaction holds those of all its tables, each in several forms.
-func (a *Account) TableTombstones() int {
+// share returns how many times bytes fit in the limit, and at least 1. Without a limit it is a number that bounds nothing.
+func (a *Account) share(bytes int64) int {
 	if !a.Limited() {
 		return math.MaxInt32
 	}
-	const limitPerTombstone = 128 << 10
-	return int(min(a.limit/limitPerTombstone+1, math.MaxInt32))
+	return int(min(max(a.limit/max(bytes, 1), 1), math.MaxInt32))
 }
+
+// Jobs returns how many compactions have room at once. The default memtable of a small limit leaves room for one.
+func (a *Account) Jobs() int {
+	if a == nil {
+		return math.MaxInt
+	}
+	return a.share(memtablesInLimit * a.memtableBytes)
+}
+
+// ReadAhead returns how much a cursor may read at once: usual, unless the
+// limit is small. A merge of level 0 has a cursor for each of some dozens of runs.
+func (a *Account) ReadAhead(usual uint64) uint64 { return min(usual, uint64(a.share(512))) }
+
+// TableTombstones returns how many range tombstones a table may have. They are
+// loaded together, and a compaction holds those of all its tables, each in several forms.
+func (a *Account) TableTombstones() int { return a.share(128 << 10) }
 
 // TombstoneCost returns how much of the limit that many range tombstones take when they are loaded. Without a limit it is 0.
 func (a *Account) TombstoneCost(count uint64) float64 {

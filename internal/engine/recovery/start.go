@@ -41,13 +41,16 @@ func (s Start) Encode() []byte {
 // ParseStart undoes Encode. It also reads the shorter record of a log of version 1.
 func ParseStart(record []byte) (s Start, ok bool) {
 	if len(record) >= 16 {
-		s.PreviousBytes, s.Ingested = int64(binary.LittleEndian.Uint64(record[8:])), bytes.Clone(record[16:])
+		s.PreviousBytes, s.Ingested = int64(binary.LittleEndian.Uint64(record[8:])), record[16:]
 	} else if len(record) != 8 {
 		return s, false
 	}
 	s.BaseSeq = binary.LittleEndian.Uint64(record)
-	_, ok = entry.ParseBatch(s.Ingested)
-	return s, ok && s.PreviousBytes >= 0 && s.PreviousSeq() <= s.BaseSeq
+	if _, ok = entry.ParseBatch(s.Ingested); !ok {
+		return Start{}, false
+	}
+	s.Ingested = bytes.Clone(s.Ingested) // only now, since the record may be a large batch
+	return s, s.PreviousBytes >= 0 && s.PreviousSeq() <= s.BaseSeq
 }
 
 // A blankError is the damage that a blank log means to a reader who knows that it has been started.
