@@ -2,6 +2,7 @@ package siftdb_test
 
 import (
 	"fmt"
+	"strings"
 	"sync"
 	"testing"
 
@@ -44,12 +45,19 @@ func TestUnderALimitTheStoreCopiesOneLargeWriteAtATime(t *testing.T) {
 	// An encrypted log seals a record into a second copy.
 	for copies, key := range map[uint64][]byte{1: nil, 2: harness.EncryptionKey(1)} {
 		var db *siftdb.DB
+		var flushed sync.Map // has the path of each value file
 		logged := 0
 		disk := &harness.SpyFS{FS: vfs.NewMem(), Wrote: func(w harness.Write) {
-			if len(w.Data) >= size {
+			if strings.HasSuffix(w.Path, ".values") {
+				flushed.Store(w.Path, true)
+			} else if len(w.Data) >= size {
+				files := 0
+				for range flushed.Range {
+					files++
+				}
+				assert.GreaterOrEqual(t, files, logged, "the writes before it have been flushed")
 				logged++
 				assert.Equal(t, copies, db.MemoryStats().Work/size)
-				assert.Less(t, db.MemoryStats().Memtables, uint64(size), "the write before it has been flushed")
 			}
 		}}
 		db = harness.Open(t, siftdb.Options{FS: disk, MemoryLimit: 16 << 20, EncryptionKey: key})
