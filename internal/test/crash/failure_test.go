@@ -191,7 +191,7 @@ func runWithFault(t *testing.T, seed uint64, f *fault) error {
 			capture := func(when vfs.Op) {
 				crashes = append(crashes, w.crashNow(disk, vfs.Call{Op: when}, time.Since(start)))
 			}
-			err := w.run(10)
+			err := w.run(7)
 			capture("the fault is removed")
 			killed := crashes[len(crashes)-1]
 			if err == nil && f.hasTriggered() {

@@ -30,14 +30,14 @@ var (
 func TestPowerCutAtEveryCallOfAStoreThatUsesEveryFeature(t *testing.T) {
 	totals := new(crashTotals)
 	nonces := &harness.Nonces{T: t} // the seeds share their keys
-	run := func(seed uint64) {
-		runSeed(t, seed, func(t *testing.T, seed uint64) { require.NoError(t, exploreEveryFeature(t, seed, totals, nonces)) })
+	run := func(seedT *testing.T, seed uint64) {
+		require.NoError(seedT, exploreEveryFeature(seedT, seed, totals, nonces), replayCommand(t, seed))
 	}
 	switch {
 	case *runStates > 0 || *runTime > 0:
 		exploreAtLength(t, totals)
 	case *onlySeed != 0:
-		run(*onlySeed)
+		run(t, *onlySeed)
 	default:
 		totals.coverage.RunSeeds(t, testsize.Pick(8, 16)**scale, run)
 		require.Greater(t, nonces.Count(), 1000)

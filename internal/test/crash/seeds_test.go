@@ -26,13 +26,9 @@ func forSeeds(t *testing.T, count int, test func(t *testing.T, seed uint64)) {
 		first, last = *onlySeed, *onlySeed
 	}
 	for seed := first; seed <= last; seed++ {
-		runSeed(t, seed, test)
-	}
-}
-
-func runSeed(t *testing.T, seed uint64, test func(t *testing.T, seed uint64)) {
-	if !t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) { test(t, seed) }) {
-		t.Fatal(replayCommand(t, seed))
+		if !t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) { test(t, seed) }) {
+			t.Fatal(replayCommand(t, seed))
+		}
 	}
 }
 

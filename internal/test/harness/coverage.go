@@ -117,8 +117,8 @@ func (c *Coverage) String() string {
 	return strings.Join(parts, ", ")
 }
 
-// Complete reports whether every feature has been reached.
-func (c *Coverage) Complete() bool {
+// complete reports whether every feature has been reached.
+func (c *Coverage) complete() bool {
 	for f := range features {
 		if c.counts[f].Load() == 0 {
 			return false
@@ -127,13 +127,20 @@ func (c *Coverage) Complete() bool {
 	return true
 }
 
-// RunSeeds calls run with the seeds from 1 to count, and with later ones until every feature has been reached. What
+// RunSeeds runs test with the seeds from 1 to count, and with later ones until every feature has been reached. What
 // a seed reaches depends on the order of goroutines, so the test fails for a missed feature only after many more.
-func (c *Coverage) RunSeeds(t *testing.T, count int, run func(seed uint64)) {
+func (c *Coverage) RunSeeds(t *testing.T, count int, test func(t *testing.T, seed uint64)) {
 	const extraSeeds = 100
-	for seed := 1; seed <= count || seed <= count+extraSeeds && !c.Complete() && !t.Failed(); seed++ {
-		run(uint64(seed))
+	started, ran := 0, 0
+	for !t.Failed() && (started < count || started < count+extraSeeds && !c.complete()) {
+		started++
+		t.Run(fmt.Sprint("seed=", started), func(t *testing.T) {
+			ran++
+			test(t, uint64(started))
+		})
 	}
 	t.Log(c)
-	assert.True(t, c.Complete(), "a feature was never reached")
+	if ran == started && !t.Failed() { // the flag -run may select some seeds
+		assert.True(t, c.complete(), "a feature was never reached")
+	}
 }

@@ -2,7 +2,6 @@ package store
 
 import (
 	"flag"
-	"fmt"
 	"io"
 	"maps"
 	"math/rand/v2"
@@ -41,27 +40,25 @@ var optionSets = []siftdb.Options{
 // Every third seed moves at random between buckets. The others use the whole store, for which the empty name stands.
 func TestStoreAgreesWithAMap(t *testing.T) {
 	coverage := new(harness.Coverage)
-	coverage.RunSeeds(t, *modelSeeds*3/2, func(seed uint64) {
-		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
-			synctest.Test(t, func(t *testing.T) {
-				m, buckets := newModelTest(t, seed, coverage), [][]string{awkwardNames, {""}, {""}}[seed%3]
-				states := map[string]state{}
-				for _, name := range buckets {
-					states[name] = state{}
+	coverage.RunSeeds(t, *modelSeeds*3/2, func(t *testing.T, seed uint64) {
+		synctest.Test(t, func(t *testing.T) {
+			m, buckets := newModelTest(t, seed, coverage), [][]string{awkwardNames, {""}, {""}}[seed%3]
+			states := map[string]state{}
+			for _, name := range buckets {
+				states[name] = state{}
+			}
+			for i := range testsize.Pick(2000, 3000) {
+				if i%20 == 0 {
+					m.bucket = buckets[m.IntN(len(buckets))]
+					m.state = states[m.bucket]
 				}
-				for i := range testsize.Pick(2000, 3000) {
-					if i%20 == 0 {
-						m.bucket = buckets[m.IntN(len(buckets))]
-						m.state = states[m.bucket]
-					}
-					m.step()
-				}
-				m.freeDisk()
-				m.reopen()
-				for m.bucket, m.state = range states {
-					m.checkWhole(m.present())
-				}
-			})
+				m.step()
+			}
+			m.freeDisk()
+			m.reopen()
+			for m.bucket, m.state = range states {
+				m.checkWhole(m.present())
+			}
 		})
 	})
 }
