@@ -1,6 +1,7 @@
 package memory_test
 
 import (
+	"runtime"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -42,6 +43,7 @@ func measure(t *testing.T, o siftdb.Options, keys int) (held, counted int64) {
 
 func TestStatsCountsWhatAStoreHoldsWithinATenth(t *testing.T) {
 	memory.KeepOnHeap(t)
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1)) // each new thread would take some of the heap
 	for _, o := range []siftdb.Options{{ReadOnly: true}, {Follow: true}} {
 		empty, _ := measure(t, o, 0) // some kilobytes, which are not counted
 		held, counted := measure(t, o, 4000)

@@ -1,6 +1,7 @@
 package tree
 
 import (
+	"math/bits"
 	"slices"
 
 	"github.com/siftdb/siftdb/internal/engine/tablefile"
@@ -43,6 +44,6 @@ func fitFilters(tables []*Table, room uint64) (cost uint64) {
 
 // footprint returns about how much of the heap an open table takes without its sections. Its directory repeats its bounds.
 func (t *Table) footprint() int {
-	const fixedBytes = 2400
+	const fixedBytes = 800 + 25*bits.UintSize // as measured; much of it is pointers
 	return fixedBytes + 2*(len(t.Bounds.Start)+len(t.Bounds.End))
 }
