@@ -49,14 +49,6 @@ func Cost(size uint64) uint64 {
 	return (size + page - 1) / page * page
 }
 
-// footprint returns how much memory an array of size bytes holds: whole pages, unless it lies on the heap.
-func footprint(size int) int64 {
-	if !OffHeap || size < pageBytes {
-		return int64(size)
-	}
-	return int64(Cost(uint64(size)))
-}
-
 // Usable returns about how many bytes some arrays may have together, if they are to cost no more than room.
 func Usable(room uint64, arrays int) float64 {
 	inPages := float64(room) - float64(arrays)*float64(pageBytes)/2
@@ -64,15 +56,11 @@ func Usable(room uint64, arrays int) float64 {
 }
 
 // Alloc returns size zeroed bytes, which are valid until Free. Whole cache lines of them are aligned as such.
-func (r *Region) Alloc(size int) []byte { return r.AllocPadded(size, 0) }
-
-// AllocPadded is Alloc with more bytes at the end, which take room but are not reported as in use.
-func (r *Region) AllocPadded(used, padding int) []byte {
-	size := used + padding
+func (r *Region) Alloc(size int) []byte {
 	if r == nil {
 		return make([]byte, size)
 	}
-	r.count(footprint(used), int64(Cost(uint64(size))))
+	r.count(int64(size), int64(Cost(uint64(size))))
 	var data []byte
 	if size >= pageBytes {
 		data = Map(size)
@@ -87,6 +75,19 @@ func (r *Region) AllocPadded(used, padding int) []byte {
 		h.onHeap = append(h.onHeap, data)
 	}
 	return data[:size:size]
+}
+
+// AllocPadded is Alloc for one of many arrays, with more bytes at the end. It reports
+// whole pages as in use, but of an array on the heap only the used bytes.
+func (r *Region) AllocPadded(used, padding int) []byte {
+	data := r.Alloc(used + padding)
+	if OffHeap && len(data) >= pageBytes {
+		used = int(Cost(uint64(len(data))))
+	}
+	if r != nil {
+		r.count(int64(used-len(data)), 0)
+	}
+	return data
 }
 
 // Make is Alloc for count elements of a type that holds no pointer.
