@@ -93,11 +93,11 @@ func (p pebbleStore) ingest(c *client) error {
 	return p.Ingest(context.Background(), paths)
 }
 
-func (p pebbleStore) createTable(path string) (*sstable.Builder, error) {
+func (p pebbleStore) createTable(path string) (*sstable.Writer, error) {
 	file, err := vfs.Default.Create(path, vfs.WriteCategoryUnspecified)
 	if err != nil {
 		return nil, err
 	}
 	const lastLevel = 6
-	return sstable.NewBuilder(objstorageprovider.NewFileWritable(file), p.opts.MakeWriterOptions(lastLevel, p.TableFormat())), nil
+	return sstable.NewWriter(objstorageprovider.NewFileWritable(file), p.opts.MakeWriterOptions(lastLevel, p.TableFormat())), nil
 }
