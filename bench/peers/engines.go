@@ -20,6 +20,7 @@ type engine struct {
 	crossing func() float64
 
 	inSuite      bool // its store is a suiteStore
+	takesLimit   bool // it keeps its filters and indexes within setup.limit
 	btree        bool
 	mapped       bool // it maps its files, so its reads can neither be counted nor sent to the device
 	slowPuts     bool // a load of single Puts would take minutes, so it is loaded in batches
@@ -30,8 +31,11 @@ type engine struct {
 var engines = slices.Concat(siftdbEngines, pebbleEngines, []engine{badgerEngine, goleveldbEngine, bboltEngine})
 
 func (e engine) runs(s stage) bool {
-	if s.workload {
+	switch {
+	case s.workload:
 		return e.inSuite
+	case s.setup.limit > 0:
+		return e.takesLimit
 	}
 	return e.only == nil || slices.Contains(e.only, s.name)
 }

@@ -25,12 +25,18 @@ type config struct {
 	stages   []stage // with only the chosen rows
 	passes   int
 	plotFile string
+	plot     func(r *results, path string) error
 }
 
 func parseFlags(args []string) (*config, error) {
 	c := &config{settings: settings{dataSpec: usualSpec(3_000_000, orderRandom), Memtable: memtableSize, Quiet: 2 * time.Second}}
 	offered := comparisonStages
-	flags := flag.NewFlagSet("peers [suite]", flag.ExitOnError)
+	c.plot = (*results).plotRatios
+	flags := flag.NewFlagSet("peers [suite | memory]", flag.ExitOnError)
+	if len(args) > 0 && args[0] == "memory" {
+		args = args[1:]
+		offered, c.Keys, c.plot = limitStages, 30_000_000, (*results).plotLimits
+	}
 	if len(args) > 0 && args[0] == "suite" {
 		args = args[1:]
 		offered, c.Keys, c.Memtable = suiteStages, 250_000, 1<<20
@@ -45,7 +51,7 @@ func parseFlags(args []string) (*config, error) {
 	flags.DurationVar(&c.Duration, "time", 300*time.Millisecond, "how long a row runs if it is bounded by time")
 	flags.DurationVar(&c.Limit, "limit", 10*time.Second, "stop a workload's operations after this long")
 	flags.IntVar(&c.passes, "passes", 3, "how many times the stages reads and equal run; a figure is the median")
-	flags.StringVar(&c.plotFile, "plot", "", "draw the first table's ratios in this .svg or .png `file`")
+	flags.StringVar(&c.plotFile, "plot", "", "draw the first table's ratios, or the reads against the memory, in this .svg or .png `file`")
 	flags.StringVar(&c.ProfileDir, "profile", "", "write a CPU profile and a mutex profile of each row to this `folder`")
 	if err := flags.Parse(args); err != nil {
 		return nil, err

@@ -1,6 +1,6 @@
 // Command peers measures siftdb beside Pebble, Badger, goleveldb, bbolt and, with the build tags of
 // their names, RocksDB and LMDB. It prints Markdown tables. "peers suite" runs the workloads of
-// applications instead. It needs Linux. README.md gives the method.
+// applications instead, and "peers memory" counts reads under memory limits. It needs Linux. README.md gives the method.
 package main
 
 import (
@@ -47,7 +47,7 @@ func runParent() error {
 	if err != nil || c.plotFile == "" {
 		return err
 	}
-	return results.plot(c.plotFile)
+	return c.plot(results, c.plotFile)
 }
 
 // A runner runs each stage on each engine, in a new process.

@@ -28,17 +28,13 @@ func tinySettings(keys uint64) settings {
 // runTiny runs a command line at a small size.
 func runTiny(t *testing.T, line string) (*results, error) {
 	t.Setenv("GORACE", "atexit_sleep_ms=0") // or under -race each child lingers for a second
-	line, isSuite := strings.CutPrefix(line, "suite")
-	args := append([]string{"-keys=500", "-time=2ms", "-passes=1"}, strings.Fields(line)...)
-	if isSuite {
-		args = append([]string{"suite"}, args...)
-	}
-	c, err := parseFlags(args)
+	command, flags, _ := strings.Cut(line, "-")
+	c, err := parseFlags(strings.Fields(command + " -keys=500 -time=2ms -passes=1 -" + flags))
 	if err != nil {
 		return nil, err
 	}
 	c.Quiet = 0
-	if isSuite {
+	if c.stages[0].workload {
 		c.Memtable = 64 << 10
 	}
 	return runner{c, t.TempDir(), io.Discard}.run(t.Context())
@@ -90,6 +86,19 @@ func TestOtherDataRunsAndIsProfiled(t *testing.T) {
 	require.NotContains(t, table, "Equal memory")
 	require.FileExists(t, filepath.Join(dir, "siftdb-reads-hot.cpu.pprof"))
 	require.FileExists(t, filepath.Join(dir, "siftdb-reads-scan.mutex.pprof"))
+}
+
+func TestReadsArePlottedAgainstTheMemoryOfEachLimit(t *testing.T) {
+	r, err := runTiny(t, "memory -rows=16,32")
+	require.NoError(t, err)
+	path := filepath.Join(t.TempDir(), "memory.svg")
+	require.NoError(t, r.plotLimits(path))
+	svg, err := os.ReadFile(path)
+	require.NoError(t, err)
+	for _, e := range engines {
+		require.Equal(t, e.takesLimit, strings.Contains(string(svg), ">"+e.name+", absent key"), e.name)
+		require.Equal(t, e.takesLimit, len(r.againstMemory(e, limitRows[0])) == 2, e.name)
+	}
 }
 
 func TestBadFlagsAreNamed(t *testing.T) {

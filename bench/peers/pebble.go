@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"runtime"
 	"time"
 
@@ -19,8 +20,9 @@ var pebbleEngines = []engine{{
 		p, err := openPebble(s)
 		return pebbleSeeker{p}, err
 	},
-	only:    []string{"reads", "equal", "device"},
-	storeOf: "pebble",
+	only:       []string{"reads", "equal", "device"},
+	storeOf:    "pebble",
+	takesLimit: true,
 }}
 
 type pebbleStore struct {
@@ -55,7 +57,7 @@ func openPebble(s setup) (pebbleStore, error) {
 		opts.Cache, opts.FileCache = sibling.opts.Cache, sibling.opts.FileCache
 	} else {
 		// Each store that is opened takes references of its own.
-		opts.Cache = pebble.NewCache(s.cache() + memtables + s.data.metadataBytes())
+		opts.Cache = pebble.NewCache(cmp.Or(s.limit, s.cache()+memtables+s.data.metadataBytes()))
 		defer opts.Cache.Unref()
 		opts.FileCache = pebble.NewFileCache(runtime.GOMAXPROCS(0), pebble.FileCacheSize(maxOpenFiles))
 		defer opts.FileCache.Unref()

@@ -17,8 +17,8 @@ var (
 	worseColour  = color.RGBA{R: 0xe0, G: 0x7b, B: 0x1a, A: 0xff}
 )
 
-// plot draws a bar from 1 to the ratio of each row of the first table, on a logarithmic scale.
-func (r *results) plot(path string) error {
+// plotRatios draws a bar from 1 to the ratio of each row of the first table, on a logarithmic scale.
+func (r *results) plotRatios(path string) error {
 	p := plot.New()
 	p.Title.Text = subject + " against the best LSM peer on each row"
 	p.Title.Padding, p.Y.Label.Text = vg.Points(8), " " // the blank label is a margin

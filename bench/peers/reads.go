@@ -37,21 +37,23 @@ func (t *trial) countRuns() error {
 	return err
 }
 
-// countWastedReads counts the read calls of one thread, which excludes those of compactions. It is
+func (t *trial) countWastedReads() error { return t.countReads("wasted", t.client(1).getAnyAbsent) }
+
+// countReads counts the read calls of one thread, which excludes those of compactions. It is
 // a separate pass, because locking the goroutine to a thread would slow an engine that uses
 // channels.
-func (t *trial) countWastedReads() error {
-	if !t.wants("wasted") || t.engine.mapped {
+func (t *trial) countReads(name rowName, lookup operation) error {
+	if !t.wants(name) || t.engine.mapped {
 		return nil
 	}
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
 	first, firstErr := threadReadCalls()
 	before, beforeErr := threadReadCalls()
-	gets, err := repeatFor(t.Duration/2, t.client(1).getAnyAbsent)
+	gets, err := repeatFor(t.Duration/2, lookup)
 	after, afterErr := threadReadCalls()
 	counterOverhead := before - first
-	t.Figures["wasted"] = (after - before - counterOverhead) / float64(gets)
+	t.Figures[name] = (after - before - counterOverhead) / float64(gets)
 	return errors.Join(firstErr, beforeErr, err, afterErr)
 }
 

@@ -82,7 +82,7 @@ func TestSuiteComparesOnlyEqualWork(t *testing.T) {
 
 func TestPlotNamesEachRatio(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "ratios.svg")
-	require.NoError(t, exampleResults().plot(path))
+	require.NoError(t, exampleResults().plotRatios(path))
 	svg, err := os.ReadFile(path)
 	require.NoError(t, err)
 	require.Contains(t, string(svg), "Get, absent key: 10.00×")

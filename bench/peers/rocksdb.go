@@ -7,6 +7,7 @@ package main
 import "C"
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"time"
@@ -16,10 +17,15 @@ import (
 func init() {
 	engines = append(engines, engine{
 		name:         "rocksdb",
-		open:         openRocksdb,
+		open:         func(s setup) (store, error) { return openRocksdb(s, false) },
 		crossing:     timeCrossing,
 		inSuite:      true,
 		showsExpired: true,
+	}, engine{
+		name:       "rocksdb-partitioned",
+		open:       func(s setup) (store, error) { return openRocksdb(s, true) },
+		only:       []string{},
+		takesLimit: true,
 	})
 }
 
@@ -35,17 +41,23 @@ type rocksdbStore struct {
 
 var _ suiteStore = new(rocksdbStore)
 
-func openRocksdb(s setup) (store, error) {
+// openRocksdb keeps filters and indexes outside the cache, or else in partitions inside it.
+func openRocksdb(s setup, partitioned bool) (store, error) {
 	var cache *C.rocksdb_cache_t
 	if sibling, ok := s.sibling.(*rocksdbStore); ok {
 		cache = sibling.cache
 	} else {
-		cache = C.rocksdb_cache_create_hyper_clock(C.size_t(s.cache()), 0) // filters and indexes are kept outside it
+		cache = C.rocksdb_cache_create_hyper_clock(C.size_t(cmp.Or(s.limit, s.cache())), 0)
 	}
 	table := C.rocksdb_block_based_options_create()
 	defer C.rocksdb_block_based_options_destroy(table)
 	C.rocksdb_block_based_options_set_block_cache(table, cache)
 	C.rocksdb_block_based_options_set_filter_policy(table, C.rocksdb_filterpolicy_create_bloom_full(bitsPerKey))
+	if partitioned {
+		C.rocksdb_block_based_options_set_index_type(table, C.rocksdb_block_based_table_index_type_two_level_index_search)
+		C.rocksdb_block_based_options_set_partition_filters(table, 1)
+		C.rocksdb_block_based_options_set_cache_index_and_filter_blocks(table, 1)
+	}
 
 	opts := C.rocksdb_options_create()
 	defer C.rocksdb_options_destroy(opts)

@@ -15,9 +15,10 @@ var (
 )
 
 var siftdbEngines = []engine{{
-	name:    subject,
-	open:    siftdbWith(siftdb.Options{Filter: bloomFilters}),
-	inSuite: true,
+	name:       subject,
+	open:       siftdbWith(siftdb.Options{Filter: bloomFilters}),
+	inSuite:    true,
+	takesLimit: true,
 }, {
 	name: subject + "-ribbon",
 	open: siftdbWith(siftdb.Options{Filter: &siftdb.FilterOptions{BitsPerKey: bitsPerKey, Kind: siftdb.Ribbon}}),
@@ -57,8 +58,10 @@ type siftdbStore struct {
 func openSiftdb(s setup, opts siftdb.Options) (siftdbStore, error) {
 	modes := map[durability]siftdb.Durability{buffered: siftdb.Buffered, written: siftdb.Written, synced: siftdb.Synced}
 	opts.Durability = modes[s.durability]
-	opts.MemtableSize = s.memtable
-	opts.CacheSize = s.cache()
+	opts.MemoryLimit = s.limit
+	if s.limit == 0 {
+		opts.MemtableSize, opts.CacheSize = s.memtable, s.cache()
+	}
 	opts.Compression = siftdb.Snappy
 	opts.MaxOpenFiles = maxOpenFiles
 	if sibling, ok := s.sibling.(siftdbStore); ok {

@@ -29,6 +29,7 @@ type setup struct {
 	data       *dataset
 	durability durability // an engine that lacks the mode takes the nearest
 	memtable   int64
+	limit      int64 // on all of its memory, or zero
 
 	stores  int64 // how many stores the process opens; they share one cache
 	sibling store // an open store of the same engine, whose cache this one shares

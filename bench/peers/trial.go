@@ -65,7 +65,7 @@ func runChild(encoded string) error {
 
 // run returns no figures if the engine lacks something that the stage needs.
 func (j job) run(e engine) (outcome, error) {
-	all := slices.Concat(comparisonStages, suiteStages)
+	all := slices.Concat(comparisonStages, suiteStages, limitStages)
 	i := slices.IndexFunc(all, func(s stage) bool { return s.name == j.Stage })
 	if i < 0 {
 		return outcome{}, fmt.Errorf("no stage is named %q", j.Stage)
