@@ -25,20 +25,17 @@ func Replay(path string, c Config, fn func(offset int64, record []byte) error) (
 	}
 	for {
 		offset := r.Offset()
-		record, err := r.Next()
+		record, err := r.NextOrEnd()
 		switch {
 		case record != nil:
 			if err := fn(offset, record); err != nil {
 				return 0, err
 			}
 			continue
-		case err != nil: // no power cut leaves a record whose checksum is right and whose seal is not
+		case err != nil: // such as a record whose checksum is right and whose seal is not, which no power cut leaves
 		case offset < c.Synced:
 			err = r.Missing()
 		default:
-			err = r.CheckEnd()
-		}
-		if err == nil {
 			return offset, nil
 		}
 		if err := c.damaged(err); err != nil {

@@ -1,6 +1,7 @@
 package logformat
 
 import (
+	"cmp"
 	"errors"
 	"io"
 	"math"
@@ -176,11 +177,11 @@ func (r *Reader) CheckEnd() error {
 	if err != nil || size == r.checkedSize || size <= r.Offset() {
 		return err
 	}
-	defer r.Forget()
-	if err := r.read(RecordHeaderBytes); err != nil {
+	err = r.read(RecordHeaderBytes)
+	length, _, _ := r.framer.Header(r.window, 0)
+	if r.Forget(); err != nil {
 		return err
 	}
-	length, _, _ := r.framer.Header(r.window, 0)
 	rest := r.At(r.Offset() + int64(length))
 	rest.Limit = min(r.Limit, size)
 	syncedPast, err := rest.seekHeader(r.Offset() + 1)
@@ -191,11 +192,23 @@ func (r *Reader) CheckEnd() error {
 		r.checkedSize = size
 		return nil
 	}
-	// The record may have been completed since Next looked.
-	if err := r.fill(); err != nil || r.framer.Payload(r.window, 0) != nil {
-		return err
+	// The record may have been completed since Next looked, or misread. Then it stays in the window for Next.
+	if err = r.fill(); err == nil && r.framer.Payload(r.window, 0) != nil {
+		return nil
 	}
-	return r.Missing()
+	r.Forget()
+	return cmp.Or(err, r.Missing())
+}
+
+// NextOrEnd is Next for a caller that takes nil for the end of the log. It never returns that before a record that was synced.
+func (r *Reader) NextOrEnd() ([]byte, error) {
+	if record, err := r.Next(); record != nil || err != nil {
+		return record, err
+	}
+	if err := r.CheckEnd(); err != nil {
+		return nil, err
+	}
+	return r.Next()
 }
 
 // Missing returns the error for a log that is known to go on, although Next has found no record.

@@ -1,7 +1,6 @@
 package recovery
 
 import (
-	"cmp"
 	"errors"
 
 	"github.com/siftdb/siftdb/internal/base"
@@ -42,12 +41,12 @@ func (l *LogReader) readStart() error {
 	if err := l.CheckHeader(); err != nil {
 		return err
 	}
-	record, err := l.Next()
+	record, err := l.NextOrEnd()
 	if err != nil {
 		return err
 	}
 	if record == nil {
-		return cmp.Or[error](l.CheckEnd(), blankError{l.Missing()})
+		return blankError{l.Missing()}
 	}
 	start, ok := ParseStart(record)
 	if !ok {
