@@ -65,6 +65,9 @@ func (db *DB) syncForBackup(ctx context.Context) (uint64, error) {
 
 // copyTo pins the store's state after the write that last returns, and calls write with it and the folder that dir names.
 func (db *DB) copyTo(ctx context.Context, dir string, last func(context.Context) (uint64, error), write func(context.Context, *checkpoint.Copy, layout.Folder) error) error {
+	if dir == "" {
+		return errors.New("siftdb: the name of the copy's folder is empty")
+	}
 	to, err := (&Options{FS: db.fs}).folder(dir)
 	if err != nil {
 		return err

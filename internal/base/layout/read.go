@@ -12,19 +12,14 @@ import (
 	"github.com/siftdb/siftdb/vfs"
 )
 
-// maxWholeFile is more than any log or manifest takes, and fits a 32-bit int.
+// maxWholeFile is more than any manifest takes, and fits a 32-bit int.
 const maxWholeFile = 1<<31 - 1
 
-// ReadFile returns the whole of a log or a manifest.
+// ReadFile returns the whole of a file, such as a manifest.
 func ReadFile(fsys vfs.FS, path string) ([]byte, error) { return ReadStart(fsys, path, math.MaxInt64) }
 
 // ReadStart is ReadFile, but reads at most limit bytes.
 func ReadStart(fsys vfs.FS, path string, limit int64) ([]byte, error) {
-	return ReadPart(fsys, path, 0, limit)
-}
-
-// ReadPart is ReadStart without the bytes before from.
-func ReadPart(fsys vfs.FS, path string, from, limit int64) ([]byte, error) {
 	file, err := fsys.Open(path)
 	if err != nil {
 		return nil, err
@@ -37,8 +32,8 @@ func ReadPart(fsys vfs.FS, path string, from, limit int64) ([]byte, error) {
 	if size = min(size, limit); size > maxWholeFile {
 		return nil, base.Corrupt(path, maxWholeFile, "the file is longer than its format allows")
 	}
-	data := make([]byte, max(size-from, 0))
-	return data, ReadAt(file, path, data, from)
+	data := make([]byte, size)
+	return data, ReadAt(file, path, data, 0)
 }
 
 // ReadAt fills data from a file that the manifest names. So a file that is missing

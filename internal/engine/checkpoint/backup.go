@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"maps"
+	"path/filepath"
 	"slices"
 
 	"github.com/siftdb/siftdb/internal/base"
@@ -121,7 +122,7 @@ func (c *Copy) fill(ctx context.Context, to layout.Folder, old *manifest.State) 
 		return err
 	}
 	if damage := c.verifyCopy(ctx, to, c.state); len(damage) > 0 {
-		decayed := func(name string) bool { return kept[name] > 0 && mentions(damage, to.Path(name)) }
+		decayed := func(name string) bool { return kept[name] > 0 && mentions(damage, name) }
 		if err := c.mend(ctx, to, decayed); err != nil {
 			return fmt.Errorf("siftdb: the copy failed its verification, and was not kept: %w", err)
 		}
@@ -163,12 +164,13 @@ func (c *Copy) verify(ctx context.Context, v *tree.Version) []error {
 	return integrity.VerifyFiles(ctx, c.runner.Tree.Memory, v)
 }
 
-// mentions reports whether a verification has found the file at path damaged, or could not read it.
-func mentions(damage []error, path string) bool {
+// mentions reports whether a verification has found the named file damaged, or could not read it.
+// It ignores the folder, which a file system may report in its own way.
+func mentions(damage []error, name string) bool {
 	return slices.ContainsFunc(damage, func(err error) bool {
 		flaw, damaged := errors.AsType[*base.CorruptError](err)
 		failure, failed := errors.AsType[*fs.PathError](err)
-		return damaged && flaw.File == path || failed && failure.Path == path
+		return damaged && filepath.Base(flaw.File) == name || failed && filepath.Base(failure.Path) == name
 	})
 }
 

@@ -98,6 +98,7 @@ func TestABackupDoesNotTakeAnEmptyNameForTheWorkingFolder(t *testing.T) {
 	t.Chdir(t.TempDir())
 	_, err := db.Backup(t.Context(), "")
 	require.ErrorContains(t, err, "is empty")
+	require.NotErrorIs(t, err, siftdb.ErrNotStore)
 	require.NoFileExists(t, "MANIFEST")
 }
 
@@ -166,7 +167,7 @@ func TestAnUpdateReplacesAFileThatTheBackupsDiskCannotRead(t *testing.T) {
 			if call.Op == vfs.OpRename && filepath.Ext(call.Path) == ".table" {
 				replaced.Store(true)
 			} else if call.Op == vfs.OpRead && call.Path == bad && !replaced.Load() {
-				return syscall.EIO
+				return &fs.PathError{Op: "read", Path: "/mnt/" + bad, Err: syscall.EIO} // as a file system that is rooted in a folder reports it
 			}
 			return nil
 		})

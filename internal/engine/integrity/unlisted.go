@@ -7,13 +7,12 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/siftdb/siftdb/internal/base"
 	"github.com/siftdb/siftdb/internal/base/entry"
 	"github.com/siftdb/siftdb/internal/base/keys"
-	"github.com/siftdb/siftdb/internal/engine/manifest"
-
-	"github.com/siftdb/siftdb/internal/base"
 	"github.com/siftdb/siftdb/internal/base/layout"
 	"github.com/siftdb/siftdb/internal/base/page"
+	"github.com/siftdb/siftdb/internal/engine/manifest"
 )
 
 // addAll adds every file, for lack of a manifest. Sequence numbers still say which
