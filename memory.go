@@ -40,7 +40,8 @@ func (o *Options) newMemory() (*memory.Account, *cache.Cache) {
 }
 
 // writeLarge is writeOne for a large value under a memory limit. Such writes take turns
-// until they are ordered, so the store holds a copy of only one, and they still share a sync.
+// until they are ordered, so the store holds a copy of only one. Those that fit a memtable still share a sync.
+// The copy is freed at once, since a memtable under a limit never keeps a batch's bytes.
 func (db *DB) writeLarge(prefix []byte, change *entry.Write) error {
 	if err := cmp.Or(change.Check(), db.writable()); err != nil {
 		return err

@@ -1,10 +1,14 @@
 package siftdb_test
 
 import (
+	"errors"
 	"fmt"
+	"math/rand/v2"
 	"strings"
 	"sync"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -71,4 +75,40 @@ func TestUnderALimitTheStoreCopiesOneLargeWriteAtATime(t *testing.T) {
 			harness.RequireValue(t, db, string(harness.Key(i)), string(large))
 		}
 	}
+}
+
+func TestUnderALimitReadersOfLargeValuesTakeTurnsAtTheirBuffers(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const readers, size = 16, 3 << 20
+		disk := vfs.NewMem()
+		db := harness.Open(t, siftdb.Options{FS: disk, MemoryLimit: 16 << 20})
+		value := make([]byte, size)
+		_, _ = rand.NewChaCha8([32]byte{}).Read(value[:size/2]) // so that it compresses by half
+		require.NoError(t, errors.Join(db.Put(harness.Key(0), value), db.Flush()))
+		disk.Intercept(func(call vfs.Call) error {
+			if call.Op == vfs.OpRead && strings.HasSuffix(call.Path, ".values") {
+				time.Sleep(time.Millisecond)
+				assert.InDelta(t, size/2, db.MemoryStats().Work, size/8)
+			}
+			return nil
+		})
+		var all sync.WaitGroup
+		for range readers {
+			all.Go(func() { harness.RequireValue(t, db, string(harness.Key(0)), string(value)) })
+		}
+		all.Wait()
+		require.Zero(t, db.MemoryStats().Work)
+	})
+}
+
+func TestUnderALimitAnEmptyRangeWithLongBoundsDeletesNothing(t *testing.T) {
+	db, bound := harness.Open(t, siftdb.Options{MemoryLimit: 16 << 20}), harness.Value(1, 40<<10)
+	require.NoError(t, db.DeleteRange(siftdb.Range{Start: bound, End: bound}))
+}
+
+// Without a limit, a memtable keeps the bytes of so large a batch.
+func TestUnderALimitTheMemtableCopiesTheLargestWritesToo(t *testing.T) {
+	db, large := harness.Open(t, siftdb.Options{MemoryLimit: 512 << 20}), harness.Value(1, 16<<20)
+	require.NoError(t, db.Put(harness.Key(0), large))
+	harness.RequireValue(t, db, string(harness.Key(0)), string(large))
 }

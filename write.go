@@ -124,7 +124,7 @@ func (s *stream) add(prefix []byte, change *entry.Write, refusal error) error {
 // writeOne commits a batch that holds one write. Its parameters are those of Batch.add.
 func (db *DB) writeOne(prefix []byte, change *entry.Write, refusal error) error {
 	const smallBytes, maxPooledBytes = 32 << 10, 1 << 20
-	if db.tree.Memory.Limited() && refusal == nil && len(change.Value) > smallBytes {
+	if db.tree.Memory.Limited() && refusal == nil && change.Kind != entry.RangeTombstone && len(change.Value) > smallBytes {
 		return db.writeLarge(prefix, change)
 	}
 	r, pooled := db.requests.Get().(*commit.Request)

@@ -1,7 +1,7 @@
 // Package memory counts a store's memory, and keeps it within a limit.
 //
 // Go lets its heap grow to twice the live data. So large arrays lie outside the heap, in a [Region], and
-// what has to stay on the heap costs more than twice its size. Taking memory never fails and never waits. Instead,
+// what has to stay on the heap costs more than twice its size. Taking memory never fails, and only a [Account.Borrow] waits. Instead,
 // each part has a rule that leaves room for those before it:
 //
 //   - Memtables and work are bounded by the size of a memtable, so their room is set aside.
@@ -51,6 +51,9 @@ type Account struct {
 
 	mu    sync.Mutex
 	queue list.List // of *resident, in the order of eviction; guarded by mu
+
+	borrowed int64     // guarded by returned.L
+	returned sync.Cond // is signalled when borrowed falls
 }
 
 // totals has each part's bytes, and what they cost the process. It points to nothing, so a cleanup can hold it.
@@ -58,7 +61,7 @@ type totals [parts]struct{ bytes, cost atomic.Int64 }
 
 // NewAccount returns the account of a store whose memtables have that size, or 0 if it takes no writes. A limit of 0 is none.
 func NewAccount(limit, memtableBytes int64) *Account {
-	return &Account{limit: limit, memtableBytes: memtableBytes, totals: new(totals)}
+	return &Account{limit: limit, memtableBytes: memtableBytes, totals: new(totals), returned: sync.Cond{L: new(sync.Mutex)}}
 }
 
 // Limited reports whether a has a limit.

@@ -80,3 +80,28 @@ func (a *Account) TombstoneCost(count uint64) float64 {
 func (a *Account) WritingIsFull() bool {
 	return a.Limited() && a.cost(Memtables)+a.cost(Work) > a.writingRoom()
 }
+
+// Borrow is for a buffer that any number of goroutines may each need for a moment. It waits until all such
+// buffers together take less than the room of a default memtable. The caller must then call Return, and wait for nothing else meanwhile but the disk.
+func (a *Account) Borrow(bytes int) {
+	if !a.Limited() {
+		return
+	}
+	a.returned.L.Lock()
+	defer a.returned.L.Unlock()
+	for a.borrowed >= a.limit/memtablesInLimit {
+		a.returned.Wait()
+	}
+	a.borrowed += int64(bytes)
+}
+
+// Return ends a Borrow of that size.
+func (a *Account) Return(bytes int) {
+	if !a.Limited() {
+		return
+	}
+	a.returned.L.Lock()
+	defer a.returned.L.Unlock()
+	a.borrowed -= int64(bytes)
+	a.returned.Broadcast()
+}

@@ -6,7 +6,7 @@ import (
 )
 
 // A pool lists the open files of the caches that keep to one limit together. Its lock
-// is never held during a call of a file system, so a slow disk holds up no other store.
+// is never held during a call of a file system.
 type pool struct {
 	mu    sync.Mutex
 	files list.List // of *File, the next to be considered for closing first; guarded by mu

@@ -43,9 +43,20 @@ func flag(set bool) uint64 {
 	return 0
 }
 
+// likelyBytes estimates the size of the manifest. A buffer that grew by steps would leave four times that as garbage.
+func (s *State) likelyBytes() (size int) {
+	const entryBytes = 128 // about what a table takes besides its bounds
+	for _, tables := range s.Tables {
+		for _, t := range tables {
+			size += entryBytes + len(t.Bounds.Start) + len(t.Bounds.End)
+		}
+	}
+	return size
+}
+
 // Encode returns the content of a manifest that holds s.
 func (s *State) Encode() []byte {
-	data := binary.LittleEndian.AppendUint32([]byte(magic), version)
+	data := binary.LittleEndian.AppendUint32(append(make([]byte, 0, s.likelyBytes()), magic...), version)
 	add := func(t tag, content []byte) {
 		data = base.AppendBytes(base.AppendUints(data, uint64(t)), content)
 	}

@@ -2,6 +2,7 @@ package tree
 
 import (
 	"log/slog"
+	"strings"
 	"syscall"
 	"testing"
 
@@ -67,4 +68,17 @@ func TestAnEditWithoutAManifestChangesNothingAndRemovesItsFiles(t *testing.T) {
 func TestLevel0StartsANewRunAtEachTableThatOverlapsTheLast(t *testing.T) {
 	newest, beside, older, oldest := tableOf("m", "p"), tableOf("a", "m"), tableOf("c", "d"), tableOf("x", "")
 	require.Equal(t, [][]*Table{{beside, newest}, {older, oldest}}, Level0Runs([]*Table{newest, beside, older, oldest}))
+}
+
+func TestARunFindsItsTablesWithoutCopyingLongBounds(t *testing.T) {
+	for _, length := range []int{0, 60_000} {
+		key := func(start string) string { return start + strings.Repeat("x", length) }
+		tables := []*Table{tableOf(key("b"), key("d")), tableOf(key("d"), key("f")), tableOf(key("h"), "")}
+		run := newRun(1, tables)
+		require.Less(t, run.bounds.Bytes(), 1000)
+		for start, want := range map[string]*Table{"a": nil, "b": tables[0], "c": tables[0], "d": tables[1], "f": nil, "h": tables[2], "z": tables[2]} {
+			require.True(t, want == run.Find([]byte(key(start))), start)
+		}
+		require.Len(t, run.Overlapping(keys.Range{Start: []byte(key("d")), End: []byte(key("h"))}), 1)
+	}
 }

@@ -95,7 +95,12 @@ type Run struct {
 	Level  int
 	Tables []*Table
 	bounds keys.Index // the start and the end of each table, in order
+	// longBounds takes the place of bounds if they are too long to be copied for each version.
+	longBounds [][]byte
 }
+
+// longBoundBytes is the length from which a run's bounds are searched where they are.
+const longBoundBytes = 1 << 10
 
 func newRun(level int, tables []*Table) Run {
 	bounds := make([][]byte, 0, 2*len(tables))
@@ -104,13 +109,24 @@ func newRun(level int, tables []*Table) Run {
 			bounds = append(bounds, t.Bounds.End)
 		}
 	}
-	return Run{level, tables, keys.NewIndex(bounds)}
+	if slices.ContainsFunc(bounds, func(bound []byte) bool { return len(bound) >= longBoundBytes }) {
+		return Run{Level: level, Tables: tables, longBounds: bounds}
+	}
+	return Run{Level: level, Tables: tables, bounds: keys.NewIndex(bounds)}
+}
+
+// rank returns how many of the bounds are at or before key.
+func (r *Run) rank(key []byte) int {
+	if r.longBounds == nil {
+		return r.bounds.Rank(key)
+	}
+	return sort.Search(len(r.longBounds), func(i int) bool { return bytes.Compare(r.longBounds[i], key) > 0 })
 }
 
 // Find returns the table whose bounds hold key, or nil.
 func (r *Run) Find(key []byte) *Table {
 	// An odd rank means that key lies between a table's start and its end.
-	if passed := r.bounds.Rank(key); passed&1 == 1 {
+	if passed := r.rank(key); passed&1 == 1 {
 		return r.Tables[passed>>1]
 	}
 	return nil
@@ -118,9 +134,9 @@ func (r *Run) Find(key []byte) *Table {
 
 // Overlapping returns the tables that overlap span.
 func (r *Run) Overlapping(span keys.Range) []*Table {
-	from, to := r.bounds.Rank(span.Start)/2, len(r.Tables)
+	from, to := r.rank(span.Start)/2, len(r.Tables)
 	if len(span.End) > 0 {
-		to = (r.bounds.Rank(span.End) + 1) / 2
+		to = (r.rank(span.End) + 1) / 2
 		if to > 0 && bytes.Equal(r.Tables[to-1].Bounds.Start, span.End) {
 			to--
 		}

@@ -40,6 +40,10 @@ func (r *Reader) Append(dst, key []byte, h *Handle) ([]byte, error) {
 	if h.Offset+uint64(h.Length) > r.pages.Size {
 		return dst, valueLoss(key, r.pages.Corrupt(r.pages.Size, "the file is cut short"))
 	}
+	if h.Codec != page.NoCompression { // it is then read into a buffer first
+		r.Memory.Borrow(int(h.Length))
+		defer r.Memory.Return(int(h.Length))
+	}
 	buffers := page.NewBuffers()
 	defer buffers.Recycle()
 	// The key is summed first, since it may lie in the room of dst. It is summed from a

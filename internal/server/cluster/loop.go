@@ -65,7 +65,7 @@ func (n *Node) runLoop() (err error) {
 	l.raft, err = raft.NewRawNode(&raft.Config{
 		ID: n.self.ID, Storage: storage{n.log, l}, Applied: l.next.applied.Index,
 		ElectionTick: electionTicks, HeartbeatTick: heartbeatTicks, CheckQuorum: true, PreVote: true,
-		MaxSizePerMsg: min(1<<20, inflightBytes), MaxInflightMsgs: laneLength / 2, MaxInflightBytes: inflightBytes, MaxCommittedSizePerReady: appliedBytes,
+		MaxSizePerMsg: 1 << 20, MaxInflightMsgs: laneLength / 2, MaxInflightBytes: inflightBytes, MaxCommittedSizePerReady: appliedBytes,
 		AsyncStorageWrites: true, DisableProposalForwarding: true, StepDownOnRemoval: true,
 		Logger: &raft.DefaultLogger{Logger: slog.NewLogLogger(n.config.Logger.Handler(), slog.LevelDebug)},
 	})
