@@ -137,7 +137,7 @@ func (s *search) garbage(level int, t *tree.Table) (here, below float64) {
 // so much garbage. It must be a tenth of the store, or as much as a full memtable. On a full disk it need only
 // be worth the syncs, and the whole memtable counts, since the flush also frees the reserve that is kept for it.
 func (p *Picker) WorthFlushing(v *tree.Version, garbage float64, b Budget) bool {
-	if b.Full {
+	if b.DiskFull {
 		return max(garbage, float64(v.Active().Size())) >= p.garbageWorthSyncs()
 	}
 	return garbage >= max(p.garbageWorthSyncs(), min(idleGarbageShare*float64(v.DataBytes()), float64(p.memtableBytes)))

@@ -36,21 +36,21 @@ func NewPicker(_ engine.Token, t *tree.Tree, memtableBytes uint64) *Picker {
 }
 
 // A Budget says which jobs Pick may choose. The zero Budget allows only the required ones, at their
-// usual size. Those keep the levels' sizes, the number of tables and the value files' garbage in bounds.
+// usual size. Those drop deleted tables, lower ingestions, and keep the levels' sizes, the number of
+// tables and the value files' garbage in bounds.
 //
 // Only the engine can use it.
 type Budget struct {
 	// Garbage also allows the jobs that only free space, if they free much for their cost.
 	Garbage bool
-	// Idle says that writes have stopped. A job then needs to free less, and may only resize filters.
+	// Idle says that writes have stopped. It lowers what a job must free, and also allows the jobs that resize filters.
 	Idle bool
 	// MaxBytes, unless 0, bounds what a job reads, and so the time and the free space that it needs. Work is cut into
 	// smaller jobs to fit, but the smallest is one table with the one below it, or with one value file, whatever
 	// their size. Small amounts of garbage, and filters, are left alone.
 	MaxBytes uint64
-	// Full says that the disk is full. It allows only jobs on one table that free some
-	// space, however little for their cost.
-	Full bool
+	// DiskFull allows only dropping tables, and rewriting one table to free some space, however little for the cost.
+	DiskFull bool
 	// Request, unless nil, takes the place of the jobs that the store would choose by itself.
 	Request *Request
 	// KeepCuts says that a request is running, so the tables that it has cut apart must not be joined again.
@@ -80,7 +80,7 @@ func (p *Picker) Pick(v *tree.Version, readers *snapshot.Readers, running []*Com
 		if job := propose(); job != nil && s.mayRun(job) {
 			s.sizeFilters(job)
 			s.sizeValueFiles(&job.Output, v)
-			if !b.Full { // moving values out of small files frees nothing
+			if !b.DiskFull { // moving values out of small files frees nothing
 				job.SmallValueBytes = min(sweepMemtables*p.memtableBytes, p.limits.bytes)
 			}
 			return job
@@ -90,11 +90,12 @@ func (p *Picker) Pick(v *tree.Version, readers *snapshot.Readers, running []*Com
 }
 
 // kinds returns a function for each kind of job that the budget allows, the most urgent first.
-// Each returns the best job of its kind, or nil if none is due.
+// Each returns the best job of its kind, or nil if none is due. Some ignore the running jobs, so Pick passes
+// over their kind while that job is blocked.
 func (s *search) kinds() []func() *Compaction {
 	kinds := []func() *Compaction{s.dropCovered} // it costs nothing but a manifest
 	switch {
-	case s.Full:
+	case s.DiskFull:
 		return append(kinds, s.purgeGarbage, s.purgeTombstones, s.emptyOneValueFile)
 	case s.Request != nil:
 		return append(kinds, s.serveRequest)

@@ -150,7 +150,7 @@ func (f *fixture) budget(words []string) (b Budget) {
 		case "keep-cuts":
 			b.KeepCuts = true
 		case "full":
-			b.Full = true
+			b.DiskFull = true
 		case "purged":
 		case "max":
 			b.MaxBytes = f.number(value)

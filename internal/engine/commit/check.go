@@ -44,7 +44,7 @@ func (p *Pipeline) checkFiles(ctx context.Context) error {
 	}
 	if err = cmp.Or(p.tree.Err(), err); err == nil {
 		p.reserve.Check()
-		p.admitted = 0
+		p.credit = 0
 		p.checked.Store(true)
 		p.checkExpiry.Reset(checkInterval)
 	}

@@ -42,7 +42,7 @@ func (p *Pipeline) Close(start time.Time) (err error) {
 		}
 	}
 	if p.tree.Err() == nil {
-		_ = p.scheduler.CompactOnClose(ctx, start) // the scheduler logs a failure, and the next Open tries again
+		p.scheduler.CompactOnClose(ctx, start)
 		p.reserve.Trim()
 	}
 	err = cmp.Or(p.tree.Err(), p.tree.SyncManifest())

@@ -5,6 +5,7 @@ import (
 	"github.com/siftdb/siftdb/internal/base"
 	"github.com/siftdb/siftdb/internal/base/entry"
 	"github.com/siftdb/siftdb/internal/engine/scheduler"
+	"github.com/siftdb/siftdb/memtable"
 )
 
 // A commit is admitted only while the store's reserve has room to flush it, and to free space afterwards.
@@ -32,33 +33,33 @@ func (p *Pipeline) floor(c claim) (bytes uint64, step int) {
 
 // admit returns an error if there is no room for c beside the reserve.
 func (p *Pipeline) admit(c claim) error {
-	if c.bytes < p.admitted {
-		p.admitted -= c.bytes
+	if c.bytes < p.credit {
+		p.credit -= c.bytes
 		return nil
 	}
-	p.admitted = 0
+	p.credit = 0
 	if err := p.checkOpen(); err != nil {
 		return err
 	}
 	floor, step := p.floor(c)
 	err := p.reserve.Hold(floor)
 	if err == nil && !c.deleting {
-		p.admitted, p.diskFull = step, false
+		p.credit, p.diskFull = step, false
 	}
 	return err
 }
 
 // MakeRoom returns an error if a commit that adds this many bytes would be refused now, because the disk is full.
-// It first frees what space it can. From now on, the reserve's room for deletions is larger by spare bytes.
+// It first frees what space it can. It also sets the reserve's Spare to spare.
 func (p *Pipeline) MakeRoom(bytes int, spare uint64) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.reserve.Spare.Swap(spare) < spare {
-		p.admitted = 0
+		p.credit = 0
 	}
 	c := claim{bytes: bytes}
 	err := p.admit(c)
-	if err != nil && base.IsNoSpace(err) {
+	if base.IsNoSpace(err) {
 		err = p.retryWithRoom(c, err, func() error { return p.admit(c) })
 	}
 	return err
@@ -69,7 +70,7 @@ func (p *Pipeline) TrimReserve(spare uint64) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.checkOpen() == nil {
-		p.admitted = 0
+		p.credit = 0
 		p.reserve.Spare.Store(spare)
 		p.reserve.Spend(p.reserve.Bytes(), p.reserve.Need(0).Total)
 	}
@@ -93,11 +94,24 @@ func (p *Pipeline) orderOnFullDisk(r *Request, full error) error {
 		}
 		return write()
 	})
-	// The reserve may be short, or deletions that freed nothing may have used it up. One that surely frees much may take what is left.
+	// The reserve may be below the floor for deletions. Range deletions that surely free much may then borrow all of it.
 	if base.IsNoSpace(err) && c.deleting && p.checkWritable() == nil && p.deletesMuch(r.Batch) {
 		p.reserve.Lend(func() { err = write() })
 	}
+	if base.IsNoSpace(err) && p.refused.Swap(&c) == nil {
+		p.tree.Logger.Error("the disk is full, so writes are refused", "error", err)
+	}
 	return err
+}
+
+// refusal returns the disk's error for as long as it has no room for the last commit that it refused. Its caller need not hold mu.
+func (p *Pipeline) refusal() error {
+	c := p.refused.Load()
+	if c == nil {
+		return nil
+	}
+	floor, _ := p.floor(*c)
+	return p.reserve.Hold(floor)
 }
 
 // retryWithRoom calls attempt, which has failed with err, until it no longer finds the disk full. Between the calls it first
@@ -105,7 +119,7 @@ func (p *Pipeline) orderOnFullDisk(r *Request, full error) error {
 // waits for as many rounds of that as get something done, and any other commit for one.
 func (p *Pipeline) retryWithRoom(c claim, err error, attempt func() error) error {
 	for mayFree := true; p.checkOpen() == nil; {
-		p.diskFull, p.admitted = true, 0
+		p.diskFull, p.credit = true, 0
 		edits := p.scheduler.Edits()
 		if refusal := p.checkWritable(); refusal != nil {
 			err = refusal
@@ -132,14 +146,19 @@ func (p *Pipeline) retryWithRoom(c claim, err error, attempt func() error) error
 
 // sealAndFreeSpace seals the active memtable if its flush may help c, and has the scheduler free some space.
 func (p *Pipeline) sealAndFreeSpace(c claim) {
-	active, worth := p.scheduler.WorthFlushing(compaction.Budget{Full: true})
-	if active != nil && active.Writes() > 0 && (worth || c.deleting) && p.tree.Current().Sealed() <= scheduler.MaxSealed {
+	active, worth := p.scheduler.WorthFlushing(compaction.Budget{DiskFull: true})
+	maySeal := active != nil && (p.tree.Current().Sealed() <= scheduler.MaxSealed || shrinksBacklog(active))
+	if maySeal && active.Writes() > 0 && (worth || c.deleting) {
 		if err := p.reserve.Retry(p.rotate); err != nil {
 			p.tree.Logger.Warn("cannot start a new log", "error", err)
 		}
 	}
 	p.scheduler.FreeSpace(p.closing)
 }
+
+// shrinksBacklog reports whether a full disk should seal mem however many memtables wait. Their
+// flush leaves out what sealed range deletions hide, and may not fit otherwise.
+func shrinksBacklog(mem *memtable.Versioned) bool { return mem.RangeTombstones() != nil }
 
 // deletesMuch reports whether the range deletions of b cover a tenth of the store.
 func (p *Pipeline) deletesMuch(b entry.Batch) bool {

@@ -43,7 +43,7 @@ func (p *Pipeline) Ingest(ctx context.Context, in *Ingestion) (visible bool, _ e
 	if err := p.checkWritable(); err != nil {
 		return false, err
 	}
-	p.admitted = 0
+	p.credit = 0
 	if err := p.holdReserveFor(in); err != nil {
 		return false, err
 	}

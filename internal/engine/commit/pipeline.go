@@ -56,14 +56,15 @@ type Pipeline struct {
 	publisher publisher
 	marker    marker
 
-	checked     atomic.Bool // the store's files have been checked within checkInterval
-	checkExpiry *time.Timer // clears checked
+	checked     atomic.Bool           // the store's files have been checked within checkInterval
+	checkExpiry *time.Timer           // clears checked
+	refused     atomic.Pointer[claim] // of the last commit that a full disk refused, until one that adds data succeeds
 
 	// mu is held while a batch is ordered or the memtable is rotated. It guards the fields below.
 	mu           sync.Mutex
 	pendingDelay time.Duration // write delay that is still too short to sleep
 	delayedUntil time.Time     // when the last sleep that was given to a writer ends
-	admitted     int           // how many more bytes the reserve has room to flush
+	credit       int           // how many more bytes the reserve has room to flush
 	diskFull     bool          // no commit that adds data has been admitted since the disk was found full
 	lostLog      uint64        // the number of the newest log that was found deleted or overwritten
 	added        entry.Size    // what this process has put into the active memtable
@@ -115,10 +116,14 @@ func (p *Pipeline) Order(r *Request) error {
 	if err != nil && base.IsNoSpace(err) {
 		err = p.orderOnFullDisk(r, err)
 	}
-	if err == nil {
-		r.delay = p.takeDelay()
+	if err != nil {
+		return err
 	}
-	return err
+	if !p.diskFull && p.refused.Load() != nil {
+		p.refused.Store(nil)
+	}
+	r.delay = p.takeDelay()
+	return nil
 }
 
 // Finish is the second half of Commit. It waits until the batch is visible.
@@ -229,7 +234,7 @@ func (p *Pipeline) Sync() error {
 		return err
 	}
 	committed := p.tree.Snapshots.Committed.Load()
-	err := p.tree.RecordFailure(p.log.sync())
+	err := p.reserve.Retry(func() error { return p.tree.RecordFailure(p.log.sync()) })
 	if err == nil && p.publisher.durable.load() < p.tree.Current().FlushedSeq { // only the manifest holds an ingestion
 		err = p.tree.SyncManifest()
 	}
@@ -242,7 +247,7 @@ func (p *Pipeline) Sync() error {
 
 // Err returns why writes are failing, or nil.
 func (p *Pipeline) Err() error {
-	return cmp.Or(p.check(), p.tree.SyncManifest(), p.log.err(), p.scheduler.Err())
+	return cmp.Or(p.check(), p.tree.SyncManifest(), p.log.err(), p.scheduler.Err(), p.refusal())
 }
 
 // countWritten counts bytes that were written to a log or to the mark.

@@ -1,6 +1,7 @@
 package commit
 
 import (
+	"github.com/siftdb/siftdb/internal/base"
 	"github.com/siftdb/siftdb/internal/base/entry"
 	"github.com/siftdb/siftdb/internal/base/layout"
 	"github.com/siftdb/siftdb/internal/engine"
@@ -73,7 +74,7 @@ func (p *Pipeline) Rotate(mem *memtable.Versioned) error {
 	if due, err := p.rotationIsDue(mem); !due {
 		return err
 	}
-	if err := p.clearBacklog(); err != nil {
+	if err := p.clearBacklog(); err != nil && (!base.IsNoSpace(err) || !shrinksBacklog(mem)) {
 		return err
 	}
 	return p.reserve.Retry(p.rotate)

@@ -10,6 +10,7 @@ const (
 	// leastStoreBytes is the size under which a store keeps no reserve.
 	leastStoreBytes = 128 << 10
 	// smallStoreBytes is the size under which a store keeps room to flush only a 16th of itself, and so does not double in size.
+	// The room then grows by degrees, since a deletion would be refused if it leapt beyond what the disk has.
 	smallStoreBytes = 2 << 20
 	// smallFilesBytes is room for a new log and a small table, in whole blocks.
 	smallFilesBytes = 32 << 10
@@ -47,7 +48,7 @@ func (r *Reserve) NeedWith(tables []*tree.Table, valueFiles []manifest.ValueFile
 func (r *Reserve) need(pending int, g growth) Need {
 	t := r.tree
 	v := t.Current()
-	store, spare := v.DataBytes()+g.bytes, r.Spare.Load()
+	store, spare := v.DataBytes()+g.bytes+uint64(pending), r.Spare.Load()
 	if store < leastStoreBytes && spare == 0 {
 		return Need{Step: leastStoreBytes - store}
 	}
@@ -60,8 +61,8 @@ func (r *Reserve) need(pending int, g growth) Need {
 		}
 		flush = max(flush, min(logged, t.MemtableBytes)+keyBytes*uint64(mem.Writes()))
 	}
-	if store < smallStoreBytes && spare == 0 {
-		flush = min(flush, store/16)
+	if spare == 0 {
+		flush = min(flush, store/16+2*(store-min(store, smallStoreBytes)))
 	}
 	// No file is written much larger than a 16th of the store, but the store may have shrunk since.
 	rewrite := min(max(v.LargestTableBytes, g.table)+max(v.LargestValueFileBytes, g.valueFile), store/8)

@@ -78,15 +78,15 @@ func (r *Reserve) Spend(bytes, floor uint64) bool {
 	return r.bytes > floor && r.resize(r.bytes-min(bytes+smallFilesBytes, r.bytes-floor)) == nil
 }
 
-// Fit brings the reserve close to the size that the store needs now. It is for when writes have paused. It leaves
-// as much as an eighth of the store to spare, or the room for a flush would have to be written again after each pause.
+// Fit brings the reserve close to the size that the store needs now. It is for when writes have paused. It tolerates
+// an excess of an eighth of the store, or the room for a flush would have to be written again after each pause.
 func (r *Reserve) Fit() {
 	r.acquire()
 	defer r.release()
 	r.fit(r.tree.Current().DataBytes() / 8)
 }
 
-// Trim is Fit with nothing to spare, for Close and Compact.
+// Trim is Fit without that tolerance, for Close and Compact.
 func (r *Reserve) Trim() {
 	r.acquire()
 	defer r.release()
@@ -100,8 +100,8 @@ func (r *Reserve) withSlack(bytes uint64) uint64 {
 	return bytes + (bytes-min(bytes, r.Spare.Load()))/8
 }
 
-func (r *Reserve) fit(spare uint64) {
-	if need := r.Need(0).Total; r.bytes < need || r.bytes > need+max(need/4, spare) {
+func (r *Reserve) fit(tolerance uint64) {
+	if need := r.Need(0).Total; r.bytes < need || r.bytes > need+max(need/4, tolerance) {
 		_ = r.resize(r.withSlack(need)) // a commit that depends on it tries again
 	}
 }

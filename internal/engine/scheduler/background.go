@@ -126,7 +126,7 @@ func (s *Scheduler) WorthFlushing(b compaction.Budget) (*memtable.Versioned, boo
 	if v.Sealed() > 0 && v.Active().RangeTombstones() != nil { // once sealed, they may make the waiting flush small enough for the disk
 		return v.Active(), true
 	}
-	garbage := s.garbage.Bytes(v, s.Tree.Snapshots.Clock.Peek(), b.Idle || b.Full)
+	garbage := s.garbage.Bytes(v, s.Tree.Snapshots.Clock.Peek(), b.Idle || b.DiskFull)
 	return v.Active(), s.Picker.WorthFlushing(v, garbage, b)
 }
 

@@ -2,7 +2,6 @@ package scheduler
 
 import (
 	"context"
-	"errors"
 	"time"
 
 	"github.com/siftdb/siftdb/compaction"
@@ -11,7 +10,7 @@ import (
 )
 
 const (
-	// Close starts no further compaction once it has merged roundMemtables' worth of
+	// Close starts no further compaction once it has merged waitedMemtables' worth of
 	// bytes, or closeBytes if that is less. A compaction is cut to that size too, if its tables allow.
 	closeBytes = 24 << 20
 	// Counted from the start of Close, no compaction starts after lastStart, and one
@@ -24,13 +23,13 @@ const (
 //
 // The smallest job rewrites one table. If that takes too long, as with a slow disk or very large tables, only a
 // longer Open or Settle frees the space.
-func (s *Scheduler) CompactOnClose(ctx context.Context, start time.Time) error {
+func (s *Scheduler) CompactOnClose(ctx context.Context, start time.Time) {
 	ctx, cancel := context.WithDeadline(ctx, start.Add(lastEnd))
 	defer cancel()
 	budget := idleBudget
-	budget.MaxBytes = min(roundMemtables*s.Tree.MemtableBytes, closeBytes)
+	budget.MaxBytes = min(waitedMemtables*s.Tree.MemtableBytes, closeBytes)
 	limit := s.merged.Load() + budget.MaxBytes
-	err := s.WithSpace(ctx, func() error {
+	_ = s.WithSpace(ctx, func() error { // the worker logs a failure, and the next Open tries again
 		if err := s.FlushSealed(ctx); base.IsNoSpace(err) { // Close has tried already, but without the reserve
 			return err
 		}
@@ -38,8 +37,4 @@ func (s *Scheduler) CompactOnClose(ctx context.Context, start time.Time) error {
 			return budget, s.merged.Load() < limit && time.Since(start) < lastStart
 		})
 	})
-	if errors.Is(err, context.DeadlineExceeded) {
-		return nil
-	}
-	return err
 }

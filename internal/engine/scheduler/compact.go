@@ -25,8 +25,8 @@ func (s *Scheduler) compactWhile(ctx context.Context, allowed allowance) error {
 	return s.compactor.drain(ctx, s.compactStep(allowed))
 }
 
-// compactStep returns a step that starts as many jobs as may run at once. While any of those runs, others take the place of
-// the jobs that end, so a long job leaves no processor idle. Then it waits for them all, so that callers get their turn.
+// compactStep returns a step that starts as many jobs as may run at once. While any of those runs, it looks for more whenever
+// a job or a flush ends, so a long job leaves no processor idle. Then it waits for them all, so that callers get their turn.
 func (s *Scheduler) compactStep(allowed allowance) step {
 	return func(ctx context.Context) (bool, error) {
 		ended := make(chan outcome)
@@ -35,10 +35,13 @@ func (s *Scheduler) compactStep(allowed allowance) step {
 			return false, err
 		}
 		for running := slices.Clone(first); len(running) > 0; {
-			o := <-ended
-			isEnded := func(job *compaction.Compaction) bool { return job == o.job }
-			first, running = slices.DeleteFunc(first, isEnded), slices.DeleteFunc(running, isEnded)
-			err = cmp.Or(err, s.learnFrom(o))
+			select {
+			case <-s.flushed:
+			case o := <-ended:
+				isEnded := func(job *compaction.Compaction) bool { return job == o.job }
+				first, running = slices.DeleteFunc(first, isEnded), slices.DeleteFunc(running, isEnded)
+				err = cmp.Or(err, s.learnFrom(o))
+			}
 			if err == nil && len(first) > 0 {
 				running, err = s.startJobs(ctx, allowed, running, ended)
 			}

@@ -1,6 +1,7 @@
 package scheduler_test
 
 import (
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"runtime"
@@ -94,6 +95,33 @@ func TestOtherCompactionsGoOnBesideALongOne(t *testing.T) {
 		require.NoError(t, db.Settle(t.Context()))
 		require.NoError(t, db.Close())
 		require.Greater(t, begunMeanwhile.Load(), int64(16))
+	})
+}
+
+func TestAFlushStartsACompactionBesideALongOne(t *testing.T) {
+	useProcessors(t, 4)
+	synctest.Test(t, func(t *testing.T) {
+		disk := vfs.NewMem()
+		db, snapshot := withPinnedGarbage(t, disk)
+		defer db.Close()
+		release := make(chan struct{})
+		defer close(release)
+		var held atomic.Bool
+		disk.Intercept(func(call vfs.Call) error {
+			if call.Op == vfs.OpCreate && strings.HasSuffix(call.Path, ".table") && !held.Swap(true) {
+				<-release
+			}
+			return nil
+		})
+		require.NoError(t, snapshot.Close())
+		time.Sleep(time.Minute)
+		require.True(t, held.Load())
+		before := db.Stats().Compactions
+		for range 8 {
+			require.NoError(t, errors.Join(db.Put(key(500_000), nil), db.Flush()))
+			synctest.Wait()
+		}
+		require.Greater(t, db.Stats().Compactions, before)
 	})
 }
 

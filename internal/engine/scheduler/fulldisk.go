@@ -9,11 +9,11 @@ import (
 	"github.com/siftdb/siftdb/internal/engine/tree"
 )
 
-// roundMemtables is how many memtables' worth of bytes FreeSpace or Close may merge, while their caller waits.
-const roundMemtables = 4
+// waitedMemtables is how many memtables' worth of bytes FreeSpace or Close may merge, while their caller waits.
+const waitedMemtables = 4
 
-// A failedRound remembers the last call of FreeSpace in which every job failed.
-type failedRound struct {
+// A failedLoan remembers the last call of FreeSpace in which every job failed.
+type failedLoan struct {
 	edits  uint64
 	sealed int
 	at     time.Time
@@ -30,17 +30,17 @@ func (s *Scheduler) Pause(ctx context.Context, work func()) {
 // and runs some of the compactions that a full disk allows.
 func (s *Scheduler) FreeSpace(ctx context.Context) {
 	s.Pause(ctx, func() {
-		edits, sealed, last := s.Edits(), s.Tree.Current().Sealed(), s.failedRound
+		edits, sealed, last := s.Edits(), s.Tree.Current().Sealed(), s.failedLoan
 		// Each loan lets other programs take the space, so none is made that seems to be in vain.
 		if last.edits == edits && last.sealed == sealed && time.Since(last.at) < lastRetry || !s.canFreeSpace() {
 			return
 		}
 		s.Reserve.Lend(func() {
 			s.flushAllSealed(ctx)
-			s.purge(ctx) // even if a flush has failed, since this may make room for it
+			s.compactOnFullDisk(ctx) // even if a flush has failed, since this may make room for it
 		})
 		if s.Edits() == edits {
-			s.failedRound = failedRound{edits, sealed, time.Now()}
+			s.failedLoan = failedLoan{edits, sealed, time.Now()}
 			return
 		}
 		s.flusher.restart()
@@ -59,7 +59,7 @@ func (s *Scheduler) canFreeSpace() bool {
 
 func (s *Scheduler) pickOnFullDisk(v *tree.Version, failed []*compaction.Compaction) *compaction.Compaction {
 	readers := s.Tree.Snapshots.Readers()
-	return s.Picker.Pick(v, &readers, failed, compaction.Budget{Full: true})
+	return s.Picker.Pick(v, &readers, failed, compaction.Budget{DiskFull: true})
 }
 
 func (s *Scheduler) flushAllSealed(ctx context.Context) {
@@ -73,10 +73,10 @@ func (s *Scheduler) flushAllSealed(ctx context.Context) {
 	}
 }
 
-// purge runs the compactions that a full disk allows. One that fails counts as still running, so that others get their turn.
-func (s *Scheduler) purge(ctx context.Context) {
+// compactOnFullDisk runs the compactions that a full disk allows. One that fails counts as still running, so that others get their turn.
+func (s *Scheduler) compactOnFullDisk(ctx context.Context) {
 	var failed []*compaction.Compaction
-	for spent := uint64(0); spent < roundMemtables*s.Tree.MemtableBytes && ctx.Err() == nil; {
+	for spent := uint64(0); spent < waitedMemtables*s.Tree.MemtableBytes && ctx.Err() == nil; {
 		v, err := s.pin(s.Tree.PinTables)
 		if err != nil {
 			return

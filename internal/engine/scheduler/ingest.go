@@ -2,6 +2,7 @@ package scheduler
 
 import (
 	"context"
+	"sync"
 
 	"github.com/siftdb/siftdb/internal/engine/snapshot"
 	"github.com/siftdb/siftdb/internal/engine/tree"
@@ -12,11 +13,16 @@ func (s *Scheduler) FlushAll(ctx context.Context, ingestion tree.Edit) error {
 	if err := s.FlushSealed(ctx); err != nil {
 		return err
 	}
-	defer s.compactor.wake()
 	// The tables are in the tree a moment before they are visible. A compaction that starts then must keep what they hide.
+	// The one that this flush starts must not, or it would merge the tables that it can drop.
 	var before snapshot.Snapshot
 	s.Tree.Snapshots.Acquire(&before)
-	defer s.Tree.Snapshots.Release(&before)
+	release, publish := sync.OnceFunc(func() { s.Tree.Snapshots.Release(&before) }), ingestion.Restart.Installed
+	defer release()
+	ingestion.Restart.Installed = func() {
+		publish()
+		release()
+	}
 	return s.flusher.exclusively(ctx, func() error {
 		_, err := s.flushStep(func(*tree.Version) bool { return true }, ingestion)(ctx)
 		return err

@@ -62,7 +62,7 @@ func (s *Scheduler) removeObsolete(ctx context.Context) error {
 func (s *Scheduler) compactRequested(ctx context.Context, request compaction.Request) error {
 	return s.WithSpace(ctx, func() error {
 		return s.compactWhile(ctx, func(v *tree.Version) (compaction.Budget, bool) {
-			// No other compaction runs here. One that began earlier may have kept what is dead by now.
+			// No other compaction runs during the first call. One that began earlier may have kept what is dead by now.
 			if request.NextNumber == 0 {
 				request.NextNumber = s.Tree.NewNumber()
 			}

@@ -29,6 +29,7 @@ type Scheduler struct {
 	Flushes, Compactions atomic.Uint64
 
 	flusher, compactor *worker
+	flushed            tree.Signal // for a step of compactions that is running
 	goroutines         sync.WaitGroup
 	rotate             func(*memtable.Versioned) error
 	garbage            memtableGarbage
@@ -37,14 +38,14 @@ type Scheduler struct {
 	emptying           atomic.Bool   // the last search for a job that empties value files found one
 	flushTook          atomic.Int64  // how long the last flush took, in nanoseconds
 
-	// The compactor's lock guards these.
-	jobBytes    uint64 // unless 0, how much a job may read, since a larger one found the disk full
-	failedRound failedRound
+	// compactor.running guards these.
+	jobBytes   uint64 // unless 0, how much a job may read, since a larger one found the disk full
+	failedLoan failedLoan
 }
 
 // New returns a scheduler. Until Start, it does only the work that its methods ask for.
 func New(r merge.Runner) *Scheduler {
-	return &Scheduler{Runner: r, flusher: newWorker("flush", r.Tree.Logger), compactor: newWorker("compaction", r.Tree.Logger)}
+	return &Scheduler{Runner: r, flusher: newWorker("flush", r.Tree.Logger), compactor: newWorker("compaction", r.Tree.Logger), flushed: tree.NewSignal()}
 }
 
 // Start runs flushes and compactions in the background until ctx ends. Rotate seals a memtable before it is full.
@@ -86,6 +87,7 @@ func (s *Scheduler) flushStep(wanted func(*tree.Version) bool, edit tree.Edit) s
 		if err == nil {
 			s.flushTook.Store(int64(time.Since(start)))
 			s.Flushes.Add(1)
+			s.flushed.Notify()
 			s.compactor.wake()
 		}
 		return true, err

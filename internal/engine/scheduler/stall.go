@@ -10,7 +10,7 @@ import (
 )
 
 const (
-	// MaxSealed is how many full memtables may wait for their flush.
+	// MaxSealed is how many sealed memtables stall writers. A full disk may seal more, for its deletions.
 	MaxSealed = 2
 	// Writers are slowed, and then stopped, at these sizes of the backlog in level 0.
 	level0Slowdown, level0Stop = 16, 32

@@ -37,7 +37,7 @@ func newWorker(name string, logger *slog.Logger) *worker {
 
 func (w *worker) wake() { w.woken.Notify() }
 
-// restart forgets why the last step failed, and has it tried again.
+// restart forgets why the last step failed. The worker tries again when its pause ends.
 func (w *worker) restart() {
 	w.failure.Store(nil)
 	w.wake()
