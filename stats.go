@@ -63,8 +63,8 @@ type LevelStats struct {
 	Tables int `json:"tables"`
 	// RibbonTables is how many of the tables have a Ribbon filter of their keys.
 	RibbonTables int `json:"ribbon_tables"`
-	// Runs is how many of the tables one lookup may have to ask: all of level
-	// 0, and one of a deeper level.
+	// Runs is how many of the tables one lookup may have to ask: one of each set of
+	// level 0's tables that share no key, and one of a deeper level.
 	Runs           int     `json:"runs"`
 	Keys           uint64  `json:"keys"` // deleted ones included
 	Bytes          uint64  `json:"bytes"`

@@ -52,7 +52,7 @@ disk first, which is also the quickest way to load a large file. --replace is
   kvcli import excel.csv --key id --value name --encoding windows-1252 --trim
   kvcli import countries.json --key code
   kvcli import events.jsonl.gz --key id --bucket events
-  kvcli import rates.csv --bucket rates --replace
+  kvcli import rates.csv --key code --value rate --bucket rates --replace
   kvcli --db old export | kvcli --db new import -`,
 		Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) (err error) {

@@ -47,7 +47,7 @@ func (s *storeFlags) define() *pflag.FlagSet {
 	s.set.Var((*largeValueFlag)(&s.options.LargeValueSize), "large-value-size", "`SIZE` from which values stay out of tables, or never")
 	s.set.Var((*sizeFlag)(&s.options.KeepChanges), "keep-changes", "`SIZE` of past changes to keep for watch, or 0")
 	s.set.Lookup("keep-changes").DefValue = "" // it is as last used
-	s.set.Var((*sizeFlag)(&s.options.MemoryLimit), "memory-limit", "`SIZE` of all the store's memory, from 16MiB")
+	s.set.Var((*sizeFlag)(&s.options.MemoryLimit), "memory-limit", "`SIZE` of all the store's memory, from 16MiB; it also lowers the default of GOGC to 50")
 	s.set.Lookup("memory-limit").DefValue = "" // there is none
 	s.set.Var((*sizeFlag)(&s.options.MemtableSize), "memtable-size", "`SIZE` of the memtable")
 	s.set.Var((*sizeFlag)(&s.options.CacheSize), "cache-size", "`SIZE` of the block cache, or 0")

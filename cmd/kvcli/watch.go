@@ -49,7 +49,7 @@ a watcher that falls four memtables behind ends with an error too.`,
 				})
 			})
 			if errors.Is(err, siftdb.ErrChangesGone) {
-				return fmt.Errorf("%w; if the position is too old, write the store with a larger --keep-changes", err)
+				return fmt.Errorf("%w; to start again, read the keys from a backup --update, and watch after its position; a larger --keep-changes keeps older positions", err)
 			}
 			return err
 		},

@@ -50,6 +50,9 @@ func Stats(stats siftdb.Stats) string {
 			humanize.IBytes(v.Bytes), Count(v.Files, "value file"), humanize.IBytes(v.GarbageBytes))
 	}
 	text.WriteString(filterKinds(stats))
+	if wastedReads > 0 { // the filters of a few keys would give dozens of zeros
+		wastedReads = max(wastedReads, 1e-6)
+	}
 	fmt.Fprintf(&text, "\nAn absent key is expected to cost up to %s disk reads.\n", significant(wastedReads, 2))
 	return text.String()
 }
