@@ -77,7 +77,7 @@ func Repair(ctx context.Context, from, to string, opts *Options) (RepairReport, 
 func rebuild(ctx context.Context, repairer *integrity.Repairer, staging layout.Folder, o Options) (RepairReport, error) {
 	var report RepairReport
 	// The new store remembers the options that the old one did.
-	if _, err := manifest.Save(staging, &manifest.State{Settings: repairer.Settings, NextNumber: 1}); err != nil {
+	if _, err := manifest.Save(staging, &manifest.State{Settings: repairer.Settings, NextNumber: 1}, nil); err != nil {
 		return report, err
 	}
 	o.Durability, o.ReadOnly, o.Follow, o.MustExist = Buffered, false, false, false

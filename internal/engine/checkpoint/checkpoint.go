@@ -92,7 +92,7 @@ func (c *Copy) finish(to layout.Folder) error {
 	if err := to.Sync(); err != nil {
 		return err
 	}
-	_, err := manifest.Save(to, c.state)
+	_, err := manifest.Save(to, c.state, c.runner.Tree.Memory)
 	return err
 }
 

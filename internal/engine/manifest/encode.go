@@ -5,6 +5,7 @@ import (
 	"math"
 
 	"github.com/siftdb/siftdb/internal/base"
+	"github.com/siftdb/siftdb/internal/base/memory"
 )
 
 // A manifest is a list of tagged fields, so a new feature adds a tag, and needs no new version.
@@ -43,9 +44,9 @@ func flag(set bool) uint64 {
 	return 0
 }
 
-// likelyBytes estimates the size of the manifest. A buffer that grew by steps would leave four times that as garbage.
+// likelyBytes estimates the size of the manifest.
 func (s *State) likelyBytes() (size int) {
-	const entryBytes = 128 // about what a table takes besides its bounds
+	const entryBytes = 256 // more than a table takes besides its bounds, even with a key
 	for _, tables := range s.Tables {
 		for _, t := range tables {
 			size += entryBytes + len(t.Bounds.Start) + len(t.Bounds.End)
@@ -55,8 +56,11 @@ func (s *State) likelyBytes() (size int) {
 }
 
 // Encode returns the content of a manifest that holds s.
-func (s *State) Encode() []byte {
-	data := binary.LittleEndian.AppendUint32(append(make([]byte, 0, s.likelyBytes()), magic...), version)
+func (s *State) Encode() []byte { return s.encodeIn(nil) }
+
+// encodeIn is Encode with a buffer from region. A large manifest would otherwise fill the heap with garbage.
+func (s *State) encodeIn(region *memory.Region) []byte {
+	data := binary.LittleEndian.AppendUint32(append(region.Alloc(s.likelyBytes())[:0], magic...), version)
 	add := func(t tag, content []byte) {
 		data = base.AppendBytes(base.AppendUints(data, uint64(t)), content)
 	}
@@ -71,7 +75,9 @@ func (s *State) Encode() []byte {
 	}
 	for level, tables := range s.Tables {
 		for _, t := range tables {
-			add(tagTable, t.Append(base.AppendUints(scratch, uint64(level), t.Number, t.Size)))
+			entry := t.Append(base.AppendUints(scratch, uint64(level), t.Number, t.Size))
+			add(tagTable, entry)
+			scratch = entry[:0] // it may have grown
 		}
 	}
 	if len(s.Clock) > 0 {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/siftdb/siftdb/internal/base"
 	"github.com/siftdb/siftdb/internal/base/layout"
+	"github.com/siftdb/siftdb/internal/base/memory"
 )
 
 // busyTimeout is how long Save retries a rename that another program blocks. On
@@ -43,9 +44,11 @@ func Load(folder layout.Folder) (*State, uint64, error) {
 
 // Save replaces the folder's manifest, durably, and returns its size. After an error
 // the old manifest is still in force, with two exceptions. After ErrUnsynced the new
-// one is. After ErrFailed, a crash may leave either one, and nothing can change that.
-func Save(folder layout.Folder, s *State) (uint64, error) {
-	data := folder.Keys.Current().Seal(s.Encode())
+// one is. After ErrFailed, a crash may leave either one, and nothing can change that. The account may be nil.
+func Save(folder layout.Folder, s *State, account *memory.Account) (uint64, error) {
+	buffer := account.NewRegion(memory.Work)
+	defer buffer.Free()
+	data := folder.Keys.Current().Seal(s.encodeIn(buffer))
 	if err := Replace(folder, layout.Manifest, data); err != nil {
 		return 0, err
 	}

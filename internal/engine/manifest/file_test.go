@@ -22,7 +22,7 @@ func TestSaveWaitsForAScannerAsItDoesOnWindows(t *testing.T) {
 		disk.ImitateWindows()
 		folder := layout.Folder{FS: disk, Dir: "/"}
 		save := func(number uint64) error {
-			_, err := Save(folder, &State{Settings: Settings{Compression: page.Snappy, BitsPerKey: 10}, NextNumber: number})
+			_, err := Save(folder, &State{Settings: Settings{Compression: page.Snappy, BitsPerKey: 10}, NextNumber: number}, nil)
 			return err
 		}
 		require.NoError(t, save(1))

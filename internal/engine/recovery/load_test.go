@@ -34,7 +34,7 @@ func writeLog(t *testing.T, folder layout.Folder, number, baseSeq uint64, keys .
 
 func saveAndLoad(t *testing.T, folder layout.Folder, state manifest.State) (*Loaded, error) {
 	state.Settings, state.NextNumber = manifest.Defaults, 10
-	_, err := manifest.Save(folder, &state)
+	_, err := manifest.Save(folder, &state, nil)
 	require.NoError(t, err)
 	return Load(folder, LogOptions{})
 }

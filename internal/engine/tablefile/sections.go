@@ -64,6 +64,7 @@ func (r *Sections) LoadDirectory() error {
 	if !bytes.Equal(dir.properties.Append(nil), r.Properties.Append(nil)) {
 		return r.Corrupt(0, damage.ForeignTable)
 	}
+	dir.properties.Bounds = r.Properties.Bounds // one copy is enough, and keys may be long
 	r.directory.Store(dir)
 	return nil
 }

@@ -105,7 +105,7 @@ func (t *Tree) install(e *Edit) (old *Version, err error) {
 		}
 		to = to.WithKey(e.Restart.Key)
 	}
-	size, err := manifest.Save(to, next.State())
+	size, err := manifest.Save(to, next.State(), t.Memory)
 	if err != nil && !errors.Is(err, manifest.ErrUnsynced) {
 		return nil, t.RecordFailure(err)
 	}

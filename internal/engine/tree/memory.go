@@ -42,8 +42,8 @@ func fitFilters(tables []*Table, room uint64) (cost uint64) {
 	return cost
 }
 
-// footprint returns about how much of the heap an open table takes without its sections. Its directory repeats its bounds.
+// footprint returns about how much of the heap an open table takes without its sections.
 func (t *Table) footprint() int {
 	const fixedBytes = 800 + 25*bits.UintSize // as measured; much of it is pointers
-	return fixedBytes + 2*(len(t.Bounds.Start)+len(t.Bounds.End))
+	return fixedBytes + len(t.Bounds.Start) + len(t.Bounds.End)
 }
