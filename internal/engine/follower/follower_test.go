@@ -1,12 +1,15 @@
 package follower_test
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"path/filepath"
+	"runtime/debug"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"testing/synctest"
@@ -234,4 +237,35 @@ func TestAFollowersBackupHasTheWritersPresentSettings(t *testing.T) {
 	harness.BackUp(t, follower, harness.BackupDir)
 	require.Equal(t, siftdb.Ribbon, follower.Stats().FilterKind)
 	require.Equal(t, siftdb.Ribbon, harness.OpenAt(t, harness.BackupDir, siftdb.Options{FS: fs}).Stats().FilterKind)
+}
+
+// A hookedFS calls opening, once that is set, before it opens a file.
+type hookedFS struct {
+	vfs.FS
+	opening atomic.Pointer[func(name string)]
+}
+
+func (h *hookedFS) Open(name string) (vfs.File, error) {
+	if opening := h.opening.Load(); opening != nil {
+		(*opening)(name)
+	}
+	return h.FS.Open(name)
+}
+
+func TestAChangeOfKeyDuringAFollowersVerifyIsNoDamage(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		disk := &hookedFS{FS: vfs.NewMem()}
+		db := harness.Open(t, siftdb.Options{FS: disk.FS, EncryptionKey: harness.EncryptionKey(1)})
+		harness.Put(t, db, "k", "v")
+		follower := harness.Open(t, siftdb.Options{FS: disk, Follow: true, EncryptionKey: harness.EncryptionKey(1)})
+		disk.opening.Store(new(func(name string) {
+			if strings.HasSuffix(name, ".wal") && bytes.Contains(debug.Stack(), []byte("verifyLogs")) {
+				disk.opening.Store(nil)
+				require.NoError(t, db.Rekey(t.Context(), harness.EncryptionKey(2)))
+			}
+		}))
+		err := follower.Verify(t.Context())
+		require.ErrorIs(t, err, siftdb.ErrKey)
+		require.NotErrorIs(t, err, siftdb.ErrCorrupt)
+	})
 }

@@ -49,7 +49,9 @@ func verifyLogs(t *tree.Tree, logs []manifest.Log, m *mark.Mark, active *manifes
 		found[i] = checkLog(t.Folder, log, active != nil || i < len(logs)-1, func(entry.Batch) {}).damage
 	}
 	saved, err := t.LoadManifest()
-	if err != nil {
+	if errors.Is(err, base.ErrKey) { // the writer has changed the key, and so has removed these logs
+		return []error{err}
+	} else if err != nil {
 		saved = t.Current().State()
 	}
 	damage := []error{err}
