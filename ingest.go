@@ -18,7 +18,7 @@ import (
 // After an I/O error it may or may not have committed.
 //
 // The writes go straight into tables, so a watcher whose range they meet gets ErrChangesGone.
-// Only range deletions stay in memory until the commit, and take about 1 KiB each.
+// Range deletions stay in memory until the commit, and take about 1 KiB each.
 // Close makes the Ingestion's calls fail, and waits for fill to return. So fill must not call it.
 func (db *DB) Ingest(ctx context.Context, fill func(*Ingestion) error) error {
 	return db.maintain(ctx, func(ctx context.Context) error {
