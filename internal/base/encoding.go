@@ -48,23 +48,24 @@ func AppendBytes(dst, data []byte) []byte {
 // A Decoder reads what the Append functions wrote. After a malformed field it
 // returns zeros, so a caller checks once, at the end.
 type Decoder struct {
-	rest   []byte
+	data   []byte
+	at     int // an index, since the garbage collector would have to look at each change of a slice
 	failed bool
 }
 
 // NewDecoder returns a decoder of data.
-func NewDecoder(data []byte) *Decoder { return &Decoder{rest: data} }
+func NewDecoder(data []byte) *Decoder { return &Decoder{data: data} }
 
 // Len returns how many bytes are left.
-func (d *Decoder) Len() int { return len(d.rest) }
+func (d *Decoder) Len() int { return len(d.data) - d.at }
 
 // Uint reads a varint.
 func (d *Decoder) Uint() uint64 {
-	v, n := binary.Uvarint(d.rest)
+	v, n := binary.Uvarint(d.data[d.at:])
 	if !d.Require(n > 0) {
 		return 0
 	}
-	d.rest = d.rest[n:]
+	d.at += n
 	return v
 }
 
@@ -79,24 +80,24 @@ func (d *Decoder) UpTo(limit uint64) uint64 {
 // Bytes reads length-prefixed bytes, without copying them.
 func (d *Decoder) Bytes() []byte {
 	n := d.Uint()
-	if !d.Require(n <= uint64(len(d.rest))) || n == 0 {
+	if !d.Require(n <= uint64(d.Len())) || n == 0 {
 		return nil
 	}
-	data := d.rest[:n:n]
-	d.rest = d.rest[n:]
+	data := d.data[d.at:][:n:n]
+	d.at += int(n)
 	return data
 }
 
 // Require fails the decoder unless ok holds, and returns ok.
 func (d *Decoder) Require(ok bool) bool {
 	if !ok {
-		d.rest, d.failed = nil, true
+		d.at, d.failed = len(d.data), true
 	}
 	return ok
 }
 
 // More reports whether input remains.
-func (d *Decoder) More() bool { return len(d.rest) > 0 }
+func (d *Decoder) More() bool { return d.Len() > 0 }
 
 // Done reports whether the input was well formed and is used up.
 func (d *Decoder) Done() bool { return !d.failed && !d.More() }

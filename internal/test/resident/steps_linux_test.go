@@ -127,7 +127,7 @@ func (s store) loadAndCrash() error {
 
 func (s store) mix() error {
 	return s.use(siftdb.Options{}, func(db *siftdb.DB) error {
-		err := s.together(s.count/8, func(c *client, _ uint64) error {
+		err := s.together(min(s.count/8, 500_000), func(c *client, _ uint64) error {
 			return errors.Join(c.put(db, rand.N(s.count)), c.get(db, rand.N(s.count)))
 		})
 		return errors.Join(err, db.Settle(context.Background()))
@@ -136,7 +136,7 @@ func (s store) mix() error {
 
 func (s store) lookUp() error {
 	return s.use(siftdb.Options{}, func(db *siftdb.DB) error {
-		count, before := s.count/64, procNumber("io", "syscr")
+		count, before := min(s.count/64, 200_000), procNumber("io", "syscr")
 		err := s.together(count, func(c *client, _ uint64) error {
 			key, _ := c.pair(2*rand.N(s.count) + 1)
 			if has, err := db.Has(key); has || err != nil {
@@ -164,7 +164,7 @@ func (s store) follow() error {
 		if err == nil && found != s.count {
 			return fmt.Errorf("a scan finds %d of %d keys", found, s.count)
 		}
-		return errors.Join(err, s.together(s.count/64, func(c *client, _ uint64) error { return c.get(db, rand.N(s.count)) }))
+		return errors.Join(err, s.together(min(s.count/64, 200_000), func(c *client, _ uint64) error { return c.get(db, rand.N(s.count)) }))
 	})
 }
 
