@@ -11,7 +11,6 @@
 package memory
 
 import (
-	"container/list"
 	"math"
 	"sync"
 	"sync/atomic"
@@ -49,8 +48,8 @@ type Account struct {
 	chosenFilters        atomic.Int64
 	readers              grace.Domain // of what may give way
 
-	mu    sync.Mutex
-	queue list.List // of *resident, in the order of eviction; guarded by mu
+	mu                 sync.Mutex
+	partitions, others queue // guarded by mu
 
 	borrowed int64     // guarded by returned.L
 	returned sync.Cond // is signalled when borrowed falls

@@ -11,6 +11,8 @@ import (
 type Evictable[T any] struct {
 	value atomic.Pointer[T]
 	used  atomic.Bool
+	// IsPartition makes it give way before the others, such as the root that leads to it, which save more reads for their size.
+	IsPartition bool
 }
 
 // Load returns the value, or nil.
@@ -25,7 +27,7 @@ func (e *Evictable[T]) Load() *T {
 func (e *Evictable[T]) Store(owner *Owner, value *T, bytes int, dropped func()) {
 	e.value.Store(value)
 	e.used.Store(false) // so that what is used only once goes first
-	owner.add(&resident{owner: owner, used: &e.used, bytes: int64(bytes + residentBytes), drop: func() {
+	owner.add(e.IsPartition, &resident{owner: owner, used: &e.used, bytes: int64(bytes + residentBytes), drop: func() {
 		e.Forget(value)
 		dropped()
 	}})
@@ -34,9 +36,16 @@ func (e *Evictable[T]) Store(owner *Owner, value *T, bytes int, dropped func()) 
 // Forget empties e if it still holds value, which is counted until its turn to be dropped comes.
 func (e *Evictable[T]) Forget(value *T) { e.value.CompareAndSwap(value, nil) }
 
-// A resident is a value in its account's queue.
+// A queue holds residents in the order of their eviction.
+type queue struct {
+	list.List
+	bytes int64
+}
+
+// A resident is a value in one of its account's queues.
 type resident struct {
 	owner *Owner
+	queue *queue
 	used  *atomic.Bool
 	bytes int64
 	drop  func()
@@ -63,13 +72,18 @@ func (o *Owner) Hold(bytes int) {
 	}
 }
 
-func (o *Owner) add(r *resident) {
+func (o *Owner) add(isPartition bool, r *resident) {
 	a := o.Account
 	if a == nil {
 		return
 	}
+	r.queue = &a.others
+	if isPartition {
+		r.queue = &a.partitions
+	}
 	a.mu.Lock()
-	r.inQueue, r.inOwner = a.queue.PushBack(r), o.residents.PushBack(r)
+	r.inQueue, r.inOwner = r.queue.PushBack(r), o.residents.PushBack(r)
+	r.queue.bytes += r.bytes
 	a.totals.addHeap(Indexes, r.bytes)
 	a.mu.Unlock()
 	a.makeRoom()
@@ -94,20 +108,25 @@ func (o *Owner) DropAll() {
 func (a *Account) evictOne() bool {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	for left := a.queue.Len(); left > 0; left-- {
-		oldest := a.queue.Front()
+	q := &a.others
+	if a.partitions.bytes > a.others.bytes/4 { // they keep a fifth, for the keys that are hot
+		q = &a.partitions
+	}
+	for left := q.Len(); left > 0; left-- {
+		oldest := q.Front()
 		if r := oldest.Value.(*resident); !r.used.Swap(false) || left == 1 {
 			a.drop(r)
 			return true
 		}
-		a.queue.MoveToBack(oldest)
+		q.MoveToBack(oldest)
 	}
 	return false
 }
 
 // drop is for the holder of mu.
 func (a *Account) drop(r *resident) {
-	a.queue.Remove(r.inQueue)
+	r.queue.Remove(r.inQueue)
+	r.queue.bytes -= r.bytes
 	r.owner.residents.Remove(r.inOwner)
 	a.totals.addHeap(Indexes, -r.bytes)
 	r.drop()

@@ -56,3 +56,18 @@ func TestWhatIsInUseOutlastsWhatIsLoadedOnce(t *testing.T) {
 	assert.Nil(t, hot.Load())
 	assert.Zero(t, owner.Account.Bytes(Indexes))
 }
+
+func TestPartitionsGiveWayToRootsButKeepAFifthOfTheRoom(t *testing.T) {
+	const each = 1000
+	for roots, wanted := range map[int]int{200: 200, 1000: 280} { // 350 values fit
+		owner, kept := &Owner{Account: NewAccount(1<<20, 0)}, 0
+		for range roots {
+			kept++
+			new(Evictable[int]).Store(owner, new(1), each, func() { kept-- })
+		}
+		for range 1000 {
+			(&Evictable[int]{IsPartition: true}).Store(owner, new(1), each, func() {})
+		}
+		require.InDelta(t, wanted, kept, 2)
+	}
+}

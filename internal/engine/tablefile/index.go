@@ -93,7 +93,7 @@ func newRoot(data []byte, count int) *Index {
 	d := base.NewDecoder(data)
 	for i := range separators {
 		p, next := &partitions[i], &partitions[i+1]
-		next.offset = p.offset
+		p.loaded.IsPartition, next.offset = true, p.offset
 		for range min(partitionBlocks, count-i*partitionBlocks) {
 			next.offset += d.Uint()
 			separators[i] = d.Bytes()
