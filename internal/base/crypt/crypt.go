@@ -18,9 +18,10 @@
 //
 //   - Counted nonces repeat only if two salts do. Among 2^48 salts under one store key, the chance of that is below 2^-32.
 //     A store draws one for each file and for each write of the mark, of which there are some 40 a second.
-//     They also repeat if one snapshot of a machine's memory is resumed twice while it writes a file.
+//     They also repeat if one snapshot of a machine's memory is resumed twice while it writes a file, or on
+//     a system that does not then reseed its random numbers.
 //   - A key with random nonces may seal 2^32 messages (section 8.3). A log holds one memtable, of at most 1 GiB, and so
-//     fewer than 2^29 records; with the default of 16 MiB, fewer than 2^23. Refused writes count too, and so do
+//     about 2^24 records. Nothing bounds the refused writes, which count too, as do
 //     the records that copies of a folder append to the log that was active when they were made.
 //   - A message may have 2^36 - 32 bytes (section 5.2.1.1). A frame has 2^10, a record at most 2^30, and a manifest under 2^31.
 //   - The key check has 32 bits. It only tells keys apart, and nothing is trusted for it. With a chance of 2^-32, a
@@ -30,6 +31,7 @@ package crypt
 import (
 	"crypto/aes"
 	"crypto/cipher"
+	"crypto/fips140"
 	"crypto/hkdf"
 	"crypto/rand"
 	"crypto/sha256"
@@ -186,8 +188,9 @@ func (f *FileKey) block() cipher.Block {
 }
 
 // gcm returns the cipher for counted nonces.
-func (f *FileKey) gcm() cipher.AEAD {
-	gcm, _ := cipher.NewGCM(f.block()) // NewKey has tried it
+func (f *FileKey) gcm() (gcm cipher.AEAD) {
+	// NewKey has been allowed to make one, but that permission belongs to its goroutine.
+	fips140.WithoutEnforcement(func() { gcm, _ = cipher.NewGCM(f.block()) })
 	return gcm
 }
 

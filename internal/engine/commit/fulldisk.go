@@ -98,20 +98,29 @@ func (p *Pipeline) orderOnFullDisk(r *Request, full error) error {
 	if base.IsNoSpace(err) && c.deleting && p.checkWritable() == nil && p.deletesMuch(r.Batch) {
 		p.reserve.Lend(func() { err = write() })
 	}
-	if base.IsNoSpace(err) && p.refused.Swap(&c) == nil {
+	if base.IsNoSpace(err) && p.refused.Swap(&refusedCommit{c, err}) == nil {
 		p.tree.Logger.Error("the disk is full, so writes are refused", "error", err)
 	}
 	return err
 }
 
-// refusal returns the disk's error for as long as it has no room for the last commit that it refused. Its caller need not hold mu.
+// A refusedCommit is one for which a full disk had no room.
+type refusedCommit struct {
+	claim
+	err error
+}
+
+// refusal returns the error of the last commit that was refused, until the disk has room for it. Its caller need not hold mu.
 func (p *Pipeline) refusal() error {
-	c := p.refused.Load()
-	if c == nil {
+	last := p.refused.Load()
+	if last == nil {
 		return nil
 	}
-	floor, _ := p.floor(*c)
-	return p.reserve.Hold(floor)
+	if floor, _ := p.floor(last.claim); !p.reserve.HasRoom(floor, uint64(last.bytes)) {
+		return last.err
+	}
+	p.refused.CompareAndSwap(last, nil)
+	return nil
 }
 
 // retryWithRoom calls attempt, which has failed with err, until it no longer finds the disk full. Between the calls it first

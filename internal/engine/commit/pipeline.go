@@ -58,7 +58,7 @@ type Pipeline struct {
 
 	checked     atomic.Bool           // the store's files have been checked within checkInterval
 	checkExpiry *time.Timer           // clears checked
-	refused     atomic.Pointer[claim] // of the last commit that a full disk refused, until one that adds data succeeds
+	refused     atomic.Pointer[refusedCommit] // the last one, until there is room or one that adds data succeeds
 
 	// mu is held while a batch is ordered or the memtable is rotated. It guards the fields below.
 	mu           sync.Mutex

@@ -71,6 +71,21 @@ func (r *Reserve) Hold(bytes uint64) error {
 	return nil
 }
 
+// HasRoom reports whether the disk could hold a reserve of floor bytes, and beside it a commit of this size or a memtable's.
+// It finds out by growing the reserve for a moment. While the space is lent, it reports false and does not wait.
+func (r *Reserve) HasRoom(floor, bytes uint64) bool {
+	select {
+	case r.lock <- struct{}{}:
+		defer r.release()
+	default:
+		return false
+	}
+	before := r.bytes
+	err := r.resize(max(before, floor+min(bytes, r.tree.MemtableBytes)+smallFilesBytes))
+	_ = r.resize(before) // Fit tries again
+	return !base.IsNoSpace(err)
+}
+
 // Spend shrinks the reserve to make room for a commit of this size, but not below floor. It reports whether it has shrunk.
 func (r *Reserve) Spend(bytes, floor uint64) bool {
 	r.acquire()

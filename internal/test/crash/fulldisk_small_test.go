@@ -45,15 +45,36 @@ func TestErrAndTheLoggerSayThatWritesAreRefused(t *testing.T) {
 			}
 			time.Sleep(retryWait)
 		}
+		synctest.Wait()
 		require.ErrorIs(t, s.db.Err(), syscall.ENOSPC)
 		warnings := strings.Count(log.String(), "refused")
 		require.Positive(t, warnings)
 		require.ErrorIs(t, s.put(s.count), syscall.ENOSPC)
+		synctest.Wait()
 		require.Equal(t, warnings, strings.Count(log.String(), "refused"))
 
 		s.disk.Grow(8 << 20)
 		time.Sleep(retryWait)
+		synctest.Wait()
 		require.NoError(t, s.db.Err(), "without another write")
+	})
+}
+
+// There is room for the reserve that the write needs, but not for its record.
+func TestErrReportsALargeWriteThatIsRefusedAndTakesNoSpaceForThat(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := &fullStore{t: t}
+		s.openOn(smalldisk.New(vfs.NewMem(), 512<<10))
+		require.ErrorIs(t, s.db.Put([]byte("large"), make([]byte, 600<<10)), syscall.ENOSPC)
+		time.Sleep(retryWait)
+		synctest.Wait()
+		used := s.disk.Used()
+		require.ErrorIs(t, s.db.Err(), syscall.ENOSPC)
+		require.Equal(t, used, s.disk.Used())
+
+		s.disk.Grow(1 << 20)
+		require.NoError(t, s.db.Err())
+		require.Equal(t, used, s.disk.Used())
 	})
 }
 
