@@ -22,5 +22,5 @@ func TestAKeyThatWasExemptedFromFIPSWorksOnEveryGoroutine(t *testing.T) {
 	require.Error(t, err)
 	fips140.WithoutEnforcement(func() { key, err = NewKey(secret) })
 	require.NoError(t, err)
-	require.NotContains(t, string(key.Seal([]byte("plain text"))), "plain text")
+	require.NotContains(t, string(key.Seal([]byte("a magic, plain text and a checksum"))), "plain text")
 }
