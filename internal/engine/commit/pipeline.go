@@ -56,8 +56,8 @@ type Pipeline struct {
 	publisher publisher
 	marker    marker
 
-	checked     atomic.Bool           // the store's files have been checked within checkInterval
-	checkExpiry *time.Timer           // clears checked
+	checked     atomic.Bool                   // the store's files have been checked within checkInterval
+	checkExpiry *time.Timer                   // clears checked
 	refused     atomic.Pointer[refusedCommit] // the last one, until there is room or one that adds data succeeds
 
 	// mu is held while a batch is ordered or the memtable is rotated. It guards the fields below.

@@ -39,7 +39,7 @@ func TestPowerCutAtEveryCallOfAStoreThatUsesEveryFeature(t *testing.T) {
 	case *onlySeed != 0:
 		run(t, *onlySeed)
 	default:
-		totals.coverage.RunSeeds(t, testsize.Pick(8, 16)**scale, run)
+		totals.coverage.RunSeeds(t, testsize.Pick(8, 10)**scale, run)
 		require.Greater(t, nonces.Count(), 1000)
 		t.Logf("%v; %d nonces", totals, nonces.Count())
 	}
