@@ -39,7 +39,7 @@ type index struct {
 }
 
 func (t *Versioned) newIndex(room int) *index {
-	return &index{
+	x := &index{
 		arena:     &t.arena,
 		region:    t.region,
 		addresses: memory.Make[address](t.region, room+1),
@@ -48,6 +48,11 @@ func (t *Versioned) newIndex(room int) *index {
 		sample:    memory.Make[atomic.Uint32](t.region, min(room, sampleKeys)),
 		indexMask: 1<<bits.Len(uint(room)) - 1,
 	}
+	// These are zero already. But a new page that is read before it is written costs a second fault, which
+	// interrupts every other processor, and that takes ten times as long in a virtual machine.
+	clear(x.slots)
+	clear(x.filter)
+	return x
 }
 
 // room returns how many writes x can hold.

@@ -33,8 +33,10 @@ func Map(size int) []byte {
 	if mapping == nil {
 		return nil
 	}
-	cpu.AvoidHugePages(mapping) // one would also back the part that is not used
-	cpu.PreferHugePages(mapping[:size])
+	if len(mapping) >= cpu.HugePageBytes {
+		cpu.AvoidHugePages(mapping) // its last user may have preferred them for more of it
+		cpu.PreferHugePages(mapping[:size])
+	}
 	return mapping[:size]
 }
 
@@ -58,6 +60,7 @@ func newMapping(size int) []byte {
 	if err != nil {
 		return nil
 	}
+	cpu.AvoidHugePages(mapping) // one would also back the part that is not used
 	return mapping[min(cpu.BytesBeforeHugePage(mapping), slack):][:size:size]
 }
 
