@@ -6,8 +6,8 @@ const (
 	DefaultBitsPerKey   = 10
 	MaxBitsPerKey       = 64
 
-	// LogBufferBytes is how much a log holds in memory before it writes.
-	LogBufferBytes = 256 << 10
+	// LogBufferBytes is how much a log holds in memory before it writes. More would save no time, and the commit that writes it would wait longer.
+	LogBufferBytes = 64 << 10
 )
 
 // DefaultLargeValueSize is the length from which a value is kept in a value file.

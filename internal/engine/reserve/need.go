@@ -66,11 +66,8 @@ func (r *Reserve) need(pending int, g growth) Need {
 	}
 	// No file is written much larger than a 16th of the store, but the store may have shrunk since.
 	rewrite := min(max(v.LargestTableBytes, g.table)+max(v.LargestValueFileBytes, g.valueFile), store/8)
-	small := smallFilesBytes + 2*t.ManifestBytes.Load() + t.HistoryBytes.Load()
-	if r.Buffered.Load() {
-		small += min(logged, base.LogBufferBytes)
-	}
-	small = min(small, store/16)
+	unwritten := min(logged, base.LogBufferBytes) // the log may hold that much in memory
+	small := min(smallFilesBytes+2*t.ManifestBytes.Load()+t.HistoryBytes.Load()+unwritten, store/16)
 	work := flush + rewrite + small
 	deletions := min(store/64, t.MemtableBytes) + spare
 	step := min(deletions, longestStep)

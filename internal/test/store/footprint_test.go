@@ -49,8 +49,8 @@ func TestAnIdleStoreKeepsLittleMoreThanItsStatsReport(t *testing.T) {
 				require.NoError(t, db.Put(key(0), make([]byte, 5<<20)))
 				settle(t, db)
 				require.Len(t, scanKeys(t, db, siftdb.Range{}), keys)
-				for i := range 4 { // a burst through the log's buffer
-					require.NoError(t, db.Put(key(1), value(i, 100<<10)))
+				for i := range 16 { // a burst through the log's buffer
+					require.NoError(t, db.Put(key(1), value(i, 25<<10)))
 				}
 				time.Sleep(time.Minute)
 				synctest.Wait()
