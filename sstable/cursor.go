@@ -43,7 +43,8 @@ type Cursor struct {
 
 	lease            cache.Lease
 	buffers          *page.Buffers
-	readFrom, readTo int // the blocks that buffers holds
+	readFrom, readTo int    // the blocks that buffers holds
+	readOffset       uint64 // of the first of them, which index may no longer have
 	blocksSinceSeek  int
 	older            *page.Buffers // holds older versions, if the block is read in parts
 }
@@ -211,7 +212,7 @@ func (c *Cursor) fetch(number, direction int) ([]byte, error) {
 		}
 	}
 	e := c.extent(number)
-	stored := c.buffers.Stored[e.Offset-c.index.Extent(c.readFrom, number).Offset:][:e.Length]
+	stored := c.buffers.Stored[e.Offset-c.readOffset:][:e.Length]
 	data, err := block.Decode(&r.sections.Reader, stored, e.Offset, &c.buffers.Decoded)
 	if err == nil && c.Stats != nil {
 		data = r.sections.Parts.FirstPart(&r.sections.Owner, number, data, stored)
@@ -243,7 +244,7 @@ func (c *Cursor) readAhead(number, direction int) error {
 		from, to = nextFrom, nextTo
 	}
 	e := c.index.Extent(from, to)
-	c.readFrom, c.readTo = from, to
+	c.readFrom, c.readTo, c.readOffset = from, to, e.Offset
 	c.buffers.Stored = page.Sized(&c.buffers.Stored, int(e.Length))
 	err := c.reader.sections.ReadAt(c.buffers.Stored, e.Offset)
 	if err == nil {
