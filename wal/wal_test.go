@@ -214,3 +214,18 @@ func TestARecordWrittenDuringASyncGetsASyncOfItsOwn(t *testing.T) {
 	require.NoError(t, errors.Join(w.Write([]byte("before")), w.Sync(), w.Sync()))
 	assert.Equal(t, 2, syncs, "a real disk may have left the second record out of the first sync")
 }
+
+func TestARecordThatComesDuringCloseIsRefused(t *testing.T) {
+	disk, w := create(t)
+	require.NoError(t, w.Append([]byte("before")))
+	var appendErr error
+	disk.Intercept(func(call vfs.Call) error {
+		if call.Op == vfs.OpSync {
+			appendErr = w.Append([]byte("during"))
+		}
+		return nil
+	})
+	require.NoError(t, w.Close())
+	assert.ErrorIs(t, appendErr, siftdb.ErrClosed)
+	assertHolds(t, disk, "before")
+}

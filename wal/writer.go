@@ -1,6 +1,7 @@
 package wal
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"sync"
@@ -56,6 +57,7 @@ type Writer struct {
 	checkFrom  int64 // the offset of the record at which Overwritten starts
 	writeErr   error // why the file may hold part of a record after written
 	fatalErr   error // why no call can succeed any more
+	closing    bool  // Close has begun, and its sync might not cover another record
 }
 
 // Create makes a new log at path. Neither it nor its name is durable until the
@@ -112,6 +114,9 @@ func (w *Writer) add(records [][]byte, holdBytes int) error {
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
+	if w.closing && len(records) > 0 {
+		return cmp.Or(w.fatalErr, base.ErrClosed)
+	}
 	oldLen := len(w.buffer.data)
 	var tail []byte // a large last record is written from where it is, without a copy
 	var scratch *page.Buffers
@@ -268,6 +273,9 @@ func (w *Writer) Err() error {
 
 // Close syncs the log and closes it. Later calls fail with siftdb.ErrClosed.
 func (w *Writer) Close() error {
+	w.mu.Lock()
+	w.closing = true
+	w.mu.Unlock()
 	err := w.Sync()
 	w.syncMu.Lock()
 	defer w.syncMu.Unlock()
