@@ -188,7 +188,7 @@ func (r *reader) ScanBackward(span Range, fn func(key, value []byte) error) erro
 }
 
 func (r *reader) scan(span Range, forward bool, fn func(key, value []byte) error) error {
-	if r.tx == nil { // a transaction's Update is counted already, and Close must let it finish
+	if r.tx == nil || !r.tx.held.Ahead { // an Update is counted already, and Close must let it finish
 		if !r.db.callbacks.enter() {
 			return ErrClosed
 		}

@@ -114,10 +114,10 @@ func (db *DB) countConflict(err error) error {
 // order is Commit up to the wait for a sync.
 func (tx *Tx) order() error {
 	db := tx.db
+	defer tx.Discard() // until then, the snapshot keeps compaction from dropping conflicting writes
 	if tx.held.released.Load() || db.calls.closed() {
 		return ErrClosed
 	}
-	defer tx.Discard() // until then, the snapshot keeps compaction from dropping conflicting writes
 	if tx.batch.err != nil || tx.batch.Len() == 0 {
 		return tx.batch.err
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/siftdb/siftdb"
+	"github.com/siftdb/siftdb/internal/test/harness"
 )
 
 func TestStoresWorkInsideAndOutsideFakeTime(t *testing.T) {
@@ -49,5 +50,20 @@ func TestCloseLetsAScanAndAnUpdateFinish(t *testing.T) {
 		require.Equal(t, 3*time.Second, time.Since(start))
 		require.ErrorIs(t, it.Err(), siftdb.ErrClosed)
 		calls.Wait()
+	})
+}
+
+func TestCloseLetsTheScanOfATransactionFinish(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		db := open(t, siftdb.Options{})
+		load(t, db, ascending(3), 1)
+		tx := db.Begin()
+		defer tx.Discard()
+		scanned := harness.Start(func() error {
+			return tx.Scan(siftdb.Range{}, func(_, _ []byte) error { time.Sleep(time.Second); return nil })
+		})
+		synctest.Wait()
+		require.NoError(t, db.Close())
+		require.NoError(t, scanned())
 	})
 }
