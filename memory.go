@@ -20,9 +20,9 @@ func (o *Options) fits(limit int64) bool {
 	return memory.Fits(limit, o.MemtableSize, o.CacheSize)
 }
 
-// writingMemtableSize is MemtableSize, or 0 for a store that holds no more than the logs that it finds.
+// writingMemtableSize is MemtableSize, or 0 for a store that holds no more than the logs that it finds. A follower's memtables grow as its writer's do.
 func (o *Options) writingMemtableSize() int64 {
-	if o.ReadOnly {
+	if o.ReadOnly && !o.Follow {
 		return 0
 	}
 	return o.MemtableSize

@@ -112,3 +112,10 @@ func TestUnderALimitTheMemtableCopiesTheLargestWritesToo(t *testing.T) {
 	require.NoError(t, db.Put(harness.Key(0), large))
 	harness.RequireValue(t, db, string(harness.Key(0)), string(large))
 }
+
+func TestAFollowerSetsRoomAsideForMemtablesEvenIfItIsAlsoReadOnly(t *testing.T) {
+	opts := siftdb.Options{FS: vfs.NewMem(), MemoryLimit: 64 << 20}
+	writer := harness.Open(t, opts)
+	opts.Follow, opts.ReadOnly = true, true
+	require.Equal(t, writer.FilterRoom(), harness.Open(t, opts).FilterRoom())
+}

@@ -38,7 +38,7 @@ const HeapCost = 2.5
 
 func heapCost(bytes int64) int64 { return int64(HeapCost * float64(bytes)) }
 
-// An Account is the memory of one store, and is safe for concurrent use. A nil Account has no limit and counts nothing.
+// An Account is the memory of one store, and is safe for concurrent use. To those who take memory, a nil Account has no limit and counts nothing.
 type Account struct {
 	// TrimCache, unless nil, makes the cache fit CacheRoom. It must be set before the account is used.
 	TrimCache func()
@@ -58,7 +58,7 @@ type Account struct {
 // totals has each part's bytes, and what they cost the process. It points to nothing, so a cleanup can hold it.
 type totals [parts]struct{ bytes, cost atomic.Int64 }
 
-// NewAccount returns the account of a store whose memtables have that size, or 0 if it takes no writes. A limit of 0 is none.
+// NewAccount returns the account of a store whose memtables have that size, or 0 if they never grow. A limit of 0 is none.
 func NewAccount(limit, memtableBytes int64) *Account {
 	return &Account{limit: limit, memtableBytes: memtableBytes, totals: new(totals), returned: sync.Cond{L: new(sync.Mutex)}}
 }
