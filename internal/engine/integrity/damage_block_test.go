@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 
@@ -213,4 +214,63 @@ func TestAScanDoesNotTakeADamagedBlockAmongDeletedKeysForEmpty(t *testing.T) {
 			require.ErrorIs(t, s.Scan(siftdb.Range{}, func(_, _ []byte) error { return nil }), siftdb.ErrCorrupt)
 		}
 	})
+}
+
+func TestDeletionsOverALossAreNotCompactedAgainAndAgain(t *testing.T) {
+	for name, remove := range map[string]func(*testing.T, *damagedStore){
+		"keys": func(t *testing.T, s *damagedStore) {
+			for i := range damagedStoreKeys {
+				require.NoError(t, s.Delete(harness.Key(i)))
+			}
+		},
+		"ranges": func(t *testing.T, s *damagedStore) {
+			s.deleteRange(t, siftdb.Range{End: harness.Key(1500)})
+			s.deleteRange(t, siftdb.Range{Start: harness.Key(1501)})
+			require.NoError(t, s.Delete(harness.Key(1500)))
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := newDamagedStore(t)
+			s.compactAndReopen(t)
+			remove(t, s)
+			require.NoError(t, s.Compact(t.Context(), siftdb.Range{}))
+			var tables atomic.Int64
+			s.opts.FS.(*vfs.Mem).Intercept(func(call vfs.Call) error {
+				if call.Op == vfs.OpCreate && filepath.Ext(call.Path) == ".table" && tables.Add(1) > 3 {
+					return errors.New("the same table is written for ever")
+				}
+				return nil
+			})
+			require.NoError(t, errors.Join(s.Settle(t.Context()), s.Close()))
+			s.DB = harness.Open(t, s.opts)
+			require.NoError(t, s.Settle(t.Context()))
+			harness.RequireAbsent(t, s, string(harness.Key(1500)))
+		})
+	}
+}
+
+func TestATableWithoutItsFooterAndABlockIsNotRebuiltForEachLargeValue(t *testing.T) {
+	disk := vfs.NewMem()
+	opts := siftdb.Options{FS: disk, Compression: siftdb.NoCompression}
+	db := harness.Open(t, opts)
+	large := string(harness.Value(0, 5000))
+	harness.Put(t, db, "a", large)
+	harness.Put(t, db, "b", "a small value")
+	harness.Put(t, db, "c", large)
+	require.NoError(t, errors.Join(db.Flush(), db.Close()))
+	flipBitOf(t, disk, []byte("a small value"))
+	path, data, _ := harness.FileWith(t, disk, []byte("a smal"))
+	harness.FlipByte(t, disk, path, int64(len(data)-16)) // in the footer
+
+	db = harness.Open(t, opts)
+	harness.RequireValue(t, db, "a", large)
+	var reads atomic.Int64
+	disk.Intercept(func(call vfs.Call) error {
+		if call.Op == vfs.OpRead && call.Path == path {
+			reads.Add(1)
+		}
+		return nil
+	})
+	harness.RequireValue(t, db, "a", large)
+	require.Zero(t, reads.Load(), "its block is cached")
 }

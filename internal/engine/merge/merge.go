@@ -36,6 +36,8 @@ type merger struct {
 	lost *damage.Set
 	// losses, unless nil, makes the merge go on without what is damaged, and gains the loss of each such part.
 	losses *[]*damage.Loss
+	// giveWay, unless nil, is called now and then, and may block for the sake of more urgent work.
+	giveWay func(context.Context)
 
 	versions []entry.Version
 }
@@ -56,6 +58,9 @@ func (m *merger) run(ctx context.Context, out *output) (err error) {
 	}
 	for key, work := m.input.SeekGE(nil), checkBytes; key != nil; key = m.input.Step() {
 		if work >= checkBytes {
+			if m.giveWay != nil {
+				m.giveWay(ctx)
+			}
 			if ctx.Err() != nil {
 				return context.Cause(ctx)
 			}
@@ -156,14 +161,14 @@ func (m *merger) liveTombstones() []rangedel.Tombstone {
 // needsTombstone reports whether a table must keep the range tombstone t.
 // HidesOwn says that the table has versions which some range tombstone hides.
 func (m *merger) needsTombstone(t rangedel.Tombstone, hidesOwn bool) bool {
-	return m.keepTombstones || hidesOwn || t.Seq > m.readers.OldestTransaction() || m.overlapsOlder(t.Range)
+	return m.keepTombstones || hidesOwn || t.Seq > m.readers.OldestTransaction() || m.overlapsOlderRun(t.Range) || len(m.lost.Overlapping(t.Range)) > 0
 }
 
-func (m *merger) overlapsOlder(span keys.Range) bool {
+func (m *merger) overlapsOlderRun(span keys.Range) bool {
 	for i := range m.older {
 		if len(m.older[i].Overlapping(span)) > 0 {
 			return true
 		}
 	}
-	return len(m.lost.Overlapping(span)) > 0
+	return false
 }

@@ -153,8 +153,9 @@ func (o *output) finishTable() error {
 		return err
 	}
 	t := &tree.Table{Table: &manifest.Table{Number: o.number, Size: written.Size, Key: written.Key, Properties: written.Properties}, WrittenReferences: written.References, PurgedSeq: o.purgedSeq}
-	// All the garbage that is in the table now counts as pinned, so it is never rewritten for the same garbage twice.
-	t.PinnedHere = snapshot.Pinned{Bytes: t.OwnGarbage(&m.readers, !m.overlapsOlder(t.Bounds)), Sample: o.pinned.items}
+	// All that the picker takes for garbage in the table now counts as pinned, so it is never rewritten for the same garbage twice.
+	// That includes the tombstones which are kept only for a loss.
+	t.PinnedHere = snapshot.Pinned{Bytes: t.OwnGarbage(&m.readers, !m.overlapsOlderRun(t.Bounds)), Sample: o.pinned.items}
 	t.PinnedBelow = snapshot.Pinned{Bytes: float64(o.garbage.pinned.bytes), Sample: o.garbage.pinned.items}
 	o.tables = append(o.tables, t)
 	return nil

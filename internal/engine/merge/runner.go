@@ -30,11 +30,13 @@ import (
 type Runner struct {
 	Tree   *tree.Tree
 	Picker *compaction.Picker
+	// GiveWay, unless nil, is called now and then by a compaction, and may block it.
+	GiveWay func(context.Context)
 }
 
 // NewRunner returns a runner that plans by the tree's settings.
 func NewRunner(t *tree.Tree, memtableBytes uint64) Runner {
-	return Runner{t, compaction.NewPicker(engine.Only, t, memtableBytes)}
+	return Runner{Tree: t, Picker: compaction.NewPicker(engine.Only, t, memtableBytes)}
 }
 
 func (r Runner) output(folder layout.Folder, v *tree.Version, plan compaction.Output, cuts cutter) *output {
@@ -143,6 +145,7 @@ func (r Runner) merge(ctx context.Context, v *tree.Version, job *compaction.Comp
 	if err != nil {
 		return err
 	}
+	m.giveWay = r.GiveWay
 	out := r.output(r.Tree.Folder, v, job.Output, cuts)
 	if job.Purge {
 		m.newer = newNewerWrites(v, inputs[0][0])

@@ -105,9 +105,13 @@ func (r *Sections) References() ([]valuefile.Reference, error) {
 // ValueSlot returns the cache's slot for the value of h, a handle in block number. It returns
 // nil if there is no slot, or if the key has several values for the one slot.
 func (r *Sections) ValueSlot(number int, h *valuefile.Handle) (*cache.Slot, error) {
+	if r.noValueSlots.Load() {
+		return nil, nil
+	}
 	s, err := r.loadReferences()
-	if err != nil && !r.canDoWithout(err) {
-		return nil, err
+	if err != nil {
+		r.noValueSlots.Store(r.canDoWithout(err))
+		return nil, r.unlessDispensable(err)
 	}
 	if s.bytes(number, number+1) != uint64(h.Length) {
 		return nil, nil

@@ -41,8 +41,9 @@ type Sections struct {
 	counts, tableLiveness, blockLiveness memory.Evictable[storedSection]
 
 	// These are only for a damaged table, and are never evicted.
-	rebuiltList atomic.Pointer[blockList]
-	lossFilter  atomic.Pointer[bloom.TableFilter]
+	rebuiltList  atomic.Pointer[blockList]
+	noValueSlots atomic.Bool // the references cannot be rebuilt, and each attempt would read the whole file
+	lossFilter   atomic.Pointer[bloom.TableFilter]
 
 	blockBytes, longestBlock atomic.Uint64 // of the data blocks, once the index has been loaded
 }
