@@ -20,7 +20,7 @@ import (
 // verifyOpenFiles is how many files of a copy are open while it is verified. They come on top of the store's own limit.
 const verifyOpenFiles = 4
 
-// Backup makes to an independent, verified store, or brings an earlier backup there up to date.
+// Backup writes an independent, verified store into a folder, or brings an earlier backup there up to date.
 func (c *Copy) Backup(ctx context.Context, to layout.Folder, p *Progress) error {
 	c.progress = p
 	names, err := to.FS.List(to.Dir)
@@ -113,10 +113,6 @@ func (c *Copy) fill(ctx context.Context, to layout.Folder, old *manifest.State) 
 	if err := c.copyFiles(ctx, to, lacking); err != nil {
 		return err
 	}
-	if len(kept) > 0 && old.FlushedSeq == c.state.FlushedSeq && c.hasSameFiles(old) && len(c.verifyCopy(ctx, to, old)) == 0 {
-		c.state = old // there has been no commit since, and no compaction that may have erased a value
-		return nil
-	}
 	c.state.NextNumber = max(c.state.NextNumber, old.NextNumber+1)
 	if err := c.writeMemtables(ctx, to); err != nil {
 		return err
@@ -128,16 +124,6 @@ func (c *Copy) fill(ctx context.Context, to layout.Folder, old *manifest.State) 
 		}
 	}
 	return c.finish(to)
-}
-
-// hasSameFiles reports whether the files that an earlier backup has taken from the store are those that the store has now.
-func (c *Copy) hasSameFiles(old *manifest.State) bool {
-	taken := maps.Collect(old.ImmutableFiles())
-	maps.DeleteFunc(taken, func(name string, _ uint64) bool {
-		_, number, _ := layout.Parse(name)
-		return number >= c.state.NextNumber-numberGap // the backup's own
-	})
-	return maps.Equal(taken, maps.Collect(c.state.ImmutableFiles()))
 }
 
 // mend copies again the files that have decayed, if the store's own are intact.

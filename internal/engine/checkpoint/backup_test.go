@@ -31,7 +31,7 @@ func TestABackupCopiesOnlyWhatIsNew(t *testing.T) {
 	second := harness.BackUp(t, harness.Follow(t, disk), harness.BackupDir)
 	require.Equal(t, siftdb.BackupReport{BytesCopied: second.BytesCopied, BytesKept: first.BytesCopied, Position: db.Position()}, second)
 	require.InDelta(t, 8000, second.BytesCopied, 2000)
-	require.Zero(t, harness.BackUp(t, db, harness.BackupDir).BytesCopied)
+	require.Equal(t, second, harness.BackUp(t, db, harness.BackupDir), "only the memtable is written again")
 	harness.RequireBackup(t, disk, harness.Contents(t, db))
 
 	require.NoError(t, errors.Join(db.DeleteAll(), db.Compact(t.Context(), siftdb.Range{})))

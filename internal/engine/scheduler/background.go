@@ -92,10 +92,10 @@ func (s *Scheduler) compactLoop(ctx context.Context) {
 func (s *Scheduler) flushLoop(ctx context.Context) {
 	writes := s.watchWrites()
 	s.flusher.loop(ctx, func(woken bool) (time.Duration, error) {
+		_ = s.Tree.RemoveObsolete() // Pipeline.Err reports a failed sync, and Remove has logged any other failure
 		if woken {
 			return idleInterval, s.WithSpace(ctx, func() error { return s.FlushSealed(ctx) })
 		}
-		_ = s.Tree.RemoveObsolete() // Pipeline.Err reports a failed sync, and Remove has logged any other failure
 		idle := writes.idle()
 		if idle {
 			defer s.Reserve.Fit()

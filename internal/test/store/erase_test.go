@@ -5,8 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"os"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -229,5 +231,38 @@ func TestABackupThatWasMadeDuringCompactIsErasedByItsNextUpdate(t *testing.T) {
 
 		backUp(t, db, backupDir)
 		require.Empty(t, holders(t, fs, secret))
+	})
+}
+
+func TestABackupLosesAnExpiredValueThatOnlyTheMemtableHad(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		fs, secret := vfs.NewMem(), value(7, 100)
+		db := open(t, siftdb.Options{FS: fs, Compression: siftdb.NoCompression})
+		require.NoError(t, db.PutUntil(key(7), secret, time.Now().Add(time.Millisecond)))
+		backUp(t, db, backupDir)
+		time.Sleep(2 * time.Millisecond)
+		require.NoError(t, db.Compact(t.Context(), siftdb.Range{}))
+		backUp(t, db, backupDir)
+		require.Empty(t, holders(t, fs, secret))
+	})
+}
+
+func TestAFailedRemovalIsTriedAgainWhileFlushesGoOn(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		fs := vfs.NewMem()
+		db := open(t, siftdb.Options{FS: fs, MemtableSize: 16 << 10})
+		var refused atomic.Pointer[string]
+		fs.Intercept(func(call vfs.Call) error {
+			if call.Op == vfs.OpRemove && strings.HasSuffix(call.Path, ".table") && refused.CompareAndSwap(nil, &call.Path) {
+				return errors.New("refused")
+			}
+			return nil
+		})
+		for range 30 {
+			load(t, db, ascending(20), 1000)
+			time.Sleep(50 * time.Millisecond)
+		}
+		_, err := fs.Stat(*refused.Load())
+		require.ErrorIs(t, err, os.ErrNotExist)
 	})
 }
