@@ -131,6 +131,19 @@ func processorsFor(v *tree.Version) int {
 	return max(runtime.GOMAXPROCS(0)/2, 1)
 }
 
+// giveWayToFlush pauses a compaction during a flush, if the two would leave no processor for the program.
+// Go would then have its goroutines wait for whole time slices, of 10 ms each. While writers are slowed, compactions do not pause.
+func (s *Scheduler) giveWayToFlush(ctx context.Context) {
+	if runtime.GOMAXPROCS(0) > 2 || s.Tree.Current().Level0Backlog >= level0Slowdown {
+		return
+	}
+	select {
+	case s.flushing <- struct{}{}:
+		<-s.flushing
+	case <-ctx.Done():
+	}
+}
+
 func (s *Scheduler) run(ctx context.Context, v *tree.Version, job *compaction.Compaction) error {
 	err := s.Tree.RecordFailure(s.Compact(ctx, v, job))
 	if err == nil {

@@ -15,6 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/siftdb/siftdb"
+	"github.com/siftdb/siftdb/internal/test/harness"
 	"github.com/siftdb/siftdb/internal/test/testsize"
 	"github.com/siftdb/siftdb/vfs"
 )
@@ -168,4 +169,35 @@ func TestEightCompactionsAtOnceKeepEveryWrite(t *testing.T) {
 	require.NoError(t, db.Scan(siftdb.Range{}, func(key, value []byte) error { got[string(key)] = string(value); return nil }))
 	require.Equal(t, want, got)
 	require.NoError(t, db.Verify(t.Context()))
+}
+
+func TestACompactionPausesForAFlushOnlyIfTheTwoWouldTakeEveryProcessor(t *testing.T) {
+	for processors, pauses := range map[int]bool{2: true, 3: false} {
+		useProcessors(t, processors)
+		synctest.Test(t, func(t *testing.T) {
+			disk := vfs.NewMem()
+			db, snapshot := withPinnedGarbage(t, disk)
+			require.NoError(t, db.Put(key(500_000), nil))
+			release := make(chan struct{})
+			var held atomic.Bool
+			disk.Intercept(func(call vfs.Call) error {
+				if call.Op == vfs.OpCreate && strings.HasSuffix(call.Path, ".table") && !held.Swap(true) {
+					<-release
+				}
+				return nil
+			})
+			flushed := harness.Start(db.Flush)
+			synctest.Wait()
+			before := db.Stats().Compactions
+			require.NoError(t, snapshot.Close())
+			time.Sleep(time.Minute)
+			require.Equal(t, pauses, db.Stats().Compactions == before)
+
+			close(release)
+			require.NoError(t, flushed())
+			time.Sleep(time.Minute)
+			require.Greater(t, db.Stats().Compactions, before+16)
+			require.NoError(t, db.Close())
+		})
+	}
 }

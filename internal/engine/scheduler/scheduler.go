@@ -29,7 +29,8 @@ type Scheduler struct {
 	Flushes, Compactions atomic.Uint64
 
 	flusher, compactor *worker
-	flushed            tree.Signal // for a step of compactions that is running
+	flushing           chan struct{} // a lock that is held during a flush; see giveWayToFlush
+	flushed            tree.Signal   // for a step of compactions that is running
 	goroutines         sync.WaitGroup
 	rotate             func(*memtable.Versioned) error
 	garbage            memtableGarbage
@@ -45,7 +46,12 @@ type Scheduler struct {
 
 // New returns a scheduler. Until Start, it does only the work that its methods ask for.
 func New(r merge.Runner) *Scheduler {
-	return &Scheduler{Runner: r, flusher: newWorker("flush", r.Tree.Logger), compactor: newWorker("compaction", r.Tree.Logger), flushed: tree.NewSignal()}
+	s := &Scheduler{
+		Runner: r, flusher: newWorker("flush", r.Tree.Logger), compactor: newWorker("compaction", r.Tree.Logger),
+		flushing: make(chan struct{}, 1), flushed: tree.NewSignal(),
+	}
+	s.GiveWay = s.giveWayToFlush
+	return s
 }
 
 // Start runs flushes and compactions in the background until ctx ends. Rotate seals a memtable before it is full.
@@ -82,7 +88,9 @@ func (s *Scheduler) flushStep(wanted func(*tree.Version) bool, edit tree.Edit) s
 			return false, nil
 		}
 		start := time.Now()
+		s.flushing <- struct{}{}
 		err = s.Tree.RecordFailure(s.Flush(ctx, v, edit))
+		<-s.flushing
 		v.Unpin()
 		if err == nil {
 			s.flushTook.Store(int64(time.Since(start)))
