@@ -19,12 +19,8 @@ func openIfMember(dir string, opts *Options) (*DB, error) {
 	if f, err := o.folder(dir); err != nil || !f.HasRaftLog() {
 		return nil, err
 	}
-	var reading Options
-	if opts != nil {
-		reading = *opts
-	}
-	reading.ReadOnly = true
-	db, err := openWithClock(dir, &reading, nil)
+	o.ReadOnly = true
+	db, err := openWithClock(dir, &o, nil)
 	switch {
 	case errors.Is(err, fs.ErrNotExist) && !errors.Is(err, ErrCorrupt):
 		return nil, nil

@@ -84,9 +84,8 @@ func (db *DB) load(o *Options) error {
 	err := db.loadStore(o, !o.ReadOnly)
 	if errors.Is(err, errNoRoomForPieces) { // passing the limit is better than not opening
 		db.scheduler.Reserve.Close()
-		if err = db.tree.Close(); err == nil {
-			err = db.loadStore(o, false)
-		}
+		db.tree.Close()
+		err = db.loadStore(o, false)
 	}
 	return err
 }
@@ -198,12 +197,12 @@ func (db *DB) Close() (err error) {
 	return errors.Join(err, db.release())
 }
 
-func (db *DB) release() (err error) {
+func (db *DB) release() error {
 	if db.scheduler != nil && db.scheduler.Reserve != nil {
 		db.scheduler.Reserve.Close()
 	}
 	if db.tree != nil {
-		err = db.tree.Close()
+		db.tree.Close()
 	}
-	return errors.Join(err, db.folder.Close())
+	return db.folder.Close()
 }

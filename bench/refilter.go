@@ -51,7 +51,7 @@ func (e *experiment) refilter(folder layout.Folder, setup string, filterBytes ui
 	config := tree.Config{Folder: folder, Settings: loaded.State.Settings, MaxOpenFiles: 4, Logger: slog.New(slog.DiscardHandler)}
 	config.Settings.Uniform, config.Settings.Ribbon = setup == uniformSetup, setup == ribbonSetup
 	t := tree.New(config, loaded.State, loaded.Memtables)
-	defer func() { err = errors.Join(err, t.Close()) }()
+	defer t.Close()
 
 	runner, runs := merge.NewRunner(t, 0), t.Current().Runs
 	runKeys := make([]uint64, len(runs))

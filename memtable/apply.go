@@ -8,7 +8,8 @@ import (
 )
 
 const (
-	// bytesPerWrite bounds the index: a table of size bytes is full at size/bytesPerWrite writes.
+	// A table of size bytes is also full at size/bytesPerWrite writes. That bounds the index, and the
+	// time for which the first reader after many writes sorts them, which is some milliseconds for a full table.
 	bytesPerWrite = 64
 	// prefetchWrites is how many writes of a batch have their slots prefetched together.
 	prefetchWrites = 16
@@ -43,7 +44,7 @@ func (x *index) prefetch(writes []byte) []byte {
 // not let them read at the new LastSeq until Apply has returned. It returns how many
 // keys and ranges b deletes. It keeps the Data of a batch of entry.SharedBatchBytes
 // or more, but not under a memory limit, where the heap costs more than a copy.
-func (t *Versioned) Apply(b entry.Batch) (deletedKeys, deletedRanges int) {
+func (t *Versioned) Apply(b entry.Batch) (deletes int) {
 	x, counts := t.indexWithRoom(t.Writes()+b.Count), t.keyCounts()
 	r, used := t.count.Load(), t.Size()
 	shared := len(b.Data) >= entry.SharedBatchBytes && !t.region.Account().Limited()
@@ -70,22 +71,20 @@ func (t *Versioned) Apply(b entry.Batch) (deletedKeys, deletedRanges int) {
 		if w.Kind == entry.RangeTombstone {
 			t.rangeTombstones.Store(t.rangeTombstones.Load().With(rangedel.Tombstone{Range: w.Range().Clone(), Seq: t.baseSeq + uint64(r)}))
 			t.region.AddHeap(rangedel.BytesEach + size)
-			deletedRanges++
+			t.ranges.Add(1)
+			deletes++
 			continue
 		}
 		if w.Kind == entry.Tombstone {
 			counts.tombstones++
-			deletedKeys++
+			deletes++
 		}
 		x.add(r, w.Key, &counts)
 	}
 	t.counts.Store(uint64(counts.keys)<<32 | uint64(counts.tombstones))
-	if deletedRanges > 0 {
-		t.ranges.Add(uint32(deletedRanges))
-	}
 	t.used.Store(uint32(used))
 	t.count.Store(r)
-	return deletedKeys, deletedRanges
+	return deletes
 }
 
 // add makes r the newest write to key, and corrects counts for what it replaces.

@@ -8,8 +8,7 @@ import (
 )
 
 const (
-	// A new chunk is up to half as large as all the others together, so that a table which holds little takes little.
-	// It is at most a huge page, which the system provides far faster than as many small ones.
+	// firstChunkBytes is the size of the smallest chunk.
 	firstChunkBytes = 512
 	// writesPerChunk is how many writes must fit a chunk, for the rest of it not to matter.
 	writesPerChunk = 8
@@ -61,6 +60,9 @@ func (w *arenaWriter) take(size int) ([]byte, address) {
 }
 
 // nextChunkBytes returns the size of the chunk that a write of size bytes starts, in a table that holds used of limit bytes.
+//
+// A new chunk is up to half as large as all the others together, so that a table which holds little takes little.
+// It is at most a huge page, which the system provides far faster than as many small ones.
 func nextChunkBytes(size, used, limit int) int {
 	wanted := min(1<<bits.Len(uint(used/4)), cpu.HugePageBytes)
 	if used < limit {

@@ -7,9 +7,6 @@ import (
 	"sync/atomic"
 )
 
-// The first reader after many writes pays for sorting them, which takes some milliseconds for a full table. To bound
-// that time, a table is also full at one write for each 64 bytes of its size.
-
 const (
 	// runRatio is how many times more writes a sorted run must span than the next
 	// newer one. It bounds both the number of runs that a scan merges, and how often

@@ -9,7 +9,7 @@ import (
 	"github.com/siftdb/siftdb/internal/engine/tablefile"
 )
 
-// Finish completes and syncs a table that has a key or a range tombstone, or else removes its
+// Finish completes and syncs the table, which must have a key or a range tombstone. If it fails, it removes the
 // file. It takes the table's range tombstones, and its ReplacedBytes and CoveredBytes.
 func (w *Builder) Finish(tombstones []rangedel.Tombstone, replacedBytes, coveredBytes uint64) (written tablefile.Written, err error) {
 	defer w.region.Free()

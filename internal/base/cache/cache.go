@@ -57,7 +57,7 @@ type Cache struct {
 	capacity, segmentBytes uint64          // the most for all segments, and for one
 	account                *memory.Account // may leave less than the capacity
 
-	// These are written seldom, and all but held under mu.
+	// These are written seldom. The writer holds mu, except when it changes the field held.
 	visible    [maxSegments]atomic.Pointer[segment] // the segments that readers may use, by number
 	agingBelow atomic.Uint64                        // blocks before this position are evicted soon
 	roomUntil  atomic.Uint64                        // the head can reach this position without evicting

@@ -80,16 +80,12 @@ func (s *Set) Extent(key []byte, after, upTo uint64) (extent keys.Range, found b
 	return extent, found
 }
 
-// Covering returns the tombstone that holds the start of span, if the tombstones
-// hold all of span between them. Otherwise it returns nil.
-func (s *Set) Covering(span keys.Range, after, upTo uint64) *Tombstone {
+// Covers reports whether the tombstones hold all of span between them.
+func (s *Set) Covers(span keys.Range, after, upTo uint64) bool {
 	for rest := span; ; {
 		extent, found := s.Extent(rest.Start, after, upTo)
-		if !found {
-			return nil
-		}
-		if extent.Covers(rest) {
-			return s.Containing(span.Start, after, upTo)
+		if !found || extent.Covers(rest) {
+			return found
 		}
 		rest.Start = extent.End
 	}

@@ -72,7 +72,7 @@ func checkSearches(t *testing.T, random *rand.Rand, set *Set, list []Tombstone, 
 
 		end := min(key+1+byte(random.IntN(12)), keyCount)
 		span := keys.Range{Start: []byte{key}, End: []byte{end}}
-		require.Equal(t, to >= int(end), set.Covering(span, after, upTo) != nil)
+		require.Equal(t, to >= int(end), set.Covers(span, after, upTo))
 		overlaps := slices.ContainsFunc(list, func(t Tombstone) bool { return after < t.Seq && t.Seq <= upTo && t.Overlaps(span) })
 		require.Equal(t, overlaps, set.Overlapping(span, after, upTo) != nil)
 	}

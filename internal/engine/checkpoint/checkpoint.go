@@ -56,7 +56,7 @@ func (c *Copy) Position() history.Position { return c.Version.History().At(c.sta
 // Bytes returns the size of the copy's tables and value files.
 func (c *Copy) Bytes() uint64 { return c.state.ImmutableBytes() }
 
-// Link makes the new folder to a store. It links the tables and value files, which never change, or else copies them.
+// Link writes the copy into a new folder. It links the tables and value files, which never change, or else copies them.
 func (c *Copy) Link(ctx context.Context, to layout.Folder) error {
 	return Build(c.from, to, func(staging layout.Folder) error {
 		linkFails := func(name string) bool { return c.from.FS.Link(c.from.Path(name), staging.Path(name)) != nil }
@@ -99,7 +99,7 @@ func (c *Copy) finish(to layout.Folder) error {
 // copyFiles copies those of the tables and value files that are needed. Each replaces any file of its name in one step.
 func (c *Copy) copyFiles(ctx context.Context, to layout.Folder, needed func(name string) bool) error {
 	var files []tree.File
-	for file := range c.Version.Files() {
+	for _, file := range c.Version.Files() {
 		if needed(file.Name) {
 			files = append(files, file)
 			c.progress.ToCopy.Add(file.Size)

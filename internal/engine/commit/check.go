@@ -71,7 +71,7 @@ func (p *Pipeline) findLostLog() bool {
 	return p.lostLog >= p.tree.Current().Logs[0].Number // a flush may have just removed a sealed one
 }
 
-// nextLogIsLost does not wait for a log that is being made ready.
+// nextLogIsLost looks at the next log once the manifest lists one, so it seldom has to wait for it.
 func (p *Pipeline) nextLogIsLost() bool {
 	if p.tree.Current().NextLog == 0 {
 		return false

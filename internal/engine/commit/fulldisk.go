@@ -1,6 +1,8 @@
 package commit
 
 import (
+	"math"
+
 	"github.com/siftdb/siftdb/compaction"
 	"github.com/siftdb/siftdb/internal/base"
 	"github.com/siftdb/siftdb/internal/base/entry"
@@ -72,7 +74,7 @@ func (p *Pipeline) TrimReserve(spare uint64) {
 	if p.checkOpen() == nil {
 		p.credit = 0
 		p.reserve.Spare.Store(spare)
-		p.reserve.Spend(p.reserve.Bytes(), p.reserve.Need(0).Total)
+		p.reserve.Spend(math.MaxInt64, p.reserve.Need(0).Total)
 	}
 }
 

@@ -176,13 +176,13 @@ func (p *Pipeline) write(r *Request, beforeRotation func() error) (err error) {
 	}
 	v := p.tree.Current()
 	before := v.Active().LastSeq()
-	deletedKeys, deletedRanges := v.Active().Apply(r.Batch)
+	deletes := v.Active().Apply(r.Batch)
 	r.lastSeq = before + uint64(r.Batch.Count)
 	p.publisher.add(before, r.lastSeq, r.Mode)
 	p.tree.MarkDue.Notify()
 
 	p.noteAdded(need)
-	p.countCommit(uint64(need.Bytes), uint64(need.Writes), uint64(deletedKeys+deletedRanges))
+	p.countCommit(uint64(need.Bytes), uint64(need.Writes), uint64(deletes))
 	p.pendingDelay += p.scheduler.WriteDelay(v, need)
 	return nil
 }

@@ -43,8 +43,8 @@ func (p *Pipeline) openLog(logBytes int64) (err error) {
 	return nil
 }
 
-// noteAdded has the next log made ready once the active memtable has no room for as much again
-// as this process has put into it. So a store that takes only a few writes makes none.
+// noteAdded has the next log made ready once this process has filled half of the room that it found in
+// the active memtable. So a store that takes only a few writes makes none.
 func (p *Pipeline) noteAdded(size entry.Size) {
 	p.added.Bytes += size.Bytes
 	p.added.Writes += size.Writes

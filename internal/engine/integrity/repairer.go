@@ -107,7 +107,7 @@ func (r *Repairer) addNamed(ctx context.Context, state *manifest.State) error {
 		r.addLog(r.readLog(log, i < sealed))
 	}
 	for _, loss := range state.Losses {
-		if !loss.OnlyValue && r.tombstones.Covering(loss.Span, loss.MaxSeq, entry.MaxSeq) == nil {
+		if !loss.OnlyValue && !r.tombstones.Covers(loss.Span, loss.MaxSeq, entry.MaxSeq) {
 			r.Damage = append(r.Damage, &loss.Cause)
 			r.markLost(loss.MaxSeq, loss.Span)
 		}

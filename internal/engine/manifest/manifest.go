@@ -43,7 +43,7 @@ type State struct {
 	Tables     [Levels][]*Table
 	ValueFiles []ValueFile // in order of their numbers
 	Clock      []Reading   // what the store remembers of its clock
-	// Losses is the damage that compactions have met, and that no write has replaced yet.
+	// Losses is the damage that compactions have met, and that may still change the result of a read.
 	Losses []*damage.Loss
 	// StaleHistory says that the file HISTORY may not account for every write. Only
 	// a manifest of version 1 or 2 can say so, and Encode does not store it.

@@ -111,8 +111,8 @@ func (c *runCursor) seekFrom(first, direction int, target []byte) (key []byte) {
 	return key
 }
 
-// mayHaveKeys reports false if a seek to target in t would find nothing that the reader wants. The
-// seek might have landed beyond the span, and a scan takes that for its end too.
+// mayHaveKeys reports false if a seek to target in t would find nothing that the reader wants.
+// It is safe to pass over such a table, since the seek could land only beyond the span, where the scan ends anyway.
 func (c *runCursor) mayHaveKeys(t *tree.Table, direction int, target []byte) (maybe bool) {
 	if t.Keys == 0 || c.unseenFrom != 0 && t.MinSeq >= c.unseenFrom {
 		return false

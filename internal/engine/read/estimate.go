@@ -57,7 +57,7 @@ func (e *estimator) runShare(run int) (sum liveness.Share) {
 	for _, t := range e.version.Runs[run].Overlapping(e.span) {
 		share := t.Sections.AssumedShare(e.now)
 		deleted := e.deletedAbove(run, t.Bounds.Intersect(e.span))
-		coversTable := func(s *rangedel.Set) bool { return s.Covering(t.Bounds, 0, entry.MaxSeq) != nil }
+		coversTable := func(s *rangedel.Set) bool { return s.Covers(t.Bounds, 0, entry.MaxSeq) }
 		if e.span.Covers(t.Bounds) && slices.ContainsFunc(deleted, coversTable) {
 			share = liveness.Share{Bytes: share.Bytes}
 		} else if e.mayRead(t) {

@@ -212,33 +212,19 @@ func (v version) searchBlock(level int, t *tree.Table, handle *sstable.BlockHand
 	if !visible {
 		return false, err
 	}
-	if newest.Separated {
-		return true, v.setSeparatedResult(key, &newest, t, handle.Number(), l)
-	}
-	if handle.MayKeep(newest.Value) && l.WantValue && l.Value == nil {
-		return true, v.setResultWithoutCopy(key, &newest, l)
-	}
-	return true, v.setResult(key, &newest, l)
-}
-
-// setSeparatedResult is setResult for a value whose handle is in a block of t. It
-// leaves the value to be read once that block has been released.
-func (v version) setSeparatedResult(key []byte, newest *entry.Version, t *tree.Table, block int, l *Lookup) (err error) {
-	if err = v.describeResult(key, newest, l); l.Outcome == Found {
-		s := &l.Separated
-		s.table, s.block = t, block
-		s.File, err = v.ValueFileOf(newest, &s.handle)
-	}
-	return err
-}
-
-// setResultWithoutCopy is setResult for a large value whose memory nothing else will use.
-func (v version) setResultWithoutCopy(key []byte, newest *entry.Version, l *Lookup) error {
-	err := v.describeResult(key, newest, l)
-	if l.Outcome == Found {
+	err = v.describeResult(key, &newest, l)
+	switch s := &l.Separated; {
+	case l.Outcome != Found:
+	case newest.Separated: // it is read once the block has been released
+		s.table, s.block = t, handle.Number()
+		s.File, err = v.ValueFileOf(&newest, &s.handle)
+	case !l.WantValue:
+	case l.Value == nil && handle.MayKeep(newest.Value): // nothing else will use the memory of this large value
 		l.Value = newest.Value
+	default:
+		l.Value = append(l.Value, newest.Value...)
 	}
-	return err
+	return true, err
 }
 
 // setResult fills in l's result from the newest version of key that l can see.

@@ -100,7 +100,7 @@ func TestGetTakesNoSequenceNumberBeforeItHasAVersion(t *testing.T) {
 	var before, after Lookup
 	require.NoError(t, Get(tr, key, &before))
 	require.EqualValues(t, 1, before.Seq)
-	require.NoError(t, tr.Close())
+	tr.Close()
 	require.ErrorIs(t, Get(tr, key, &after), base.ErrClosed)
 	require.Zero(t, after.Seq)
 }
@@ -111,7 +111,7 @@ func TestAMemtableIsReleasedOnlyAfterTheLookupsThatMayReadIt(t *testing.T) {
 			tr.Rotate(memtable.NewAfter(engine.Only, nil, 1, 1<<10), 0)
 			assert.NoError(t, tr.Apply(tree.Edit{Flushed: true}))
 		},
-		"close":    func(t *testing.T, tr *tree.Tree) { assert.NoError(t, tr.Close()) },
+		"close":    func(_ *testing.T, tr *tree.Tree) { tr.Close() },
 		"follower": overwrite,
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -24,7 +24,7 @@ type Scan struct {
 	Span    keys.Range
 	Forward bool
 	Err     error
-	// DeadKeys counts the keys that the scan has visited and found dead.
+	// DeadKeys counts the keys that the scan has visited and found dead. Tests use it to measure how well scans skip.
 	DeadKeys int
 
 	// leader, unless nil, is the cursor that is on Key, and that can take the next steps without the merge.

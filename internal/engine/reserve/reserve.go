@@ -48,13 +48,6 @@ func New(t *tree.Tree, bytes uint64) *Reserve {
 func (r *Reserve) acquire() { r.lock <- struct{}{} }
 func (r *Reserve) release() { <-r.lock }
 
-// Bytes returns the size of the reserve.
-func (r *Reserve) Bytes() uint64 {
-	r.acquire()
-	defer r.release()
-	return r.bytes
-}
-
 // Hold grows the reserve to at least this size. It fails only if the disk is full: whatever
 // else is wrong with the disk, the store's own writes report it. Writers wait for Hold, so it adds little slack.
 func (r *Reserve) Hold(bytes uint64) error {
@@ -70,7 +63,7 @@ func (r *Reserve) Hold(bytes uint64) error {
 }
 
 // HasRoom reports whether the disk could hold a reserve of floor bytes, and beside it a commit of this size or a memtable's.
-// It finds out by growing the reserve for a moment. While the space is lent, it reports false and does not wait.
+// It finds out by growing the reserve for a moment. While the reserve is in use, it reports false and does not wait.
 func (r *Reserve) HasRoom(floor, bytes uint64) bool {
 	select {
 	case r.lock <- struct{}{}:

@@ -26,7 +26,7 @@ func (s *Scheduler) compactWhile(ctx context.Context, allowed allowance) error {
 }
 
 // compactStep returns a step that starts as many jobs as may run at once. While any of those runs, it looks for more whenever
-// a job or a flush ends, so a long job leaves no processor idle. Then it waits for them all, so that callers get their turn.
+// a job or a flush ends, so a long one among them leaves no processor idle. Then it waits for them all, so that callers get their turn.
 func (s *Scheduler) compactStep(allowed allowance) step {
 	return func(ctx context.Context) (bool, error) {
 		ended := make(chan outcome)

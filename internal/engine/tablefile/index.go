@@ -187,7 +187,7 @@ func (r *Sections) decodeIndex(data []byte) *Index {
 	return newIndex(decodeBlockList(data, count, 0), 0, count)
 }
 
-// descend returns partition i of root. If that has been damaged since the root was read, it returns a new root.
+// descend returns partition i of root. If that has been damaged since the root was read, it returns a rebuilt index.
 func (r *Sections) descend(root *Index, i int) (*Index, error) {
 	x, err := load(r, &root.partitions[i].loaded, func() (*Index, error) { return r.readPartition(root, i) })
 	if r.canDoWithout(err) {

@@ -122,14 +122,11 @@ func (s *scanner) loadSections() (x *Index, complete bool) {
 	}
 	s.Tombstones, err = r.RangeTombstones()
 	s.TombstonesLost, s.LastSeq = !s.check(err), p.MaxSeq
-	_, err = r.MayContain(0)
-	s.filters = s.check(err)
-	if p.PrefixFilter.Lines > 0 {
-		_, err = r.filter(PrefixFilter)
+	s.filters = true
+	for kind := range FilterKinds {
+		_, err = r.filter(kind)
 		s.filters = s.check(err) && s.filters
 	}
-	_, err = r.filter(RangeFilter)
-	s.filters = s.check(err) && s.filters
 	if p.Keys == 0 {
 		return nil, true
 	}

@@ -26,9 +26,7 @@ func (t *Tree) CheckFiles(logReplaced bool) (rewrite bool, err error) {
 		return false, t.RecordFailure(err)
 	}
 	replaced, err := t.manifestReplaced()
-	switch {
-	case !replaced && !logReplaced: // err, if any, says why the manifest was not checked
-	default:
+	if replaced || logReplaced { // otherwise err, if any, says why the manifest was not checked
 		err = t.checkTables()
 		rewrite = err == nil
 	}

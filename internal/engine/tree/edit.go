@@ -37,6 +37,7 @@ type Edit struct {
 // Apply makes the edit durable, and then visible to readers. If it fails, it
 // removes the edit's new files, unless the manifest on disk may name them. If it succeeds,
 // the files that the edit drops are gone by the time that it returns, unless a pinned version holds them.
+// In the rare case that this is the version before a simultaneous flush, a lookup may be left to remove them.
 //
 // The edit also succeeds if only the last sync of the folder could not be started.
 // Files that it makes obsolete are then kept until SyncManifest succeeds.

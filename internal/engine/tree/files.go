@@ -2,7 +2,6 @@ package tree
 
 import (
 	"errors"
-	"iter"
 	"runtime"
 	"slices"
 	"syscall"
@@ -24,16 +23,15 @@ func (t *Table) File() File { return File{t.file, layout.Table.Name(t.Number), t
 // File returns the file.
 func (f *ValueFile) File() File { return File{f.file, layout.Values.Name(f.Number), f.Size} }
 
-// Files yields the version's tables and value files.
-func (v *Version) Files() iter.Seq[File] {
-	var files []File
+// Files returns the version's tables and value files.
+func (v *Version) Files() (files []File) {
 	for _, t := range slices.Concat(v.Levels[:]...) {
 		files = append(files, t.File())
 	}
 	for _, f := range v.ValueFiles {
 		files = append(files, f.File())
 	}
-	return slices.Values(files)
+	return files
 }
 
 // AwaitsRekey reports whether a table or a value file of the version does not have the store's key.

@@ -12,7 +12,7 @@ import (
 // HiddenBy reports whether one of the tombstones hides all of t from every reader.
 func (t *Table) HiddenBy(tombstones *rangedel.Set, readers *snapshot.Readers) bool {
 	_, oldest := readers.Around(t.MinSeq)
-	return tombstones.Covering(t.Bounds, t.MaxSeq, oldest) != nil
+	return tombstones.Covers(t.Bounds, t.MaxSeq, oldest)
 }
 
 // HiddenByRun is HiddenBy for the tombstones of the tables in a run that overlap t. It loads them.
@@ -21,7 +21,7 @@ func (t *Table) HiddenByRun(run []*Table, readers *snapshot.Readers) bool {
 	rest := t.Bounds
 	for _, newer := range run {
 		tombstones, _ := newer.Sections.RangeTombstones() // the merge that next reads the table reports an error
-		if tombstones.Covering(rest.Intersect(keys.Range{End: newer.Bounds.End}), t.MaxSeq, oldest) == nil {
+		if !tombstones.Covers(rest.Intersect(keys.Range{End: newer.Bounds.End}), t.MaxSeq, oldest) {
 			return false
 		}
 		if newer.Bounds.Covers(rest) {

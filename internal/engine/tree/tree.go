@@ -225,7 +225,7 @@ func (t *Tree) Err() error {
 
 // Close closes the files, waits for the lookups, and frees all memory but the memtables
 // that are still pinned. No Apply may be running.
-func (t *Tree) Close() error {
+func (t *Tree) Close() {
 	t.obsolete.Close()
 	last := t.current.Swap(nil)
 	t.files.Close()
@@ -236,7 +236,6 @@ func (t *Tree) Close() error {
 			table.Sections.DropIndexes()
 		}
 	}
-	return nil
 }
 
 // Filtered reports whether lookups ask a filter before they read t.

@@ -1,5 +1,5 @@
 // Package txn holds what a transaction has read and written, and checks whether
-// another write has changed what it read.
+// another write has changed what it read. It also has the queue in which contending Updates take turns.
 package txn
 
 import (
