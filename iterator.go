@@ -120,7 +120,8 @@ func (it *Iterator) noteScanned(from []byte, on bool) bool {
 	s := it.scan
 	passed := keys.Range{Start: s.Key, End: from}
 	if s.Forward {
-		if passed = (keys.Range{Start: from}); on {
+		passed = (keys.Range{Start: from})
+		if on {
 			passed.End = keys.After(s.Key)
 		}
 	}

@@ -97,10 +97,12 @@ func (db *DB) loadStore(o *Options, inPieces bool) error {
 		return err
 	}
 	config.Settings = o.settings(loaded.State.Settings)
-	if config.History = loaded.History; !o.ReadOnly {
+	config.History = loaded.History
+	if !o.ReadOnly {
 		config.Handle, config.MemtableBytes = db.folder, uint64(o.MemtableSize)
 		config.History = loaded.NextHistory(db.folder.Folder, o.KeepChanges)
-		if db.historyDamage = loaded.HistoryDamage; db.historyDamage != nil {
+		db.historyDamage = loaded.HistoryDamage
+		if db.historyDamage != nil {
 			o.Logger.Warn("the history starts again, so watchers and backups must too", "error", db.historyDamage)
 		}
 	}

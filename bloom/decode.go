@@ -54,7 +54,8 @@ func (d *decoder) filter() (Set, error) {
 		return nil, fmt.Errorf("%w: version %d, where this program reads %d", ErrVersion, v, version)
 	}
 	p := readFields[preamble](d)
-	if d.checksum(); d.err != nil {
+	d.checksum()
+	if d.err != nil {
 		return nil, d.err
 	}
 	var s decodable
@@ -73,7 +74,8 @@ func (d *decoder) filter() (Set, error) {
 	if s == nil || p.Flags&^flagFixedEncoding != 0 {
 		return nil, fmt.Errorf("%w: kind %d with flags %#x", ErrVersion, p.Kind, p.Flags)
 	}
-	if s.decode(d, base{p.Seed, p.Flags != 0}); d.err != nil {
+	s.decode(d, base{p.Seed, p.Flags != 0})
+	if d.err != nil {
 		return nil, d.err
 	}
 	return s, nil
@@ -94,7 +96,8 @@ func (d *decoder) reserve(size uint64) bool {
 	if d.err == nil {
 		d.err = checkBytes(size)
 	}
-	if d.reserved += size; d.err == nil && d.reserved > d.limit {
+	d.reserved += size
+	if d.err == nil && d.reserved > d.limit {
 		d.err = fmt.Errorf("%w: it needs at least %d bytes and the limit is %d", ErrTooLarge, d.reserved, d.limit)
 	}
 	return d.err == nil
@@ -172,7 +175,8 @@ func (d *decoder) gaps(data []byte, stored uint64) {
 			if !d.require(shift < 56 && bit/8 < uint64(len(data)), "a bit past the end") {
 				return
 			}
-			if shift += 7; b < 0x80 {
+			shift += 7
+			if b < 0x80 {
 				data[bit/8] |= 1 << (bit % 8)
 				bit, shift = bit+1, 0
 			}

@@ -88,7 +88,8 @@ func (e *encoder) checksum() {
 
 func (e *encoder) preamble(k kind, c base) {
 	p := preamble{Kind: k, Seed: c.seed}
-	if e.fixed = c.fixedEncoding; e.fixed {
+	e.fixed = c.fixedEncoding
+	if e.fixed {
 		p.Flags = flagFixedEncoding
 	}
 	e.write(append([]byte(magic), version))

@@ -95,7 +95,8 @@ func (c *cursor) step(direction int) []byte {
 }
 
 func (c *cursor) move(to int) []byte {
-	if c.at = to; to < 0 || to >= len(c.sorted) {
+	c.at = to
+	if to < 0 || to >= len(c.sorted) {
 		return nil
 	}
 	return c.index.key(c.sorted[to])
@@ -112,7 +113,8 @@ func (c *cursor) At(seq uint64, v *entry.Version) (bool, error) {
 func (c *cursor) AppendVersions(dst []entry.Version, seq uint64) ([]entry.Version, error) {
 	for r, last := c.sorted[c.at], c.table.indexAt(seq); r > c.after; r = c.index.older(r) {
 		dst = append(dst, entry.Version{})
-		if c.index.decode(r, c.table.baseSeq, &dst[len(dst)-1]); r <= last {
+		c.index.decode(r, c.table.baseSeq, &dst[len(dst)-1])
+		if r <= last {
 			break
 		}
 	}

@@ -118,7 +118,8 @@ func (x *index) find(key []byte) (slot *atomic.Uint32, tag uint32, newest writeI
 		if r := held & x.indexMask; r == 0 || held == tag|r && bytes.Equal(x.key(r), key) {
 			return slot, tag, r
 		}
-		if i++; i == len(x.slots) {
+		i++
+		if i == len(x.slots) {
 			i = 0
 		}
 	}

@@ -94,7 +94,8 @@ func (x *index) merge(older, newer []writeIndex) []writeIndex {
 		}
 		before, found := x.gallop(older, x.key(r))
 		merged = append(append(merged, older[:before]...), r)
-		if older = older[before:]; found {
+		older = older[before:]
+		if found {
 			older = older[1:]
 		}
 	}

@@ -78,7 +78,8 @@ func (c *Cursor) SeekLT(key []byte) []byte {
 
 // seek loads the block where key belongs, and sets at to the first key not before it.
 func (c *Cursor) seek(key []byte, direction int) bool {
-	if c.blocksSinceSeek = 0; c.err != nil {
+	c.blocksSinceSeek = 0
+	if c.err != nil {
 		return false
 	}
 	if len(key) == 0 && direction < 0 {
@@ -97,7 +98,8 @@ func (c *Cursor) seek(key []byte, direction int) bool {
 
 // Next implements iterator.Cursor.
 func (c *Cursor) Next() []byte {
-	if c.at++; c.at == c.block.Len() {
+	c.at++
+	if c.at == c.block.Len() {
 		if !c.load(c.number+1, 1) {
 			return nil
 		}
@@ -108,7 +110,8 @@ func (c *Cursor) Next() []byte {
 
 // Prev implements iterator.Cursor.
 func (c *Cursor) Prev() []byte {
-	if c.at--; c.at < 0 {
+	c.at--
+	if c.at < 0 {
 		if !c.load(c.number-1, -1) {
 			return nil
 		}

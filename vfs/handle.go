@@ -111,7 +111,8 @@ func (h *handle) Close() error {
 	}
 	h.mem.mu.Lock()
 	defer h.mem.mu.Unlock()
-	if h.mem.opened[h.at]--; h.mem.opened[h.at] == 0 {
+	h.mem.opened[h.at]--
+	if h.mem.opened[h.at] == 0 {
 		delete(h.mem.opened, h.at)
 	}
 	return nil

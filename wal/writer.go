@@ -238,7 +238,8 @@ func (w *Writer) prepareSync() (int64, error) {
 	case pending >= smallSyncBytes:
 		w.smallSyncs = 0
 	case pending > 0:
-		if w.smallSyncs++; w.smallSyncs > padAfterSyncs && w.written >= w.padded && w.writeErr == nil {
+		w.smallSyncs++
+		if w.smallSyncs > padAfterSyncs && w.written >= w.padded && w.writeErr == nil {
 			pad := zeros[:min(w.written, int64(len(zeros)))]
 			w.padded = w.written + int64(len(pad))
 			_ = w.writeAt(pad, w.written) // the padding is only for speed

@@ -109,7 +109,8 @@ func main() {
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
 	err := run(ctx, os.Args[1], os.Args[2])
-	if stop(); !errors.Is(err, context.Canceled) {
+	stop()
+	if !errors.Is(err, context.Canceled) {
 		log.Fatal(strings.ReplaceAll(err.Error(), "\n", "; "))
 	}
 }

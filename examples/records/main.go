@@ -95,10 +95,12 @@ func list(db *siftdb.DB, author string, cursor []byte, d direction, size int) (p
 		scan, span = index.ScanBackward, all.Before(cursor)
 	}
 	err = scan(span, func(indexKey, key []byte) error {
-		if p.more = len(p.articles) == size; p.more {
+		p.more = len(p.articles) == size
+		if p.more {
 			return siftdb.SkipAll
 		}
-		if p.last = bytes.Clone(indexKey); p.first == nil {
+		p.last = bytes.Clone(indexKey)
+		if p.first == nil {
 			p.first = p.last
 		}
 		a, err := load(snapshot.Bucket(byID), key)

@@ -105,7 +105,8 @@ func (s *PartIndex) FirstPart(owner *memory.Owner, number int, data, stored []by
 // many well-formed versions of one key.
 func cutParts(data []byte) (parts []Part) {
 	var b Block
-	if b.Open(data); b.Len() > 1 {
+	b.Open(data)
+	if b.Len() > 1 {
 		return nil
 	}
 	var v entry.Version

@@ -82,7 +82,8 @@ func (c *Cache) segmentWithRoom(need uint64) *segment {
 	c.segments = append(c.segments, s)
 	c.held.Add(size)
 	c.visible[s.number].Store(s)
-	if c.updateLimits(); full {
+	c.updateLimits()
+	if full {
 		c.roomUntil.Store(0)
 	}
 	return s
@@ -130,7 +131,8 @@ func (c *Cache) updateLimits() {
 	// The aging blocks are those that the next two segments will replace.
 	var agingBelow uint64
 	for _, s := range c.segments {
-		if agingBelow = s.start; spare >= 2*c.segmentBytes {
+		agingBelow = s.start
+		if spare >= 2*c.segmentBytes {
 			break
 		}
 		spare += s.size()

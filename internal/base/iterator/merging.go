@@ -169,7 +169,8 @@ func (m *Merging) Skip(d Deletion) []byte {
 // sources after it.
 func (m *Merging) reposition(i int, key []byte) {
 	order, s := m.order, m.order[i]
-	if s.key = key; key == nil {
+	s.key = key
+	if key == nil {
 		if err := s.Err(); err != nil {
 			m.err = err
 		}

@@ -25,7 +25,8 @@ func AlphabetOf(sample []byte) (a Alphabet) {
 			once++
 		}
 	}
-	if a.add(sample); once > len(sample)/10 {
+	a.add(sample)
+	if once > len(sample)/10 {
 		for b, last := int(slices.Min(sample)), int(slices.Max(sample)); b < last; b++ {
 			a.add([]byte{byte(b)})
 		}

@@ -108,7 +108,8 @@ func newIndex(sorted [][]byte, depth int) Index {
 func pack(count int, abbreviation func(int) uint64) []node {
 	nodes := make([]node, max((count+Group-1)/Group, 1))
 	for i := range Group * len(nodes) {
-		if nodes[i/Group][i%Group] = math.MaxUint64; i < count {
+		nodes[i/Group][i%Group] = math.MaxUint64
+		if i < count {
 			nodes[i/Group][i%Group] = abbreviation(i)
 		}
 	}

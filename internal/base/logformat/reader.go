@@ -124,12 +124,14 @@ func (r *Reader) read(size int) error {
 	size = int(min(int64(size), max(r.Limit-r.Offset(), 0)))
 	data := r.buffer
 	if size > len(data) {
-		if data = make([]byte, size); size <= maxReadBytes && !r.Keep {
+		data = make([]byte, size)
+		if size <= maxReadBytes && !r.Keep {
 			r.buffer = data
 		}
 	}
 	n, err := r.file.ReadAt(data[:size], r.Offset())
-	if r.window = data[:n]; errors.Is(err, io.EOF) {
+	r.window = data[:n]
+	if errors.Is(err, io.EOF) {
 		return nil
 	}
 	return err
@@ -179,7 +181,8 @@ func (r *Reader) CheckEnd() error {
 	}
 	err = r.read(RecordHeaderBytes)
 	length, _, _ := r.framer.Header(r.window, 0)
-	if r.Forget(); err != nil {
+	r.Forget()
+	if err != nil {
 		return err
 	}
 	rest := r.At(r.Offset() + int64(length))

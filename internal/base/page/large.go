@@ -39,7 +39,8 @@ func (w *Writer) addLargePayload(parts [][]byte, compression Compression, checks
 			// Without their own lengths, the chunks' encodings join into one.
 			stored := snappy.Encode(Sized(&w.chunk, snappy.MaxEncodedLen(len(chunk))), chunk)
 			_, lengthBytes := binary.Uvarint(stored)
-			if page.add(stored[lengthBytes:]); w.Err != nil {
+			page.add(stored[lengthBytes:])
+			if w.Err != nil {
 				break
 			}
 		}
@@ -53,7 +54,8 @@ func (w *Writer) addLargePayload(parts [][]byte, compression Compression, checks
 		w.Err = cmp.Or(w.Err, err)
 	default:
 		for chunk := range chunks(parts) {
-			if page.add(chunk); w.Err != nil {
+			page.add(chunk)
+			if w.Err != nil {
 				break
 			}
 		}
@@ -109,12 +111,14 @@ func chunks(parts [][]byte) iter.Seq[[]byte] {
 			for len(part) > 0 {
 				n := min(len(part), chunkBytes-len(joined))
 				chunk := part[:n]
-				if part = part[n:]; n < chunkBytes {
+				part = part[n:]
+				if n < chunkBytes {
 					joined = append(joined, chunk...)
 					chunk = joined
 				}
 				if len(chunk) == chunkBytes {
-					if joined = joined[:0]; !yield(chunk) {
+					joined = joined[:0]
+					if !yield(chunk) {
 						return
 					}
 				}

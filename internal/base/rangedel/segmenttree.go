@@ -150,7 +150,8 @@ func (t *segmentTree) nextGap(segment, direction int, count int32) int {
 		}
 	}
 	for node ^= 1; node < t.leaves; {
-		if node = 2*node + near; t.filledBy[node] < count {
+		node = 2*node + near
+		if t.filledBy[node] < count {
 			node ^= 1
 		}
 	}

@@ -96,7 +96,8 @@ func (s *Set) With(r *Range) *Set {
 	}
 	rest, done := r.Start, false // r has been added up to rest, or wholly
 	for _, o := range old[from:to] {
-		if next.bytes -= o.bytes(); o.Seq <= r.Seq {
+		next.bytes -= o.bytes()
+		if o.Seq <= r.Seq {
 			next.addPart(o, o.Start, r.Start)
 			continue
 		}

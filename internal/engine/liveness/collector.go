@@ -21,7 +21,8 @@ type Counter struct {
 
 // Add counts the next key, of which this is the newest version.
 func (c *Counter) Add(newest *entry.Version) {
-	if c.keys++; newest.Kind == entry.Tombstone {
+	c.keys++
+	if newest.Kind == entry.Tombstone {
 		c.tombstones++
 	}
 }

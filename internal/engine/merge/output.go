@@ -130,7 +130,8 @@ func (o *output) startTable() error {
 func (o *output) finishTable() error {
 	m := o.merger
 	tombstones := slices.DeleteFunc(o.takeTombstones(o.end), func(t rangedel.Tombstone) bool { return !m.needsTombstone(t, o.hidesOwn) })
-	if o.hidesOwn = false; o.writer == nil {
+	o.hidesOwn = false
+	if o.writer == nil {
 		if len(tombstones) == 0 {
 			return nil
 		}
@@ -149,7 +150,8 @@ func (o *output) finishTable() error {
 		}
 	}
 	written, err := o.writer.Finish(tombstones, o.replaced, covered)
-	if o.writer = nil; err != nil {
+	o.writer = nil
+	if err != nil {
 		return err
 	}
 	t := &tree.Table{Table: &manifest.Table{Number: o.number, Size: written.Size, Key: written.Key, Properties: written.Properties}, WrittenReferences: written.References, PurgedSeq: o.purgedSeq}

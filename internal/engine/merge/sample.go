@@ -36,7 +36,8 @@ type countSample struct{ seen, next uint64 }
 // weight returns how many items the next one stands for, or 0 if it is not taken.
 func (s *countSample) weight() uint64 {
 	const few = 16
-	if s.seen++; s.seen <= s.next {
+	s.seen++
+	if s.seen <= s.next {
 		return 0
 	}
 	stride := 1 + s.next/few

@@ -125,7 +125,8 @@ func (o *output) finishValueFile() (err error) {
 	}
 	s.current.Live, s.current.Key = s.writer.Bytes(), s.writer.Key()
 	s.current.Size, err = s.writer.Finish()
-	if s.writer = nil; err == nil {
+	s.writer = nil
+	if err == nil {
 		s.files = append(s.files, s.current)
 	}
 	return err

@@ -69,7 +69,8 @@ func (p *plan) fit(maxBytes, count uint64) bool {
 		p.measure()
 		spare := 8 * (maxBytes - min(p.filterBytes(), maxBytes))
 		for p.ExtraBits = uint8(min(spare/count, maxExtraBits)); p.ExtraBits > p.LabelBits/2; p.ExtraBits-- {
-			if p.measure(); p.filterBytes() <= maxBytes {
+			p.measure()
+			if p.filterBytes() <= maxBytes {
 				return true
 			}
 		}

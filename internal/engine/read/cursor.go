@@ -45,7 +45,8 @@ func (c *runCursor) SeekLT(key []byte) []byte { return c.seekFrom(c.locate(key, 
 
 // locate begins a seek. It returns the index of the first table in which the seek may land.
 func (c *runCursor) locate(key []byte, direction int) int {
-	if c.skippedTo = nil; direction > 0 {
+	c.skippedTo = nil
+	if direction > 0 {
 		return sort.Search(len(c.tables), func(i int) bool { return keys.Before(key, c.tables[i].Bounds.End) })
 	}
 	return sort.Search(len(c.tables), func(i int) bool { return !keys.Before(c.tables[i].Bounds.Start, key) }) - 1
@@ -102,7 +103,8 @@ func (c *runCursor) seekFrom(first, direction int, target []byte) (key []byte) {
 			continue
 		}
 		c.current = i
-		if c.Open(c.tables[i].Reader); direction > 0 {
+		c.Open(c.tables[i].Reader)
+		if direction > 0 {
 			key = c.Cursor.SeekGE(target)
 		} else {
 			key = c.Cursor.SeekLT(target)

@@ -115,7 +115,8 @@ func (g *multiGet) collect(w pendingKey) {
 		return
 	}
 	g.values[w.index], l.Value = slices.Clip(l.Value), l.Value[len(l.Value):]
-	if g.remaining--; cap(l.Value) < l.Size && l.Size <= slabBytes/4 {
+	g.remaining--
+	if cap(l.Value) < l.Size && l.Size <= slabBytes/4 {
 		l.Value = make([]byte, 0, l.Size*min(g.remaining, slabBytes/l.Size))
 	}
 }
@@ -181,7 +182,8 @@ func (g *multiGet) read(level int, open []pendingKey, passed int) ([]pendingKey,
 				open = append(open, sorted[next]) // this overwrites only keys that have been searched
 			}
 		}
-		if handle.Release(); !handle.Cached() {
+		handle.Release()
+		if !handle.Cached() {
 			for i, end := next, reads.due(next, len(sorted)); i < end; i++ {
 				if i == next || startsBlock(i) {
 					sorted[i].table.Sections.ReadaheadBlock(int(sorted[i].block))
@@ -205,7 +207,8 @@ func (g *multiGet) readSeparated() error {
 	for i := range g.separated {
 		s := &g.separated[i]
 		value, read, err := g.version.appendSeparated(nil, g.keys[s.index], &s.SeparatedValue, &g.lookup)
-		if g.values[s.index] = value; err != nil {
+		g.values[s.index] = value
+		if err != nil {
 			return err
 		}
 		if read {

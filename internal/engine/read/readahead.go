@@ -26,7 +26,8 @@ func newReadahead() readahead { return readahead{began: time.Now()} }
 func (r *readahead) due(next, count int) (end int) {
 	now := time.Since(r.began)
 	slow := now-r.last >= deviceReadTime
-	if r.last = now; !slow || next < r.started {
+	r.last = now
+	if !slow || next < r.started {
 		return next
 	}
 	r.started = min(next+readaheadCount, count)

@@ -108,7 +108,8 @@ func (s *Scan) addSources() {
 			continue
 		}
 		c.unseenFrom, c.Skipped = s.state.Seq+1, &s.skipped
-		if c.Stats = &counters.BlockStats; !v.Tree.NoFilters {
+		c.Stats = &counters.BlockStats
+		if !v.Tree.NoFilters {
 			c.span, c.counters = s.Span, counters
 		}
 		sources = append(sources, iterator.Source{Cursor: c, Age: len(sources)})
@@ -183,14 +184,16 @@ func (s *Scan) advanceToLive(key []byte) bool {
 			return false
 		}
 		if found && d.Seq == 0 && (s.Newest.Kind == entry.Value || s.Newest.Kind == entry.Expiring && !s.newestExpired()) {
-			if s.Key = key; passed {
+			s.Key = key
+			if passed {
 				s.endStretches(key)
 			}
 			return true
 		}
 		key = s.passDead(key, found, d)
 	}
-	if s.Key, s.Err = nil, s.merged.Err(); passed {
+	s.Key, s.Err = nil, s.merged.Err()
+	if passed {
 		s.endStretches(nil)
 	}
 	return false

@@ -42,8 +42,10 @@ type stretch struct {
 func (r *stretch) begin(from []byte) { r.from, r.begun = append(r.from[:0], from...), true }
 
 func (r *stretch) extend(key []byte, forward bool) {
-	if r.steps++; !r.begun {
-		if r.begin(key); !forward {
+	r.steps++
+	if !r.begun {
+		r.begin(key)
+		if !forward {
 			r.from = append(r.from, 0)
 		}
 	}
@@ -57,13 +59,15 @@ func (s *Scan) seek(from []byte) bool {
 	} else {
 		s.ahead, d.Direction = s.known.LastBefore(from), -1
 	}
-	if s.inside = nil; s.ahead != nil && s.startsIn(from, s.ahead) {
+	s.inside = nil
+	if s.ahead != nil && s.startsIn(from, s.ahead) {
 		s.enterAhead()
 	}
 	if s.inside != nil {
 		d = s.deletion(s.inside.Range, s.inside.Seq)
 	}
-	if s.ownWrites = d.Seq >= TxBaseSeq; !s.ownWrites {
+	s.ownWrites = d.Seq >= TxBaseSeq
+	if !s.ownWrites {
 		s.committed.begin(from)
 	}
 	if s.state.TxWrites != nil {
@@ -102,7 +106,8 @@ func (s *Scan) enterAhead() {
 // followRanges brings ahead and inside up to date for a scan that is on key.
 func (s *Scan) followRanges(key []byte) {
 	if s.ahead != nil && s.passed(s.ahead, key) {
-		if s.inside = nil; s.Forward {
+		s.inside = nil
+		if s.Forward {
 			s.ahead = s.known.FirstAfter(key)
 		} else {
 			s.ahead = s.known.LastBefore(keys.After(key))
@@ -184,12 +189,14 @@ func (s *Scan) endStretches(key []byte) {
 // finish ends r before key, and remembers it as dead at seq if it took many steps.
 func (s *Scan) finish(r *stretch, key []byte, seq uint64) {
 	steps := r.steps
-	if r.begun, r.steps = false, 0; s.Err != nil || !s.known.WorthAdding(steps) {
+	r.begun, r.steps = false, 0
+	if s.Err != nil || !s.known.WorthAdding(steps) {
 		return
 	}
 	span := keys.Range{Start: r.from, End: key}
 	if !s.Forward {
-		if span = (keys.Range{End: r.from}); key != nil {
+		span = (keys.Range{End: r.from})
+		if key != nil {
 			span.Start = keys.After(key)
 		}
 	}
@@ -200,7 +207,8 @@ func (s *Scan) finish(r *stretch, key []byte, seq uint64) {
 		return
 	}
 	dead, before := &deadrange.Range{Range: span.Clone(), Seq: seq, Expired: s.expired}, s.known
-	if s.known = before.With(dead); s.state.Snapshot != nil {
+	s.known = before.With(dead)
+	if s.state.Snapshot != nil {
 		s.state.Snapshot.dead.Add(dead, before, s.known)
 	}
 	if v := s.version; seq <= v.Committed.Load() { // every later reader sees those writes

@@ -145,7 +145,8 @@ func pinForRead(t *tree.Tree, state *State) (*tree.Version, error) {
 		}
 		state.Time = t.Snapshots.Now()
 		// The version must hold every write that was committed by that time.
-		if state.loadSeq(v); t.Current() == v {
+		state.loadSeq(v)
+		if t.Current() == v {
 			return v, nil
 		}
 		v.Unpin()

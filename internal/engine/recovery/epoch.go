@@ -18,12 +18,14 @@ func (l *Loaded) NextHistory(folder layout.Folder, keepBytes int64) *history.His
 	h := l.History
 	if h == nil {
 		outdated, err := history.Load(folder)
-		if h = outdated.Restart(); errors.Is(err, base.ErrCorrupt) {
+		h = outdated.Restart()
+		if errors.Is(err, base.ErrCorrupt) {
 			l.HistoryDamage = err
 		}
 	}
 	h = h.Continue(l.LastSeq())
-	if h.FirstLog = min(h.FirstLog, l.firstLog()); keepBytes != 0 {
+	h.FirstLog = min(h.FirstLog, l.firstLog())
+	if keepBytes != 0 {
 		h.KeepBytes = max(keepBytes, 0)
 	}
 	return h

@@ -66,7 +66,8 @@ func (r *Readers) Around(seq uint64) (before, after uint64) {
 		return 0, entry.MaxSeq
 	}
 	i, _ := slices.BinarySearch(r.seqs, seq)
-	if after = entry.MaxSeq; i < len(r.seqs) {
+	after = entry.MaxSeq
+	if i < len(r.seqs) {
 		after = r.seqs[i]
 	}
 	if i > 0 {

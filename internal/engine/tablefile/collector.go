@@ -145,7 +145,8 @@ func (c *Collector) addSeqs(minSeq, maxSeq uint64) {
 }
 
 func (c *Collector) finishProperties(points keys.Range, tombstones []rangedel.Tombstone) {
-	if c.Bounds = points; c.Keys == 0 {
+	c.Bounds = points
+	if c.Keys == 0 {
 		c.Bounds = tombstones[0].Range
 	}
 	for _, tombstone := range tombstones {

@@ -105,7 +105,8 @@ const longBoundBytes = 1 << 10
 func newRun(level int, tables []*Table) Run {
 	bounds := make([][]byte, 0, 2*len(tables))
 	for _, t := range tables {
-		if bounds = append(bounds, t.Bounds.Start); len(t.Bounds.End) > 0 {
+		bounds = append(bounds, t.Bounds.Start)
+		if len(t.Bounds.End) > 0 {
 			bounds = append(bounds, t.Bounds.End)
 		}
 	}

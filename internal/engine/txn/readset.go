@@ -166,7 +166,8 @@ func (r *ReadSet) changedIn(m *memtable.Versioned) bool {
 		defer sorted.Close()
 	}
 	for scanned := range r.ranges.All() {
-		if steps--; steps < 0 {
+		steps--
+		if steps < 0 {
 			break
 		}
 		if deleted.Overlapping(scanned.Range, r.validSeq, last) != nil {

@@ -50,7 +50,8 @@ func Parse(text string) ([]byte, error) {
 	var data []byte
 	for {
 		plain, rest, found := strings.Cut(text, `\`)
-		if data = append(data, plain...); !found {
+		data = append(data, plain...)
+		if !found {
 			return data, nil
 		}
 		if rest == "" || !strings.ContainsRune(`tnr\x`, rune(rest[0])) {
