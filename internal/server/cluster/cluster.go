@@ -190,6 +190,7 @@ var errStopped = errors.New("the node has stopped")
 func (n *Node) Close() error {
 	n.stop(errStopped)
 	n.listener.Close()
+	n.room.asking.Wait()
 	return n.closeFiles()
 }
 

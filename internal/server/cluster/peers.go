@@ -68,6 +68,8 @@ type peer struct {
 	sending          sync.Mutex // held while a checkpoint is sent
 	ctx              context.Context
 	cancel           context.CancelFunc
+
+	askedForRoom chan struct{} // holds a token while a question about its room is open
 }
 
 type peers struct {
@@ -116,7 +118,7 @@ func (n *Node) connect(m Member) *peer {
 	if p := n.peers.byID[m.ID]; p != nil || m.ID == n.self.ID {
 		return p
 	}
-	p := &peer{Member: m, entries: newLane(), control: newLane()}
+	p := &peer{Member: m, entries: newLane(), control: newLane(), askedForRoom: make(chan struct{}, 1)}
 	p.contact.began = time.Now()
 	p.ctx, p.cancel = context.WithCancel(n.ctx)
 	if n.peers.byID == nil {

@@ -42,7 +42,8 @@ var errNoSpareRoom = errors.New("the node cannot keep its spare room")
 type room struct {
 	storeBytes atomic.Uint64 // as tidy last saw it
 	full       atomic.Bool
-	starved    atomic.Int32 // the workers that have waited for space for more than roomTimeout
+	starved    atomic.Int32   // the workers that have waited for space for more than roomTimeout
+	asking     sync.WaitGroup // the questions to peers, which may outlast the Admit that asked them
 
 	// Only Admit uses these.
 	shortSince time.Time // when it began to find no room, or zero
@@ -104,28 +105,65 @@ func (n *Node) hasRoom() bool {
 }
 
 // askForRoom reports whether a majority has room for a batch of this size, beside their spare room.
+// It waits for no more answers than that takes, so that a slow follower does not hold up the writes.
 func (n *Node) askForRoom(bytes uint64) bool {
-	ctx, cancel := context.WithTimeout(n.ctx, roomTimeout)
-	defer cancel()
+	deadline, decided := time.Now().Add(roomTimeout), make(chan struct{})
+	defer close(decided)
 	members := n.Members()
-	var asking sync.WaitGroup
-	for i, m := range members {
-		if m.Self {
-			asking.Go(func() { members[i].Full = !n.makeRoom(bytes) })
-		} else if m.Reachable && !m.Learner {
-			asking.Go(func() {
-				a, _ := n.ask(ctx, m.Address, hello{Purpose: forRoom, To: m.ID, Bytes: uint32(bytes)}) // without an answer, its report stands
-				members[i].Full = m.Full || a.Full
+	answers := make(chan Status, len(members))
+	var known []Status
+	voters := 0
+	for _, m := range members {
+		if m.Learner {
+			continue
+		}
+		voters++
+		if p := n.peers.get(m.ID); p != nil && m.Reachable {
+			n.room.asking.Go(func() {
+				m.Full = n.saysFull(p, bytes, deadline, decided) || m.Full // without an answer, its report stands
+				answers <- m
 			})
+		} else {
+			known = append(known, m)
 		}
 	}
-	asking.Wait()
-	return !lacksRoom(members)
+	if self := slices.IndexFunc(known, func(m Status) bool { return m.Self }); self >= 0 {
+		known[self].Full = !n.makeRoom(bytes)
+	}
+	for len(known) < voters && 2*votersWithRoom(known) <= voters {
+		known = append(known, <-answers)
+	}
+	return !lacksRoom(known)
+}
+
+// saysFull reports whether a peer answers, before the deadline, that it has no room for this many bytes.
+// A peer gets one question at a time, so that they do not pile up at a slow one. A question that has
+// been begun is finished even once the matter is decided, since the peer would log a broken handshake.
+func (n *Node) saysFull(p *peer, bytes uint64, deadline time.Time, decided <-chan struct{}) bool {
+	select {
+	case p.askedForRoom <- struct{}{}: // the question before this one has an earlier deadline
+		defer func() { <-p.askedForRoom }()
+	case <-decided:
+		return false
+	}
+	ctx, cancel := context.WithDeadline(n.ctx, deadline)
+	defer cancel()
+	a, _ := n.ask(ctx, p.Address, hello{Purpose: forRoom, To: p.ID, Bytes: uint32(bytes)})
+	return a.Full
+}
+
+func votersWithRoom(members []Status) (count int) {
+	for _, m := range members {
+		if !m.Learner && !m.Full && m.Reachable {
+			count++
+		}
+	}
+	return count
 }
 
 // lacksRoom reports whether a write would need a voter that is full.
 func lacksRoom(members []Status) bool {
-	voters, full, withRoom := 0, 0, 0
+	voters, full := 0, 0
 	for _, m := range members {
 		if m.Learner {
 			continue
@@ -133,11 +171,9 @@ func lacksRoom(members []Status) bool {
 		voters++
 		if m.Full {
 			full++
-		} else if m.Reachable {
-			withRoom++
 		}
 	}
-	return full > 0 && 2*withRoom <= voters
+	return full > 0 && 2*votersWithRoom(members) <= voters
 }
 
 // makeRoom reports whether both stores have their spare room, and room for this many bytes besides. The log

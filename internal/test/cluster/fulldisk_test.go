@@ -288,3 +288,16 @@ func TestNodesWithALittleMoreSpaceDoNotLeaveAFullOneBehind(t *testing.T) {
 		l.requireHeld(w)
 	})
 }
+
+func TestALargeWriteDoesNotWaitForASilentFollower(t *testing.T) {
+	onSmallDisks(t, func(t *testing.T, w *world, leader string, followers []string) {
+		c := w.dial(leader)
+		require.Equal(t, "+OK", c.do("SET small v"))
+		w.network.isolate(followers[:1], w.names())
+		began := time.Now() // the clock is simulated, so only waits move it
+		for i := range 3 {
+			require.Equal(t, ":100001", c.do(fmt.Sprintf("SETRANGE large%d 100000 v", i)))
+		}
+		assert.Less(t, time.Since(began), 500*time.Millisecond)
+	})
+}
