@@ -31,8 +31,9 @@ func (s *storeFlags) loadKey(cmd *cobra.Command) (err error) {
 	if s.set.Changed(keyFileFlag) && s.keyFile == "" { // as from a variable that is not set
 		return errors.New("--" + keyFileFlag + " is empty; " + keyAdvice)
 	}
-	if name != "" && s.options.EncryptionKey == nil {
+	if name != "" && !s.keyLoaded {
 		s.options.EncryptionKey, err = readKeyFile(cmd, name)
+		s.keyLoaded = err == nil
 	}
 	return err
 }
@@ -107,7 +108,14 @@ func rekeyStatus() string { return "rewriting" }
 
 func (g *globals) rekeyStore(cmd *cobra.Command, key []byte) error {
 	rekey := func(ctx context.Context, db *siftdb.DB) error { return db.Rekey(ctx, key) }
-	return crypt.TryEither(g.store.options.EncryptionKey, key, func(secret []byte) error {
+	if err := g.store.loadKey(cmd); err != nil {
+		return err
+	}
+	given, other := g.store.options.EncryptionKey, key
+	if bytes.Equal(given, key) {
+		other = nil // the environment may name the new key while the store is still plain
+	}
+	return crypt.TryEither(given, other, func(secret []byte) error {
 		g.store.options.EncryptionKey = secret
 		return g.withProgress(cmd, changeExisting, rekeyStatus, rekey)
 	})

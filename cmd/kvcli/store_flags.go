@@ -29,6 +29,8 @@ type storeFlags struct {
 	keyFile  string
 	lockWait time.Duration
 	verbose  bool
+
+	keyLoaded bool // keyFile has been read, so a nil key in options is meant
 }
 
 func (s *storeFlags) define() *pflag.FlagSet {

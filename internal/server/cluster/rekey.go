@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"bytes"
 	"context"
 	"errors"
 
@@ -13,8 +14,12 @@ import (
 func Rekey(ctx context.Context, dir string, options *siftdb.Options, key []byte) (err error) {
 	n := newNode(Config{Dir: dir, Options: *options})
 	defer func() { err = errors.Join(err, n.closeFiles()) }()
+	other := key
+	if bytes.Equal(options.EncryptionKey, key) {
+		other = nil // the options may have the new key while the member is still plain
+	}
 	withEitherKey := func(open func() error) error {
-		return crypt.TryEither(options.EncryptionKey, key, func(secret []byte) error {
+		return crypt.TryEither(options.EncryptionKey, other, func(secret []byte) error {
 			n.config.Options.EncryptionKey = secret
 			return open()
 		})
