@@ -69,10 +69,10 @@ With --node, three or five servers act as one, which outlives the loss of a mino
 	flags.StringVar(&f.tls.ca, "tls-client-ca", "", "require client certificates signed by those in this PEM `FILE`")
 	flags.StringVar(&f.config.BackupDir, "backup-dir", "", "let BGSAVE make checkpoints in `DIR`")
 	flags.StringToStringVar(&f.config.Settings, "config", nil, "a bf.* setting, as `NAME=VALUE`; may be repeated")
-	flags.IntVar(&limits.Clients, "max-clients", defaults.Clients, "at most `N` clients at once")
+	flags.IntVar(&limits.Clients, "max-clients", defaults.Clients, "at most `N` clients at once, or as many as fit in --max-client-memory")
 	flags.IntVar(&limits.Arguments, "max-arguments", defaults.Arguments, "at most `N` arguments in a request")
 	flags.IntVar(&limits.QueuedCommands, "max-queued", defaults.QueuedCommands, "at most `N` commands in a transaction")
-	flags.IntVar(&limits.TrackedKeys, "max-tracked-keys", defaults.TrackedKeys, "track at most `N` keys for clients' caches")
+	flags.IntVar(&limits.TrackedKeys, "max-tracked-keys", defaults.TrackedKeys, "track at most `N` keys for clients' caches, and about 200,000 for each GiB of --max-client-memory if that is fewer")
 	f.requestSize, limits.UnreadBytes, limits.ClientMemory = int64(defaults.RequestBytes), defaults.UnreadBytes, defaults.ClientMemory
 	flags.Var((*sizeFlag)(&f.requestSize), "max-request-size", "largest `SIZE` of a request or a reply")
 	flags.Var((*sizeFlag)(&limits.UnreadBytes), "max-unread-size", "largest `SIZE` of one client's unread replies")
@@ -96,7 +96,9 @@ func (f *serveFlags) serve(cmd *cobra.Command, g *globals) error {
 		return err
 	}
 	f.config.Logger = crypt.Redact(slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), nil)), crypt.NewRing(g.store.key()))
-	wantedClients := f.config.Limits.Clients
+	wanted := f.config.Limits
+	inMemory := wanted.WithDefaults(f.config.TLS != nil)
+	f.config.Limits = inMemory
 	if err := f.fitDescriptors(g.store.options.MaxOpenFiles); err != nil {
 		return err
 	}
@@ -125,9 +127,7 @@ func (f *serveFlags) serve(cmd *cobra.Command, g *globals) error {
 		if stop = func() {}; metricsListener != nil {
 			stop = serveMetrics(collector, metricsListener, logger)
 		}
-		if clients := f.config.Limits.Clients; clients < wantedClients {
-			logger.Warn("--max-clients is lowered to fit the limit on open files; raise that with ulimit -n", "wanted", wantedClients, "max-clients", clients)
-		}
+		f.warnOfLoweredLimits(cmd, wanted, inMemory)
 		return stop
 	}
 	if f.node.config.Name != "" {
@@ -146,6 +146,24 @@ func (f *serveFlags) serve(cmd *cobra.Command, g *globals) error {
 
 // A startFunc logs that the server is ready, with some names and values, and serves the metrics until stop is called.
 type startFunc func(collector prometheus.Collector, details ...string) (stop func())
+
+// warnOfLoweredLimits names each limit that is in force instead of the wanted one, and the bound that has set it.
+// The defaults are meant to follow --max-client-memory, so that bound is reported only for a flag that was given.
+func (f *serveFlags) warnOfLoweredLimits(cmd *cobra.Command, wanted, inMemory server.Limits) {
+	logger := f.config.Logger
+	warnOfMemory := func(flag string, asked, limit int) {
+		if limit < asked && cmd.Flags().Changed(flag) {
+			logger.Warn("--"+flag+" is lowered to fit --max-client-memory", "wanted", asked, flag, limit)
+		}
+	}
+	if clients := f.config.Limits.Clients; clients < inMemory.Clients {
+		logger.Warn("--max-clients is lowered to fit the limit on open files; raise that with ulimit -n", "wanted", wanted.Clients, "max-clients", clients)
+	} else {
+		warnOfMemory("max-clients", wanted.Clients, clients)
+	}
+	warnOfMemory("max-tracked-keys", wanted.TrackedKeys, inMemory.TrackedKeys)
+	warnOfMemory("max-request-size", wanted.RequestBytes, inMemory.RequestBytes)
+}
 
 // fitDescriptors lowers --max-clients so that clients cannot take the descriptors that the store needs.
 func (f *serveFlags) fitDescriptors(openTables int) error {

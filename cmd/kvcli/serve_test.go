@@ -1,8 +1,11 @@
 package main
 
 import (
+	"context"
+	"io"
 	"net"
 	"os"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -58,4 +61,33 @@ func TestServeWithBadSettingsNamesTheCauseAndCreatesNothing(t *testing.T) {
 		assert.Contains(t, o.stderr, want)
 	}
 	assert.NoDirExists(t, "kvdata")
+}
+
+// A stoppingLog stops the server that writes to it.
+type stoppingLog struct {
+	strings.Builder
+	stop context.CancelFunc
+}
+
+func (l *stoppingLog) Write(line []byte) (int, error) {
+	l.stop()
+	return l.Builder.Write(line)
+}
+
+func TestServeWarnsOnceOfEachGivenLimitThatMemoryLowers(t *testing.T) {
+	for flag, want := range map[string]string{
+		"--max-clients=10":           "",
+		"--max-clients=2000000000":   `--max-clients is lowered to fit --max-client-memory" wanted=2000000000 max-clients=40`,
+		"--max-tracked-keys=1000000": `--max-tracked-keys is lowered to fit --max-client-memory" wanted=1000000 max-tracked-keys=819`,
+		"--max-request-size=2MiB":    `--max-request-size is lowered to fit --max-client-memory" wanted=2097152 max-request-size=1118480`,
+	} {
+		ctx, stop := context.WithCancel(t.Context())
+		log, root := &stoppingLog{stop: stop}, newRootCommand()
+		root.SetArgs([]string{"--db", t.TempDir(), "serve", "--listen=127.0.0.1:0", "--max-client-memory=4MiB", flag})
+		root.SetOut(io.Discard)
+		root.SetErr(log)
+		require.NoError(t, root.ExecuteContext(ctx))
+		_, warning, _ := strings.Cut(log.String(), `WARN msg="`)
+		assert.Equal(t, want, strings.TrimSpace(warning), flag)
+	}
 }
