@@ -53,6 +53,16 @@ func TestAReadThatMeetsDamageIsLoggedAtABoundedRate(t *testing.T) {
 	}
 }
 
+func TestAClientThatIsDroppedForUnreadPushesIsLogged(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f, log := startLogging(t, Config{Limits: Limits{UnreadBytes: 1 << 10}})
+		f.dialTracking("BCAST")
+		f.dial().expect(strings.Repeat("SET k v => +OK\n", 100))
+		synctest.Wait()
+		assert.Regexp(t, `\A.*WARN msg="dropped a client" error="too many push messages are unread" address=pipe skipped=0\n\z`, log.String())
+	})
+}
+
 func TestTheLogOfAnEncryptedServerShowsNoKeys(t *testing.T) {
 	key, err := crypt.NewKey(make([]byte, crypt.KeyBytes))
 	require.NoError(t, err)

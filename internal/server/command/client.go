@@ -90,6 +90,9 @@ func (c *Client) Serve(commit func()) {
 		c.conn.ResumePushes()
 		c.trimBuffers()
 	}
+	if err := c.conn.PushErr(); err != nil {
+		c.warn(&c.executor.warnings.dropped, "dropped a client", slog.Any("error", err))
+	}
 	c.releaseAll()
 	c.conn.Close()
 	c.executor.clients.remove(c)

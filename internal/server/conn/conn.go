@@ -4,6 +4,7 @@ package conn
 
 import (
 	"crypto/tls"
+	"errors"
 	"io"
 	"net"
 	"slices"
@@ -24,6 +25,8 @@ const (
 	sendPartBytes = 256 << 10
 )
 
+var errUnreadPushes = errors.New("too many push messages are unread")
+
 // Conn is the connection to one client. It carries replies and push messages.
 // Only the client's goroutine may call Read, Send and Close. Any goroutine may
 // call the other methods.
@@ -36,6 +39,7 @@ type Conn struct {
 	stopped   bool          // guarded by mu
 	deferring bool          // guarded by mu; true between DeferPushes and ResumePushes
 	deferred  memory.Buffer // guarded by mu; the pushes that wait for ResumePushes
+	pushErr   error         // guarded by mu
 }
 
 // New wraps an accepted connection. It uses TLS unless tlsConfig is nil. What waits to be sent counts against share.
@@ -121,9 +125,17 @@ func (c *Conn) Push(messages *memory.Buffer) {
 		backlog = c.Unsent()
 	}
 	if messages.Len() > 0 && int64(backlog) > c.maxUnsent.Load() {
+		c.pushErr = errUnreadPushes
 		c.Abort()
 	}
 	c.push(messages)
+}
+
+// PushErr returns an error if Push has dropped the client for its backlog.
+func (c *Conn) PushErr() error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.pushErr
 }
 
 func (c *Conn) push(messages *memory.Buffer) {
