@@ -45,7 +45,7 @@ type Config struct {
 	Lookups int
 	// BitsPerKey is the filters' memory budget. The default is 10.
 	BitsPerKey float64
-	// RangeBitsPerKey is the range filters' budget. The default is 16.
+	// RangeBitsPerKey is the range filters' budget. The default is 16, and a negative value means none.
 	RangeBitsPerKey float64
 	// Sweep adds more mixes of absent and present keys, and fills Result.Sweep.
 	Sweep bool
@@ -146,7 +146,8 @@ func Run(ctx context.Context, config Config) (_ *Result, err error) {
 	if result.Scans, err = e.compareScans(orderKeys(len(keys.loaded), len(keys.absent)), bits); err != nil {
 		return nil, err
 	}
-	if result.Ranges, err = e.compareRanges(eventKeys(len(keys.loaded), len(keys.absent)), bits, cmp.Or(config.RangeBitsPerKey, defaultRangeBits)); err != nil {
+	rangeBits := max(cmp.Or(config.RangeBitsPerKey, defaultRangeBits), 0)
+	if result.Ranges, err = e.compareRanges(eventKeys(len(keys.loaded), len(keys.absent)), bits, rangeBits); err != nil {
 		return nil, err
 	}
 	if config.Sweep {

@@ -35,7 +35,7 @@ func newBenchCommand(g *globals) *cobra.Command {
 filters, with the default and with Ribbon filters, all in the same memory. Then
 measure scans, with prefix filters and with range filters. It works in a
 temporary folder and never touches your store. Of the store's flags, only
---bits-per-key and --range-bits-per-key apply.`,
+--bits-per-key and --range-bits-per-key apply; the latter is 16 unless given.`,
 		SuggestFor: []string{"benchmark"},
 		Example: `  kvcli bench
   kvcli bench --generate 3000000 --bits-per-key 12
@@ -65,7 +65,9 @@ func (g *globals) runBench(cmd *cobra.Command, flags benchFlags) (err error) {
 	g.store.warnOfIgnored(cmd, "bits-per-key", "range-bits-per-key")
 	config := flags.config
 	config.BitsPerKey, config.Sweep, config.Ribbon = g.store.filter.BitsPerKey, flags.report != "", true
-	config.RangeBitsPerKey = g.store.filter.RangeBitsPerKey
+	if g.store.set.Changed("range-bits-per-key") {
+		config.RangeBitsPerKey = cmp.Or(g.store.filter.RangeBitsPerKey, -1)
+	}
 	if config.Keys, err = g.readKeys(ctx, cmd, flags.keys, flags.text); err != nil {
 		return err
 	}
