@@ -96,14 +96,11 @@ func (tx *Tx) CollectGarbage() error {
 	return tx.Atomically(siftdb.MaxBatchSize, func() error { return tx.keyspace.gc.Collect(&tx.filters) })
 }
 
-// Wrote reports whether the transaction has a write.
-func (tx *Tx) Wrote() bool { return tx.store.BytesWritten() > 0 }
-
 // Commit starts to commit the transaction. The result receives the outcome, unless the backend stops first.
 func (tx *Tx) Commit() <-chan error {
 	ks := tx.keyspace
 	ks.committing = append(ks.committing, tx)
-	if tx.Wrote() {
+	if tx.store.BytesWritten() > 0 {
 		ks.commits.Add(1)
 	}
 	defer ks.batch.Reset()
