@@ -38,7 +38,8 @@ func Write(ctx context.Context, w io.Writer, from siftdb.Reader, r siftdb.Range)
 }
 
 // Read puts the key of each object in r, and returns how many it put. For speed, give it a
-// *siftdb.Loader. To put all of the keys or none, give it a *siftdb.Batch or a *siftdb.Tx.
+// *siftdb.Loader. To put all of the keys or none, give it a *siftdb.Ingestion, whose memory is
+// bounded, or a *siftdb.Batch or a *siftdb.Tx, which hold them all in memory.
 //
 // The objects may have any layout, be in an array, and follow a UTF-8 byte-order mark. A key whose expiry
 // has passed is put too, which deletes it. At a bad object Read stops, and its error has the line's number

@@ -24,7 +24,8 @@ func newRootCommand() *cobra.Command {
 		Short: "Read, write and inspect a siftdb store",
 		Long: `Read, write and inspect a siftdb store.
 
-The exit status is 0 on success, 1 if a key is absent and 2 for an error.`,
+The exit status is 0 on success, 1 if a key is absent and 2 for an error.
+It is 3 if repair has made a store in which keys may be lost or out of date.`,
 		Example: `  kvcli put greeting hello
   kvcli get greeting
   kvcli --db people import people.csv --key email

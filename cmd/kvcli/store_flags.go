@@ -77,13 +77,17 @@ func (s *storeFlags) warnOfIgnored(cmd *cobra.Command, except ...string) {
 	})
 }
 
+// optionsFor returns the options with which to open the store in dir. With a memory
+// limit it also lowers GOGC for the whole process, unless the environment sets that.
 func (s *storeFlags) optionsFor(cmd *cobra.Command, dir string, mode access) (*siftdb.Options, error) {
 	if err := s.loadKey(cmd); err != nil {
 		return nil, err
 	}
 	options := s.options
 	if options.MemoryLimit > 0 && os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(50) // kvcli's own code takes half of the 24 MiB that a limit leaves for a program
+		// docs/operations.md tells users to leave 24 MiB beyond the limit for Go's runtime.
+		// kvcli's own code takes half of that, so its heap must grow less between collections.
+		debug.SetGCPercent(50)
 	}
 	options.ReadOnly, options.Follow, options.MustExist = mode <= followOnly, mode <= followOnly, mode != changeOrCreate
 	if s.set.Changed("keep-changes") && options.KeepChanges == 0 {

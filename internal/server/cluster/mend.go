@@ -24,7 +24,8 @@ const (
 	maxMendPause = 30 * time.Second
 )
 
-// Suspect tells the node of an error from its store. If that is damage, the node hands over and mends itself. It never waits.
+// Suspect makes the node hand over and mend itself if err is damage in its store. It never waits.
+// Clients' reads need not call it, since the store remembers the damage that they meet, and watchStore finds it there.
 func (n *Node) Suspect(err error) {
 	if errors.Is(err, siftdb.ErrCorrupt) && n.damage.CompareAndSwap(nil, new(err)) {
 		n.config.Logger.Error("the store is damaged, so this node will replace it with a copy from a healthy member", "error", err)

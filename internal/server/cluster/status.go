@@ -21,7 +21,7 @@ type Status struct {
 	Reachable     bool          // each of the two nodes has lately heard the other, on a link that it has dialled
 	DownFor       time.Duration // how long an unreachable member has been silent, but no longer than this node has known of it
 	Damaged       bool          // its store waits to be mended
-	Full          bool          // its disk is; see room.go
+	Full          bool          // it cannot keep its spare room on the disk; see room.go
 	Applied       uint64        // the index of the last entry that it has applied, as it last said
 	Lag           uint64        // how many entries that is behind the member who is furthest
 }

@@ -53,7 +53,7 @@ type Client struct {
 	watcher  keyspace.Watcher
 	tracking trackingState
 
-	// These are for a member of a cluster. See linearize.go.
+	// These keep commands linearizable, on a lone server as well as in a cluster. See linearize.go.
 	freshness     freshness
 	cameForLeader bool // the client may have seen this node lead
 
