@@ -157,6 +157,7 @@ func (p *Pipeline) retryWithRoom(c claim, err error, attempt func() error) error
 
 // sealAndFreeSpace seals the active memtable if its flush may help c, and has the scheduler free some space.
 func (p *Pipeline) sealAndFreeSpace(c claim) {
+	p.credit = 0 // the reserve may not get all of its space back
 	active, worth := p.scheduler.WorthFlushing(compaction.Budget{DiskFull: true})
 	maySeal := active != nil && (p.tree.Current().Sealed() <= scheduler.MaxSealed || shrinksBacklog(active))
 	if maySeal && active.Writes() > 0 && (worth || c.deleting) {

@@ -196,8 +196,15 @@ func (p *Pipeline) appendToLog(r *Request) error {
 			return err
 		}
 	}
+	if r.Mode == Buffered && !p.reserve.Buffered.Load() {
+		p.reserve.Buffered.Store(true)
+	}
 	p.tree.Current().Active().Prefetch(r.Batch.Data) // the memory loads while the log is written
-	err := p.log.append(r.Batch.Data, r.Mode)
+	mode := r.Mode
+	if p.diskFull { // the reserve has no room for deletions that wait in memory
+		mode = min(mode, Written)
+	}
+	err := p.log.append(r.Batch.Data, mode)
 	if takenBack := err != nil && !base.IsNoSpace(err); takenBack != p.takenBack.Load() { // a full disk cuts the record short
 		p.takenBack.Store(takenBack)
 		p.tree.MarkDue.Notify()

@@ -23,7 +23,7 @@ const (
 // A Need is the size that a reserve should have.
 type Need struct {
 	Work  uint64 // the working room
-	Total uint64 // with the room for deletions, and for flushing Step
+	Total uint64 // the working room once Step has been committed, and the room for deletions
 	Step  uint64 // how many more bytes may be committed before the next look at the reserve
 }
 
@@ -46,30 +46,34 @@ func (r *Reserve) NeedWith(tables []*tree.Table, valueFiles []manifest.ValueFile
 }
 
 func (r *Reserve) need(pending int, g growth) Need {
-	t := r.tree
-	v := t.Current()
+	v := r.tree.Current()
 	store, spare := v.DataBytes()+g.bytes+uint64(pending), r.Spare.Load()
 	if store < leastStoreBytes && spare == 0 {
 		return Need{Step: leastStoreBytes - store}
 	}
+	deletions := min(store/64, r.tree.MemtableBytes) + spare
+	step := min(deletions, longestStep)
+	if r.Buffered.Load() {
+		deletions += base.LogBufferBytes
+	}
+	return Need{r.workingRoom(v, uint64(pending), g), r.workingRoom(v, uint64(pending)+step, g) + deletions, step}
+}
+
+func (r *Reserve) workingRoom(v *tree.Version, pending uint64, g growth) uint64 {
+	t, store := r.tree, v.DataBytes()+g.bytes+pending
 	// Each flush frees its log, and so makes room for the next. A write that is larger than a memtable gets no more than one.
-	var flush, logged uint64
+	var flush uint64
 	for _, mem := range v.Memtables {
-		logged = uint64(mem.Size())
+		logged := uint64(mem.Size())
 		if mem == v.Active() {
-			logged += uint64(pending)
+			logged += pending
 		}
 		flush = max(flush, min(logged, t.MemtableBytes)+keyBytes*uint64(mem.Writes()))
 	}
-	if spare == 0 {
+	if r.Spare.Load() == 0 {
 		flush = min(flush, store/16+2*(store-min(store, smallStoreBytes)))
 	}
 	// No file is written much larger than a 16th of the store, but the store may have shrunk since.
 	rewrite := min(max(v.LargestTableBytes, g.table)+max(v.LargestValueFileBytes, g.valueFile), store/8)
-	unwritten := min(logged, base.LogBufferBytes) // the log may hold that much in memory
-	small := min(smallFilesBytes+2*t.ManifestBytes.Load()+t.HistoryBytes.Load()+unwritten, store/16)
-	work := flush + rewrite + small
-	deletions := min(store/64, t.MemtableBytes) + spare
-	step := min(deletions, longestStep)
-	return Need{work, work + deletions + step, step}
+	return flush + rewrite + min(smallFilesBytes+2*t.ManifestBytes.Load()+t.HistoryBytes.Load(), store/16)
 }

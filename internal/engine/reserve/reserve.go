@@ -9,8 +9,7 @@
 // flushed early: a small disk gets small logs, and no call has to ask how much space is free.
 //
 // It has limits. Deletions get a 64th of the store, up to a memtable, and an ingestion gets none, even to delete. A store
-// under 20 MB may have to lose most of its keys before it recovers. In one under 2 MiB, the reserve may be too small
-// for the Buffered writes that wait in memory, and Close then returns the error.
+// under 20 MB may have to lose most of its keys before it recovers.
 package reserve
 
 import (
@@ -27,6 +26,8 @@ import (
 
 // A Reserve is safe for concurrent use.
 type Reserve struct {
+	// Buffered says that the log may hold records in memory, which must be written before a deletion can be.
+	Buffered atomic.Bool
 	// Spare is added to the room for deletions, however small the store is. A cluster's node needs it for commits that it cannot refuse.
 	Spare atomic.Uint64
 

@@ -35,6 +35,19 @@ func TestASmallStoreTakesDeletionsAndRecoversOnceTheyCoverIt(t *testing.T) {
 	}
 }
 
+func TestADeletionIsTakenWhateverTheSizeOfTheFullDisk(t *testing.T) {
+	for _, durability := range []siftdb.Durability{siftdb.Synced, siftdb.Buffered} {
+		for kibibytes := int64(256); kibibytes < 4096; kibibytes += 96 {
+			synctest.Test(t, func(t *testing.T) {
+				s := fill(t, kibibytes<<10, siftdb.Options{Durability: durability}, inOrder)
+				require.NoError(t, s.db.Delete(s.keyOf(0)), "%v, on %d KiB", durability, kibibytes)
+				s.openOn(smalldisk.New(s.disk.AfterKill(), 1<<30))
+				require.True(t, s.holdsAllFrom(s.db, s.keyOf(1)), "%v, on %d KiB", durability, kibibytes)
+			})
+		}
+	}
+}
+
 func TestErrAndTheLoggerSayThatWritesAreRefused(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var log bytes.Buffer

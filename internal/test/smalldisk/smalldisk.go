@@ -141,8 +141,9 @@ type file struct {
 	size *int64 // guarded by the disk's mu
 }
 
+// Truncate leaves a hole if it makes the file longer, and that takes no space until it is written.
 func (f file) Truncate(size int64) error {
-	return f.disk.change(func() error { return f.File.Truncate(size) }, func() { *f.size = size })
+	return f.disk.change(func() error { return f.File.Truncate(size) }, func() { *f.size = min(*f.size, size) })
 }
 
 // WriteAt writes as much as fits, as a real disk does.
