@@ -1,7 +1,6 @@
 package server
 
 import (
-	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -37,6 +36,22 @@ func TestAKeyWhoseExpiryIsBeingExtendedIsNeverSeenMissing(t *testing.T) {
 	}
 }
 
+func TestATransactionThatScansSeesOneStateThoughAKeyExpiresDuringACommit(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := start(t, Config{})
+		writer, reader := f.dial(), f.dial()
+		writer.expect("SET a old => +OK\n SET b v EX 1 => +OK")
+		reader.expect("MULTI => +OK\n GET a => +QUEUED\n SCAN 0 => +QUEUED\n GET a => +QUEUED")
+		release, _ := f.blockSyncs()
+		writer.send("SET a new")
+		time.Sleep(2 * time.Second)
+		reader.send("EXEC")
+		synctest.Wait()
+		release()
+		assert.Equal(t, "*3 $new *2 $0 *1 $a $new", reader.read())
+	})
+}
+
 func TestAScanNeitherMissesNorRevivesAKeyThatExpiresDuringACommit(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		f := start(t, Config{})
@@ -48,8 +63,6 @@ func TestAScanNeitherMissesNorRevivesAKeyThatExpiresDuringACommit(t *testing.T) 
 		reader.send("SCAN 0")
 		synctest.Wait()
 		release()
-		first := strings.Fields(reader.read())
-		assert.Equal(t, []string{"*1", "$a"}, first[2:])
-		assert.Equal(t, "*2 $0 *1 $b", reader.do("SCAN "+first[1][1:]))
+		assert.Equal(t, "*2 $0 *2 $a $b", reader.read(), "a page that ended at b would let keys that expire in order hold the scan up")
 	})
 }

@@ -3,10 +3,12 @@ package command
 import (
 	"bytes"
 	"cmp"
+	"errors"
 	"math"
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/siftdb/siftdb/internal/server/acl"
 	"github.com/siftdb/siftdb/internal/server/glob"
@@ -75,7 +77,22 @@ func checkPattern(pattern []byte) error {
 	return nil
 }
 
+// scan starts its page again if that meets a key which has just expired, once it is known whether a write has saved that key.
 func scan(c *Client, args [][]byte) error {
+	err := scanPage(c, args, c.isInDoubt)
+	if !errors.Is(err, errInDoubt) {
+		return err
+	}
+	if err := c.awaitLeaderTime(); err != nil {
+		return err
+	}
+	return scanPage(c, args, func(time.Time) bool { return false })
+}
+
+var errInDoubt = errors.New("a key has expired since the store's time")
+
+// scanPage writes nothing if it returns errInDoubt.
+func scanPage(c *Client, args [][]byte, isInDoubt func(expiry time.Time) bool) error {
 	cursor, err := strconv.ParseUint(strings.TrimPrefix(string(args[0]), "+"), 10, 64)
 	if err != nil {
 		return resp.ReplyError("ERR invalid cursor")
@@ -86,21 +103,20 @@ func scan(c *Client, args [][]byte) error {
 	if err != nil {
 		return err
 	}
-	// The page ends before a key that has just expired. By the next call it is known whether a write has saved that.
 	var next uint64
 	var inDoubt bool
 	err = c.view().Scan(glob.Prefix(page.pattern), c.executor.cursors.resume(cursor), func(key keyspace.Entry) bool {
-		inDoubt = c.isInDoubt(key.Expiry)
-		if inDoubt || remaining == 0 || page.keys.Len() >= min(scanPageBytes, c.executor.config.Limits.RequestBytes/2) {
+		if remaining == 0 || page.keys.Len() >= min(scanPageBytes, c.executor.config.Limits.RequestBytes/2) {
 			next = c.executor.cursors.issue(cursor, key.Key)
 			return false
 		}
 		remaining--
 		page.addIfMatching(key)
-		return page.keys.Err() == nil
+		inDoubt = isInDoubt(key.Expiry)
+		return !inDoubt && page.keys.Err() == nil
 	})
 	if inDoubt && err == nil {
-		err = c.executor.backend.AwaitTime(c.freshness.leaderTime)
+		return errInDoubt
 	}
 	c.out.Array(2)
 	c.out.String(strconv.FormatUint(next, 10))

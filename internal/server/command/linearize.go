@@ -93,11 +93,16 @@ func (c *Client) awaitFreshStore() {
 	if !c.awaitReadIndex() {
 		return
 	}
-	if f := &c.freshness; c.mayReadExpiredKey(requests) {
-		c.snapshot.Close()
-		f.readErr = c.executor.backend.AwaitTime(f.leaderTime)
-		c.pending.err = f.readErr
+	if c.mayReadExpiredKey(requests) {
+		c.pending.err = c.awaitLeaderTime()
 	}
+}
+
+// awaitLeaderTime ends the client's snapshot, and returns once the next one will have the leader's time.
+func (c *Client) awaitLeaderTime() error {
+	c.snapshot.Close()
+	c.freshness.readErr = c.executor.backend.AwaitTime(c.freshness.leaderTime)
+	return c.freshness.readErr
 }
 
 func (c *Client) mayReadExpiredKey(requests []request) bool {
@@ -111,7 +116,7 @@ func (c *Client) mayReadExpiredKey(requests []request) bool {
 				return true
 			}
 		}
-		if r.cmd.has(readsAnyKey) {
+		if r.cmd.has(readsAnyKey) || c.multi.open && r.cmd.name == "scan" { // a transaction must keep one snapshot
 			return true
 		}
 	}
