@@ -11,6 +11,9 @@ import (
 // the last 16 MiB, and beyond those what another member still needs. If space is short, it keeps
 // only the latter, and deletes as little as a group of writes. Only the log's worker calls it.
 func (n *Node) cutLog(short bool) error {
+	if err := n.log.finishCut(); err != nil && !base.IsDiskFull(err) {
+		return err
+	}
 	kept, least := n.config.LogBytes, n.config.LogBytes
 	if short {
 		kept, least = 0, uint64(n.GroupBytes())

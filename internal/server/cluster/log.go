@@ -47,6 +47,8 @@ type raftLog struct {
 	view  siftdb.Reader // db, or a snapshot of it if another process may be writing
 	state hardState     // the last that was given, which may be ahead of the stored one in its Commit
 	batch siftdb.Batch
+	// isCutUnfinished says that db still has entries up to the base.
+	isCutUnfinished bool
 	// large is the last entry of more than largeEntryBytes that was written or read, while it is still in memory. A leader
 	// sends an entry again after each heartbeat until a follower that it probes has answered.
 	large atomic.Pointer[weak.Pointer[raftpb.Entry]]
@@ -247,6 +249,7 @@ func (l *raftLog) reset(base entryID) error {
 	if l.state.Commit = max(l.state.Commit, base.Index); l.state.Term < base.Term {
 		l.state.Term, l.state.Vote = base.Term, raft.None
 	}
+	put(&l.batch, []byte(baseKey), base)
 	l.rebase(base, len(l.headers))
 	return l.sync()
 }
@@ -257,14 +260,25 @@ func (l *raftLog) cut(index uint64) error {
 		return nil
 	}
 	count := int(index - l.base.Index)
-	l.deleteEntries(0, index+1) // an earlier cut may have found the disk full
 	l.rebase(entryID{index, l.headers[count-1].Term}, count)
-	return l.write(l.state, siftdb.Written)
+	l.isCutUnfinished = true
+	return l.finishCut()
 }
 
-// rebase forgets the first count entries, and adds the new base to l.batch.
+// finishCut deletes the entries that cut has forgotten, unless that is done. It may have found the disk full.
+func (l *raftLog) finishCut() error {
+	if !l.isCutUnfinished {
+		return nil
+	}
+	l.deleteEntries(0, l.base.Index+1)
+	put(&l.batch, []byte(baseKey), l.base)
+	err := l.write(l.state, siftdb.Written)
+	l.isCutUnfinished = err != nil
+	return err
+}
+
+// rebase forgets the first count entries.
 func (l *raftLog) rebase(base entryID, count int) {
-	put(&l.batch, []byte(baseKey), base)
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.base, l.headers, l.totals = base, slices.Clone(l.headers[count:]), slices.Clone(l.totals[count:])

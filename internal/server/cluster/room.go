@@ -107,7 +107,7 @@ func (n *Node) hasRoom() bool {
 // askForRoom reports whether a majority has room for a batch of this size, beside their spare room.
 // It waits for no more answers than that takes, so that a slow follower does not hold up the writes.
 func (n *Node) askForRoom(bytes uint64) bool {
-	deadline, decided := time.Now().Add(roomTimeout), make(chan struct{})
+	decided := make(chan struct{})
 	defer close(decided)
 	members := n.Members()
 	answers := make(chan Status, len(members))
@@ -120,7 +120,7 @@ func (n *Node) askForRoom(bytes uint64) bool {
 		voters++
 		if p := n.peers.get(m.ID); p != nil && m.Reachable {
 			n.room.asking.Go(func() {
-				m.Full = n.saysFull(p, bytes, deadline, decided) || m.Full // without an answer, its report stands
+				m.Full = n.saysFull(p, bytes, decided) || m.Full // without an answer, its report stands
 				answers <- m
 			})
 		} else {
@@ -136,17 +136,17 @@ func (n *Node) askForRoom(bytes uint64) bool {
 	return !lacksRoom(known)
 }
 
-// saysFull reports whether a peer answers, before the deadline, that it has no room for this many bytes.
+// saysFull reports whether a peer answers, within roomTimeout, that it has no room for this many bytes.
 // A peer gets one question at a time, so that they do not pile up at a slow one. A question that has
 // been begun is finished even once the matter is decided, since the peer would log a broken handshake.
-func (n *Node) saysFull(p *peer, bytes uint64, deadline time.Time, decided <-chan struct{}) bool {
+func (n *Node) saysFull(p *peer, bytes uint64, decided <-chan struct{}) bool {
 	select {
-	case p.askedForRoom <- struct{}{}: // the question before this one has an earlier deadline
+	case p.askedForRoom <- struct{}{}:
 		defer func() { <-p.askedForRoom }()
 	case <-decided:
 		return false
 	}
-	ctx, cancel := context.WithDeadline(n.ctx, deadline)
+	ctx, cancel := context.WithTimeout(n.ctx, roomTimeout)
 	defer cancel()
 	a, _ := n.ask(ctx, p.Address, hello{Purpose: forRoom, To: p.ID, Bytes: uint32(bytes)})
 	return a.Full
