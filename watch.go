@@ -57,7 +57,7 @@ func (s *Snapshot) Position() Position { return Position{s.held.Position()} }
 //
 // No writer waits for a watcher. Watch fails with ErrChangesGone if the store no longer has the next commit:
 // see Options.KeepChanges. That never happens to a watcher that keeps up, in the writer's process or in a follower.
-// It also fails so at an Ingest whose bounds, taken for each bucket, meet r.
+// It also fails so at an Ingest whose bounds, taken for each bucket, meet r. Those that follow its first thousand buckets count as one.
 func (db *DB) Watch(ctx context.Context, after Position, r Range, fn func(at Position, commit *Batch) error) error {
 	ctx, stop := db.calls.untilClose(ctx)
 	defer stop()

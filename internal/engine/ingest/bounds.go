@@ -12,8 +12,14 @@ import (
 // Bounds holds the smallest range around each of some groups of writes, by the group's name.
 type Bounds map[string]*keys.Range
 
+// maxGroups bounds the memory of Bounds. All further groups share one range.
+const maxGroups = 1024
+
 // Add extends the range of a group.
 func (b Bounds) Add(group []byte, w *entry.Write) {
+	if len(b) >= maxGroups && b[string(group)] == nil {
+		group = []byte("the rest")
+	}
 	span, isRange := b[string(group)], w.Kind == entry.RangeTombstone
 	switch {
 	case span == nil && isRange:

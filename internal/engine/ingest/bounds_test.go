@@ -1,7 +1,10 @@
 package ingest
 
 import (
+	"fmt"
+	"maps"
 	"math/rand/v2"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -28,5 +31,18 @@ func TestBoundsAreTheHullOfEachGroupAndKeepNoneOfTheCallersBytes(t *testing.T) {
 		clear(w.Value)
 		got := bounds[string([]byte{group})]
 		require.Equal(t, []string{string(span.Start), string(span.End)}, []string{string(got.Start), string(got.End)})
+	}
+}
+
+func TestBoundsOfVeryManyGroupsStayFewAndHoldEveryWrite(t *testing.T) {
+	b := Bounds{}
+	key := func(i int) []byte { return fmt.Appendf(nil, "%05d", i) }
+	for i := range 5000 {
+		b.Add(key(i), &entry.Write{Key: key(i)})
+	}
+	require.Less(t, len(b), 2000)
+	spans := slices.Collect(maps.Values(b))
+	for i := range 5000 {
+		require.True(t, slices.ContainsFunc(spans, func(r *keys.Range) bool { return r.Contains(key(i)) }), i)
 	}
 }

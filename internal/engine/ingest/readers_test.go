@@ -217,6 +217,25 @@ func TestRepairWithoutAManifestTakesNoIngestedTableForAFlushOfTheLog(t *testing.
 	})
 }
 
+func TestRepairWithoutAManifestListsWhatAnUnfinishedIngestionMayHide(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		disk := vfs.NewMem()
+		db := harness.Open(t, siftdb.Options{FS: disk, MemtableSize: smallRuns})
+		harness.Put(t, db, "a", "committed")
+		require.Error(t, db.Ingest(t.Context(), func(in *siftdb.Ingestion) error {
+			require.NoError(t, errors.Join(in.DeleteAll(), putAll(harness.Ascending(1000), 100)(in)))
+			synctest.Wait()
+			require.NoError(t, errors.Join(db.Put([]byte("z"), nil), db.Flush()))
+			disk = disk.AfterKill()
+			return errors.New("killed")
+		}))
+		require.NoError(t, disk.Remove(filepath.Join(harness.Dir, layout.Manifest)))
+		report, err := siftdb.Repair(t.Context(), harness.Dir, "repaired", &siftdb.Options{FS: disk})
+		require.NoError(t, err)
+		require.True(t, slices.ContainsFunc(report.Lost, func(r siftdb.Range) bool { return harness.Within("a", r) }))
+	})
+}
+
 func repairWithoutManifest(t *testing.T, disk vfs.FS) *siftdb.DB {
 	require.NoError(t, disk.Remove(filepath.Join(harness.Dir, layout.Manifest)))
 	_, err := siftdb.Repair(t.Context(), harness.Dir, "repaired", &siftdb.Options{FS: disk})

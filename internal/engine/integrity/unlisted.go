@@ -19,8 +19,8 @@ import (
 // version is the newest. But an obsolete table that was not yet removed can hold a
 // key whose tombstone has been compacted away, so every key is suspect.
 //
-// An ingested table has only the sequence number of the moment when it was written. So a write
-// that was made between then and its commit wins over it here.
+// An ingested table has only the sequence number of the moment when it was written, and may never have been
+// committed. So it may hide what it should not, or be hidden, and any key within its bounds may be missing.
 func (r *Repairer) addAll(ctx context.Context, manifestErr error) error {
 	numbers, err := r.folder.Numbers()
 	if err != nil && !layout.IsMissing(err) {
@@ -42,10 +42,13 @@ func (r *Repairer) addAll(ctx context.Context, manifestErr error) error {
 		if err != nil {
 			return err
 		}
-		if s.SeqBase == 0 {
+		switch {
+		case s.SeqBase == 0:
 			flushedSeq = max(flushedSeq, s.LastSeq)
-		} else if len(logs) > 0 && number > logs[len(logs)-1] {
+		case len(logs) > 0 && number > logs[len(logs)-1]:
 			continue // the commit of its ingestion would have started a later log
+		default:
+			r.markLost(s.MaxSeq, s.Bounds)
 		}
 		r.addTable(s)
 		r.Settings.Ribbon = r.Settings.Ribbon || s.Ribbon
