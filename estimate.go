@@ -17,6 +17,7 @@ type Estimate struct {
 // and reads no data. Keys may be off by a block, which is 4 KiB, at each end of r and of a deleted range in it.
 // Beyond that, it is off by under 15% of the keys in r, counting the dead ones that compaction has yet to remove.
 // It is rougher with few filter bits, since the filters tell an overwrite from a new key.
+// A key that was written during an Ingest which also writes it may count twice.
 func (db *DB) Estimate(r Range) (e Estimate, _ error) {
 	err := db.calls.run(context.Background(), func(context.Context) error {
 		v, err := db.tree.Pin()

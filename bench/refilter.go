@@ -73,7 +73,7 @@ func (e *experiment) refilter(folder layout.Folder, setup string, filterBytes ui
 				return err
 			}
 			job := &compaction.Compaction{Inputs: [][]*tree.Table{{table}}, Level: run.Level, Output: compaction.Output{BitsPerKey: scale * bits[i]}}
-			err = errors.Join(e.ctx.Err(), runner.Compact(e.ctx, view, job))
+			err = errors.Join(e.ctx.Err(), runner.Compact(e.ctx, view, job, nil))
 			view.Unpin()
 			if err != nil {
 				return err

@@ -83,7 +83,9 @@ func (s *search) joinSmallTables() *Compaction {
 			case to < len(tables) && tables[to].Size <= joined && fitsOneTable(from, to+1):
 				to++
 			default:
-				return s.rewrite("small tables", level, tables[from:to])
+				job := s.rewrite("small tables", level, tables[from:to])
+				job.Join = true
+				return job
 			}
 		}
 	}

@@ -32,13 +32,13 @@ func (r Runner) WriteIngested(ctx context.Context, in Ingested) ([]*tree.Table, 
 		return nil, nil, err
 	}
 	defer func() { v.Unpin() }()
-	m := &merger{upTo: entry.MaxSeq, tombstones: in.Tombstones, older: v.Runs, keepTombstones: true}
+	m := &merger{upTo: entry.MaxSeq, tombstones: in.Tombstones, older: v.Runs, unflushed: r.Tree, keepTombstones: true}
 	m.input.Init(in.Sources)
 	plan := r.Picker.PlanIngestion(v, in.Keys, in.Bytes)
 	if in.Temporary {
 		// The next merge holds the index of one table of each run, so these tables are smaller than usual.
 		const share, leastBytes = 8, 1 << 20
-		m.older = nil
+		m.older, m.unflushed = nil, nil
 		plan = compaction.Output{TableBytes: max(plan.TableBytes/share, leastBytes), ValueFileBytes: plan.ValueFileBytes}
 	}
 	out := r.output(r.Tree.Folder, nil, plan, cutter{tableBytes: plan.TableBytes})

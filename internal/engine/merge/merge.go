@@ -30,6 +30,8 @@ type merger struct {
 	upTo       uint64        // writes after this one are left out
 	readers    snapshot.Readers
 	older      []tree.Run // the runs that are older than the input
+	// unflushed, unless nil, is a tree whose memtables are older than the input too. Only estimates use it.
+	unflushed *tree.Tree
 	// keepTombstones is set when older does not list all the data under the output.
 	keepTombstones bool
 	// lost holds the recorded losses. Like an older run, a loss may have writes that a tombstone must go on hiding.
@@ -53,7 +55,7 @@ func (m *merger) run(ctx context.Context, out *output) (err error) {
 	out.merger, out.tombstones = m, m.liveTombstones()
 	out.cutAmong(out.tombstones, out.options.Memory.TableTombstones())
 	out.options.Canceled = func() error { return context.Cause(ctx) }
-	if len(m.older) > 0 {
+	if len(m.older) > 0 || m.unflushed != nil {
 		out.options.Replaces = m.replaces
 	}
 	for key, work := m.input.SeekGE(nil), checkBytes; key != nil; key = m.input.Step() {
@@ -148,7 +150,10 @@ func (m *merger) survive(err error) error {
 
 // replaces is for tablefile.WriterOptions. A key does not replace what a range tombstone has deleted.
 func (m *merger) replaces(key []byte, kind entry.Kind) bool {
-	return m.tombstones.Containing(key, 0, m.upTo) == nil && read.Replaces(m.older, key, kind)
+	if m.tombstones.Containing(key, 0, m.upTo) != nil {
+		return false
+	}
+	return read.Replaces(m.older, key, kind) || m.unflushed != nil && read.UnflushedBytes(m.unflushed, key) > 0
 }
 
 // liveTombstones returns the range tombstones that may still hide something

@@ -10,6 +10,7 @@ import (
 	"github.com/siftdb/siftdb/internal/base/rangedel"
 	"github.com/siftdb/siftdb/internal/engine"
 	"github.com/siftdb/siftdb/internal/engine/manifest"
+	"github.com/siftdb/siftdb/internal/engine/read"
 	"github.com/siftdb/siftdb/internal/engine/snapshot"
 	"github.com/siftdb/siftdb/internal/engine/tablefile"
 	"github.com/siftdb/siftdb/internal/engine/tree"
@@ -53,6 +54,9 @@ func (o *output) add(key []byte, versions []entry.Version) error {
 	}
 	if len(o.merger.older) > 0 {
 		o.replaced += o.garbage.hiddenByKey(key, versions[0].Kind, versions[len(versions)-1].Seq)
+	}
+	if t := o.merger.unflushed; t != nil {
+		o.replaced += read.UnflushedBytes(t, key)
 	}
 	covered := len(o.merger.readers.Snapshots()) > 0 && o.notePinned(key, versions)
 	if err := o.placeValues(key, versions); err != nil {

@@ -30,13 +30,11 @@ import (
 type Runner struct {
 	Tree   *tree.Tree
 	Picker *compaction.Picker
-	// GiveWay, unless nil, is called now and then by a compaction, and may block it.
-	GiveWay func(context.Context)
 }
 
 // NewRunner returns a runner that plans by the tree's settings.
 func NewRunner(t *tree.Tree, memtableBytes uint64) Runner {
-	return Runner{Tree: t, Picker: compaction.NewPicker(engine.Only, t, memtableBytes)}
+	return Runner{t, compaction.NewPicker(engine.Only, t, memtableBytes)}
 }
 
 func (r Runner) output(folder layout.Folder, v *tree.Version, plan compaction.Output, cuts cutter) *output {
@@ -74,7 +72,7 @@ func (r Runner) Flush(ctx context.Context, v *tree.Version, edit tree.Edit) erro
 // folder. It adds the new tables and value files to state, from which it takes their numbers.
 func (r Runner) WriteMemtables(ctx context.Context, v *tree.Version, seq uint64, to layout.Folder, state *manifest.State) error {
 	for _, mem := range v.Memtables {
-		m := &merger{upTo: seq, keepTombstones: true}
+		m := &merger{upTo: seq, older: v.Runs, keepTombstones: true}
 		out := r.startFlush(to, v, mem, m)
 		out.newNumber = state.NewNumber
 		if err := m.run(ctx, out); err != nil {
@@ -97,18 +95,18 @@ func (r Runner) startFlush(to layout.Folder, v *tree.Version, mem *memtable.Vers
 	return r.output(to, v, plan, cutter{tableBytes: plan.TableBytes})
 }
 
-// Compact does a job that was planned on v.
-func (r Runner) Compact(ctx context.Context, v *tree.Version, job *compaction.Compaction) error {
+// Compact does a job that was planned on v. Now and then it calls giveWay, unless that is nil, which may block it.
+func (r Runner) Compact(ctx context.Context, v *tree.Version, job *compaction.Compaction, giveWay func(context.Context)) error {
 	start := time.Now()
 	edit := tree.Edit{Removed: job.Tables(), Level: job.Level}
 	switch {
 	case job.Move:
 		edit.Moved = edit.Removed
 	case !job.Drop:
-		err := r.merge(ctx, v, job, &edit, nil)
+		err := r.merge(ctx, v, job, &edit, nil, giveWay)
 		// The second merge reads the damaged part again, so a single bad read loses nothing.
 		if _, damaged := errors.AsType[*damage.Loss](err); damaged {
-			err = r.merge(ctx, v, job, &edit, &edit.Losses)
+			err = r.merge(ctx, v, job, &edit, &edit.Losses, giveWay)
 		}
 		if err != nil {
 			return err
@@ -127,11 +125,14 @@ func (r Runner) Compact(ctx context.Context, v *tree.Version, job *compaction.Co
 
 // merge writes the job's outputs. It puts them in edit, with the inputs that they replace.
 // It fails at damage if losses is nil, and otherwise lists it there.
-func (r Runner) merge(ctx context.Context, v *tree.Version, job *compaction.Compaction, edit *tree.Edit, losses *[]*damage.Loss) (err error) {
+func (r Runner) merge(ctx context.Context, v *tree.Version, job *compaction.Compaction, edit *tree.Edit, losses *[]*damage.Loss, giveWay func(context.Context)) (err error) {
 	work := r.Tree.Memory.NewRegion(memory.Work)
 	defer work.Free()
 	work.AddHeap(r.footprint(job))
 	inputs, cuts := job.Inputs, cutter{tableBytes: job.TableBytes, cuts: slices.Clone(job.Cuts)}
+	if job.Join {
+		cuts.tableBytes = 0
+	}
 	if job.Level < tree.LastLevel {
 		cuts.next, cuts.maxOverlap = v.Levels[job.Level+1], job.MaxOverlap
 	}
@@ -145,7 +146,7 @@ func (r Runner) merge(ctx context.Context, v *tree.Version, job *compaction.Comp
 	if err != nil {
 		return err
 	}
-	m.giveWay = r.GiveWay
+	m.giveWay = giveWay
 	out := r.output(r.Tree.Folder, v, job.Output, cuts)
 	if job.Purge {
 		m.newer = newNewerWrites(v, inputs[0][0])

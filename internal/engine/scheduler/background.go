@@ -92,7 +92,7 @@ func (s *Scheduler) compactLoop(ctx context.Context) {
 func (s *Scheduler) flushLoop(ctx context.Context) {
 	writes := s.watchWrites()
 	s.flusher.loop(ctx, func(woken bool) (time.Duration, error) {
-		_ = s.Tree.RemoveObsolete() // Pipeline.Err reports a failed sync, and Remove has logged any other failure
+		_ = s.removeObsolete(ctx) // Pipeline.Err reports a failed sync, and Remove has logged any other failure
 		if woken {
 			return idleInterval, s.WithSpace(ctx, func() error { return s.FlushSealed(ctx) })
 		}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"runtime"
 	"slices"
+	"time"
 
 	"github.com/siftdb/siftdb/compaction"
 	"github.com/siftdb/siftdb/internal/base"
@@ -131,21 +132,27 @@ func processorsFor(v *tree.Version) int {
 	return max(runtime.GOMAXPROCS(0)/2, 1)
 }
 
-// giveWayToFlush pauses a compaction during a flush, if the two would leave no processor for the program.
-// Go would then have its goroutines wait for whole time slices, of 10 ms each. While writers are slowed, compactions do not pause.
-func (s *Scheduler) giveWayToFlush(ctx context.Context) {
-	if runtime.GOMAXPROCS(0) > 2 || s.Tree.Current().Level0Backlog >= level0Slowdown {
-		return
-	}
-	select {
-	case s.flushing <- struct{}{}:
-		<-s.flushing
-	case <-ctx.Done():
+// giveWayToFlush returns the pause of one compaction. That waits for a running flush, if the two would leave no processor for
+// the program, whose goroutines Go would then keep waiting for time slices of 10 ms. After a pause the compaction runs for
+// half as long, so flushes that follow each other cannot starve it. It never pauses while writers are slowed for its sake.
+func (s *Scheduler) giveWayToFlush() func(context.Context) {
+	var runUntil time.Time
+	return func(ctx context.Context) {
+		start := time.Now()
+		if runtime.GOMAXPROCS(0) > 2 || start.Before(runUntil) || s.Tree.Current().Level0Backlog >= level0Slowdown {
+			return
+		}
+		select {
+		case s.flushing <- struct{}{}:
+			<-s.flushing
+		case <-ctx.Done():
+		}
+		runUntil = time.Now().Add(time.Since(start) / 2)
 	}
 }
 
 func (s *Scheduler) run(ctx context.Context, v *tree.Version, job *compaction.Compaction) error {
-	err := s.Tree.RecordFailure(s.Compact(ctx, v, job))
+	err := s.Tree.RecordFailure(s.Compact(ctx, v, job, s.giveWayToFlush()))
 	if err == nil {
 		s.Compactions.Add(1)
 		s.merged.Add(job.Cost())

@@ -142,6 +142,35 @@ func TestCompactionsRunTogetherOnHalfOfTheProcessorsAndNoMoreThanEight(t *testin
 	}
 }
 
+func TestFlushesThatFollowEachOtherDoNotStarveACompaction(t *testing.T) {
+	useProcessors(t, 2)
+	synctest.Test(t, func(t *testing.T) {
+		disk := vfs.NewMem()
+		db := harness.Open(t, siftdb.Options{FS: disk, Durability: siftdb.Buffered, Compression: siftdb.NoCompression})
+		harness.Load(t, db, harness.Ascending(20_000), 80) // a merge of them looks for a flush some dozens of times
+		require.NoError(t, errors.Join(db.Put(harness.Key(0), nil), db.Flush()))
+		disk.Intercept(func(call vfs.Call) error {
+			if call.Op == vfs.OpSync && strings.HasSuffix(call.Path, ".table") {
+				time.Sleep(time.Second)
+			} else if call.Op == vfs.OpWrite && strings.HasSuffix(call.Path, ".table") {
+				time.Sleep(time.Millisecond)
+			}
+			return nil
+		})
+		var flushes int
+		var compacted atomic.Bool
+		compact := harness.Start(func() error {
+			defer compacted.Store(true)
+			return db.Compact(t.Context(), siftdb.Range{End: []byte("l")})
+		})
+		for ; !compacted.Load(); flushes++ {
+			require.NoError(t, errors.Join(db.Put([]byte("z"), nil), db.Flush()))
+		}
+		require.NoError(t, compact())
+		require.Less(t, flushes, 10)
+	})
+}
+
 func TestEightCompactionsAtOnceKeepEveryWrite(t *testing.T) {
 	useProcessors(t, 16)
 	db, err := siftdb.Open("store", &siftdb.Options{FS: vfs.NewMem(), MemtableSize: 4 << 10, LargeValueSize: 400, Durability: siftdb.Written})

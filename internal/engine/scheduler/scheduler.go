@@ -46,12 +46,10 @@ type Scheduler struct {
 
 // New returns a scheduler. Until Start, it does only the work that its methods ask for.
 func New(r merge.Runner) *Scheduler {
-	s := &Scheduler{
+	return &Scheduler{
 		Runner: r, flusher: newWorker("flush", r.Tree.Logger), compactor: newWorker("compaction", r.Tree.Logger),
 		flushing: make(chan struct{}, 1), flushed: tree.NewSignal(),
 	}
-	s.GiveWay = s.giveWayToFlush
-	return s
 }
 
 // Start runs flushes and compactions in the background until ctx ends. Rotate seals a memtable before it is full.

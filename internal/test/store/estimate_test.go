@@ -295,3 +295,26 @@ func TestEstimateLeavesOutWhatIsDeletedReplacedOrExpired(t *testing.T) {
 		}
 	})
 }
+
+func TestEstimateKnowsWhatAnIngestionOrACopyReplacesOfUnflushedWrites(t *testing.T) {
+	const count = 2000
+	putAll := func(to interface{ Put(key, value []byte) error }) error {
+		for i := range count {
+			require.NoError(t, to.Put(key(i), value(i, 20)))
+		}
+		return nil
+	}
+	requireCount := func(db *siftdb.DB, name string) {
+		e, err := db.Estimate(siftdb.Range{})
+		require.NoError(t, err)
+		assert.InEpsilon(t, count, e.Keys, 0.15, name)
+	}
+	disk := vfs.NewMem()
+	db := open(t, siftdb.Options{FS: disk, Durability: siftdb.Buffered})
+	require.NoError(t, errors.Join(putAll(db), db.Flush(), putAll(db), db.Checkpoint(t.Context(), "copy")))
+	requireCount(openAt(t, "copy", siftdb.Options{FS: disk, ReadOnly: true}), "the copy")
+	require.NoError(t, db.DeleteAll())
+	require.NoError(t, errors.Join(db.Compact(t.Context(), siftdb.Range{}), putAll(db)))
+	require.NoError(t, db.Ingest(t.Context(), func(in *siftdb.Ingestion) error { return putAll(in) }))
+	requireCount(db, "the ingestion")
+}

@@ -1,6 +1,8 @@
 package store
 
 import (
+	"bytes"
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -128,4 +130,20 @@ func BenchmarkGetUnderOverlappingRangeDeletions(b *testing.B) {
 		}
 		b.Run(strconv.Itoa(n), func(b *testing.B) { benchLookups(b, db, live, nil) })
 	}
+}
+
+func TestTablesWhoseIndexesCompressWellAreNotJoinedAgainAndAgain(t *testing.T) {
+	disk := vfs.NewMem()
+	db := open(t, siftdb.Options{FS: disk, MemtableSize: 256 << 10, Durability: siftdb.Buffered})
+	var tables atomic.Int64
+	disk.Intercept(func(call vfs.Call) error {
+		if call.Op == vfs.OpCreate && strings.HasSuffix(call.Path, ".table") && tables.Add(1) > 1500 {
+			return errors.New("the same tables are written for ever")
+		}
+		return nil
+	})
+	for i := range 5000 {
+		require.NoError(t, db.Put(append(bytes.Repeat([]byte("k"), 4096), key(i)...), make([]byte, 3000)))
+	}
+	require.NoError(t, errors.Join(db.Compact(t.Context(), siftdb.Range{}), db.Settle(t.Context())))
 }
