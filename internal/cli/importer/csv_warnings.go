@@ -34,8 +34,9 @@ func (p *csvParser) warnOfDoubtfulRow() {
 // warnOfHeaderAsData checks the first two rows of a file that is read with no header.
 func (p *csvParser) warnOfHeaderAsData() {
 	title := p.title
-	switch p.title = ""; {
-	case sameName(p.cells[p.key], "key") || sameName(p.cells[p.key], "id"):
+	p.title = ""
+	switch first := p.cells[p.key]; {
+	case sameName(first, "key") || sameName(first, "id") || sameName(first, "value"):
 		p.source.warn(warnHeader, func() error {
 			return hintHeader.errorf("%s looks like a header, but is stored as data", p.rowExcerpt())
 		})

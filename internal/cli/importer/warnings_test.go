@@ -29,6 +29,7 @@ func TestDoubtfulRowsAreStoredAsWrittenWithOneWarning(t *testing.T) {
 		{"a.csv", "id, name\n1, a\n2, b\n", idAndName, pairs{"1": " a", "2": " b"}, "^a.csv:2: ` a` .*spaces.*--trim"},
 		{"a.csv", "a,1\n\ufeffb,2\n", Options{}, pairs{"a": "1", "\ufeffb": "2"}, "^a.csv:2: .*byte-order mark.*--trim"},
 		{"a", "a\nb  \n", Options{}, pairs{"a": "", "b  ": ""}, "^a:2: .*--trim"},
+		{"a.csv", "value,key\n1,a\n", Options{}, pairs{"value": "key", "1": "a"}, "^a.csv:1: .*looks like a header.*--key"},
 		{"a.csv", "Key,Value\na,1\n", Options{}, pairs{"Key": "Value", "a": "1"}, "^a.csv:1: .*looks like a header.*--key"},
 		{"a.csv", "Prices,\n,\na,1\n", Options{}, pairs{"Prices": "", "a": "1"}, "`Prices,`.*title"},
 		{"a.csv", "id,name\n1,a\nname,id\nb,2\n", idAndName, pairs{"1": "a", "name": "id", "b": "2"}, "^a.csv:3: .*second header"},

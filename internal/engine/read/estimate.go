@@ -8,7 +8,6 @@ import (
 	"github.com/siftdb/siftdb/internal/base/iterator"
 	"github.com/siftdb/siftdb/internal/base/keys"
 	"github.com/siftdb/siftdb/internal/base/rangedel"
-	"github.com/siftdb/siftdb/internal/cpu"
 	"github.com/siftdb/siftdb/internal/engine/liveness"
 	"github.com/siftdb/siftdb/internal/engine/tree"
 )
@@ -141,23 +140,6 @@ func (e *estimator) replaces(index int, key []byte, kind entry.Kind) bool {
 // Where there is no filter to ask, it assumes that they do if the new write is of the kind Tombstone.
 func Replaces(older []tree.Run, key []byte, kind entry.Kind) bool {
 	return replaces(older, key, kind, func(*tree.Table) bool { return true })
-}
-
-// UnflushedBytes returns the size of the newest write to key in t's memtables at this moment, or 0 if there is none.
-func UnflushedBytes(t *tree.Tree, key []byte) uint64 {
-	reader := t.Lookups.Enter(cpu.CurrentStripe())
-	defer reader.Leave()
-	v, hash := t.Current(), keys.Hash(key)
-	if v == nil {
-		return 0
-	}
-	var newest entry.Version
-	for _, mem := range slices.Backward(v.Memtables) {
-		if mem.MayContain(hash) && mem.GetAt(key, entry.MaxSeq, &newest) {
-			return uint64(len(key) + len(newest.Value))
-		}
-	}
-	return 0
 }
 
 func replaces(older []tree.Run, key []byte, kind entry.Kind, mayRead func(*tree.Table) bool) bool {
