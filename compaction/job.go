@@ -22,8 +22,8 @@ type Compaction struct {
 	Drop bool
 	// Purge says that the one input, which is in Level, also loses what newer tables hide of it.
 	Purge bool
-	// Join says that the inputs must become one table, whatever TableBytes is. A merge counts
-	// an index before it is compressed, and so might otherwise cut the same tables apart again.
+	// Join says that the inputs should become one table, so their index must not count towards TableBytes.
+	// A merge knows only its size before compression, and might otherwise cut the same tables apart again.
 	Join bool
 	Output
 

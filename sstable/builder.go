@@ -119,8 +119,11 @@ func (w *Builder) finishBlock(next []byte) {
 	}
 }
 
-// Size returns about how large the table is so far.
-func (w *Builder) Size() uint64 { return w.pages.Offset() + uint64(len(w.index)) }
+// Size returns about how large the table is so far. Its index is not compressed yet.
+func (w *Builder) Size() uint64 { return w.BlockBytes() + uint64(len(w.index)) }
+
+// BlockBytes is Size without the index.
+func (w *Builder) BlockBytes() uint64 { return w.pages.Offset() }
 
 // addLargeEntry writes the block of one key at once. The key stays in the block
 // builder, which must be empty, until finishBlock adds the page to the index.

@@ -20,6 +20,7 @@ const gapParts = 4
 // A cutter says where output tables must end. The zero cutter never ends one.
 type cutter struct {
 	tableBytes uint64 // 0 means no limit on a table's size
+	joining    bool   // a table's index does not count in its size
 	cuts       [][]byte
 	next       []*tree.Table // the level below the output
 	maxOverlap int           // with next; 0 means no limit

@@ -27,33 +27,34 @@ func (r Runner) WriteIngested(ctx context.Context, in Ingested) ([]*tree.Table, 
 	if err := r.Tree.Err(); err != nil {
 		return nil, nil, err
 	}
-	v, err := r.Tree.PinTables()
+	v, err := r.Tree.Pin()
 	if err != nil {
 		return nil, nil, err
 	}
 	defer func() { v.Unpin() }()
-	m := &merger{upTo: entry.MaxSeq, tombstones: in.Tombstones, older: v.Runs, unflushed: r.Tree, keepTombstones: true}
+	m := &merger{upTo: entry.MaxSeq, tombstones: in.Tombstones, keepTombstones: true}
 	m.input.Init(in.Sources)
 	plan := r.Picker.PlanIngestion(v, in.Keys, in.Bytes)
 	if in.Temporary {
 		// The next merge holds the index of one table of each run, so these tables are smaller than usual.
 		const share, leastBytes = 8, 1 << 20
-		m.older, m.unflushed = nil, nil
 		plan = compaction.Output{TableBytes: max(plan.TableBytes/share, leastBytes), ValueFileBytes: plan.ValueFileBytes}
+	} else {
+		m.older, m.olderMemtables = v.Runs, v.Memtables
 	}
 	out := r.output(r.Tree.Folder, nil, plan, cutter{tableBytes: plan.TableBytes})
 	out.options.Temporary = in.Temporary
 	out.options.SeqBase = r.Tree.Snapshots.Committed.Load() + 1
-	// A merge may take hours. It needs the store's tables only for estimates, and must not keep replaced ones on the disk.
+	// A merge may take hours. It needs the store's tables and memtables only for estimates, and must not keep replaced ones.
 	out.beforeTable = func() error {
-		next, err := r.Tree.PinTables()
+		next, err := r.Tree.Pin()
 		if err != nil {
 			return err
 		}
 		v.Unpin()
 		v = next
 		if !in.Temporary {
-			m.older = v.Runs
+			m.older, m.olderMemtables = v.Runs, v.Memtables
 		}
 		return nil
 	}

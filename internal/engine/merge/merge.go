@@ -13,6 +13,7 @@ import (
 	"github.com/siftdb/siftdb/internal/engine/read"
 	"github.com/siftdb/siftdb/internal/engine/snapshot"
 	"github.com/siftdb/siftdb/internal/engine/tree"
+	"github.com/siftdb/siftdb/memtable"
 )
 
 const (
@@ -30,8 +31,8 @@ type merger struct {
 	upTo       uint64        // writes after this one are left out
 	readers    snapshot.Readers
 	older      []tree.Run // the runs that are older than the input
-	// unflushed, unless nil, is a tree whose memtables are older than the input too. Only estimates use it.
-	unflushed *tree.Tree
+	// olderMemtables lie between the input and those runs, oldest first. Only estimates use them.
+	olderMemtables []*memtable.Versioned
 	// keepTombstones is set when older does not list all the data under the output.
 	keepTombstones bool
 	// lost holds the recorded losses. Like an older run, a loss may have writes that a tombstone must go on hiding.
@@ -55,7 +56,7 @@ func (m *merger) run(ctx context.Context, out *output) (err error) {
 	out.merger, out.tombstones = m, m.liveTombstones()
 	out.cutAmong(out.tombstones, out.options.Memory.TableTombstones())
 	out.options.Canceled = func() error { return context.Cause(ctx) }
-	if len(m.older) > 0 || m.unflushed != nil {
+	if len(m.older)+len(m.olderMemtables) > 0 {
 		out.options.Replaces = m.replaces
 	}
 	for key, work := m.input.SeekGE(nil), checkBytes; key != nil; key = m.input.Step() {
@@ -153,7 +154,26 @@ func (m *merger) replaces(key []byte, kind entry.Kind) bool {
 	if m.tombstones.Containing(key, 0, m.upTo) != nil {
 		return false
 	}
-	return read.Replaces(m.older, key, kind) || m.unflushed != nil && read.UnflushedBytes(m.unflushed, key) > 0
+	if bytes, decided := m.hiddenInMemtables(key); decided {
+		return bytes > 0
+	}
+	return read.Replaces(m.older, key, kind)
+}
+
+// hiddenInMemtables returns how many bytes a write to key hides in the older memtables.
+// It also reports whether they have a write to key or delete it, and so hide all that the runs have.
+func (m *merger) hiddenInMemtables(key []byte) (bytes uint64, decided bool) {
+	var newest entry.Version
+	for _, mem := range slices.Backward(m.olderMemtables) {
+		found := mem.GetAt(key, entry.MaxSeq, &newest)
+		if mem.RangeTombstones().Containing(key, newest.Seq, entry.MaxSeq) != nil {
+			return 0, true
+		}
+		if found {
+			return uint64(len(key) + len(newest.Value)), true
+		}
+	}
+	return 0, false
 }
 
 // liveTombstones returns the range tombstones that may still hide something

@@ -10,7 +10,6 @@ import (
 	"github.com/siftdb/siftdb/internal/base/rangedel"
 	"github.com/siftdb/siftdb/internal/engine"
 	"github.com/siftdb/siftdb/internal/engine/manifest"
-	"github.com/siftdb/siftdb/internal/engine/read"
 	"github.com/siftdb/siftdb/internal/engine/snapshot"
 	"github.com/siftdb/siftdb/internal/engine/tablefile"
 	"github.com/siftdb/siftdb/internal/engine/tree"
@@ -41,7 +40,7 @@ type output struct {
 }
 
 func (o *output) add(key []byte, versions []entry.Version) error {
-	if o.writer != nil && o.tableBytes > 0 && o.writer.Size() >= o.tableBytes && keys.Before(key, o.end) {
+	if o.writer != nil && o.tableBytes > 0 && o.size() >= o.tableBytes && keys.Before(key, o.end) {
 		o.end = bytes.Clone(key)
 	}
 	if o.writer == nil || !keys.Before(key, o.end) {
@@ -52,11 +51,10 @@ func (o *output) add(key []byte, versions []entry.Version) error {
 			return err
 		}
 	}
-	if len(o.merger.older) > 0 {
+	if hidden, decided := o.merger.hiddenInMemtables(key); decided {
+		o.replaced += hidden
+	} else if len(o.merger.older) > 0 {
 		o.replaced += o.garbage.hiddenByKey(key, versions[0].Kind, versions[len(versions)-1].Seq)
-	}
-	if t := o.merger.unflushed; t != nil {
-		o.replaced += read.UnflushedBytes(t, key)
 	}
 	covered := len(o.merger.readers.Snapshots()) > 0 && o.notePinned(key, versions)
 	if err := o.placeValues(key, versions); err != nil {
@@ -66,6 +64,14 @@ func (o *output) add(key []byte, versions []entry.Version) error {
 		versions[0].Seq = manifest.IngestedKeySeq
 	}
 	return o.writer.AddVersions(key, versions, covered)
+}
+
+// size returns how much of the current table counts towards tableBytes.
+func (o *output) size() uint64 {
+	if o.joining {
+		return o.writer.BlockBytes()
+	}
+	return o.writer.Size()
 }
 
 // notePinned notes which snapshots keep those versions of key that the latest reader

@@ -71,8 +71,8 @@ func (r Runner) Flush(ctx context.Context, v *tree.Version, edit tree.Edit) erro
 // WriteMemtables writes the version's memtables, up to the write seq, into another
 // folder. It adds the new tables and value files to state, from which it takes their numbers.
 func (r Runner) WriteMemtables(ctx context.Context, v *tree.Version, seq uint64, to layout.Folder, state *manifest.State) error {
-	for _, mem := range v.Memtables {
-		m := &merger{upTo: seq, older: v.Runs, keepTombstones: true}
+	for i, mem := range v.Memtables {
+		m := &merger{upTo: seq, older: v.Runs, olderMemtables: v.Memtables[:i], keepTombstones: true}
 		out := r.startFlush(to, v, mem, m)
 		out.newNumber = state.NewNumber
 		if err := m.run(ctx, out); err != nil {
@@ -129,10 +129,7 @@ func (r Runner) merge(ctx context.Context, v *tree.Version, job *compaction.Comp
 	work := r.Tree.Memory.NewRegion(memory.Work)
 	defer work.Free()
 	work.AddHeap(r.footprint(job))
-	inputs, cuts := job.Inputs, cutter{tableBytes: job.TableBytes, cuts: slices.Clone(job.Cuts)}
-	if job.Join {
-		cuts.tableBytes = 0
-	}
+	inputs, cuts := job.Inputs, cutter{tableBytes: job.TableBytes, joining: job.Join, cuts: slices.Clone(job.Cuts)}
 	if job.Level < tree.LastLevel {
 		cuts.next, cuts.maxOverlap = v.Levels[job.Level+1], job.MaxOverlap
 	}

@@ -317,4 +317,24 @@ func TestEstimateKnowsWhatAnIngestionOrACopyReplacesOfUnflushedWrites(t *testing
 	require.NoError(t, errors.Join(db.Compact(t.Context(), siftdb.Range{}), putAll(db)))
 	require.NoError(t, db.Ingest(t.Context(), func(in *siftdb.Ingestion) error { return putAll(in) }))
 	requireCount(db, "the ingestion")
+	require.Zero(t, db.Stats().Gets)
+}
+
+func TestEstimateOfAnIngestionLeavesOutWhatAnUnflushedRangeDeletionHides(t *testing.T) {
+	const count = 2000
+	db := open(t, siftdb.Options{Durability: siftdb.Buffered})
+	load(t, db, ascending(2*count), 20)
+	for i := range count / 2 {
+		require.NoError(t, db.Put(key(i), nil))
+	}
+	require.NoError(t, db.DeleteRange(siftdb.Range{End: key(count)}))
+	require.NoError(t, db.Ingest(t.Context(), func(in *siftdb.Ingestion) error {
+		for i := range count {
+			require.NoError(t, in.Put(key(i), nil))
+		}
+		return nil
+	}))
+	e, err := db.Estimate(siftdb.Range{})
+	require.NoError(t, err)
+	require.InEpsilon(t, 2*count, e.Keys, 0.15)
 }
