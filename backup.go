@@ -34,7 +34,7 @@ type BackupReport struct {
 //
 // If dir holds an earlier backup of this store, only what is new is copied, and dir is whole at every moment.
 // If it holds anything else, such as another store or a backup with writes that this store lacks,
-// Backup changes nothing and fails with an error that matches fs.ErrExist.
+// Backup changes nothing and fails with an error that matches fs.ErrExist. A store that is open gives ErrLocked.
 func (db *DB) Backup(ctx context.Context, dir string) (BackupReport, error) {
 	return db.backup(ctx, dir, new(checkpoint.Progress))
 }

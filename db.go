@@ -75,8 +75,8 @@ func (db *DB) flush(ctx context.Context) error {
 // call this only to erase data, to get the space back, or to apply new options, at once.
 //
 // When it returns, no file of the store has a value of r that was deleted, overwritten or expired at
-// the call, unless a snapshot, a transaction, an iterator or Options.KeepChanges holds it. So may
-// an Ingest, until it has finished the table that it is writing. For that Compact rewrites each file of
+// the call, unless a snapshot, a transaction, an iterator or Options.KeepChanges holds it. So may a running
+// Verify, Backup or Checkpoint, and an Ingest until it has finished the table that it is writing. For that Compact rewrites each file of
 // large values that has any garbage and may have a key of r.
 func (db *DB) Compact(ctx context.Context, r Range) error {
 	return db.maintain(ctx, func(ctx context.Context) error {

@@ -32,7 +32,7 @@ type Options struct {
 	MustExist bool
 	// MemoryLimit, unless zero, bounds the bytes of memtables, the cache, filters, indexes and background work together, as
 	// the system counts them. It is 16 MiB at least. A store that runs short is slower, and never fails for that. The limit leaves
-	// out a shared Cache, batches, results, a transaction's writes, what open iterators pin, a write or a value above
+	// out a shared Cache, batches, results, a transaction's reads and writes, what open iterators pin, a write or a value above
 	// a quarter of it, values of megabytes that LargeValueSize keeps in tables, and the logs that a store replays if it may not write.
 	MemoryLimit int64
 	// MemtableSize is the bytes of writes that make one flush to level 0; up

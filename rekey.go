@@ -11,7 +11,7 @@ import (
 
 // Rekey makes key the store's only key, while it serves. It also encrypts a plain store. It returns once each
 // file is rewritten or gone, but for those that an open iterator holds. Commits kept for watchers are dropped.
-// It refuses a nil key, and waits for a running Ingest or Backup, so the fill of an Ingest must not call it.
+// It refuses a nil key, and waits for a running Ingest, Backup or Verify, so the fill of an Ingest must not call it.
 //
 // After a crash, a cancellation or an error, exactly one of the two keys opens the store, whole. With the new one the
 // rewriting goes on by itself, and another Rekey with that key waits for it. So do Backup and Checkpoint, which fail
@@ -39,11 +39,14 @@ func (db *DB) Rekey(ctx context.Context, key []byte) error {
 		if err := db.scheduler.FinishRekey(ctx); err != nil {
 			return err
 		}
+		if err := db.keyUsers.wait(ctx); err != nil { // those that have begun meanwhile may hold old files too
+			return err
+		}
 		return db.tree.RecordFailure(manifest.Sync(db.tree.Folder)) // so that no power cut brings an old file back
 	})
 }
 
-// keyUsers holds the running ingestions and copies, which may write or hold files with the key that they began with.
+// keyUsers holds the running ingestions, copies and verifications, which may write or hold files with the key that they began with.
 type keyUsers struct {
 	running sync.Map // its keys are channels, each closed when its call ends
 }

@@ -13,6 +13,7 @@ import (
 // of a *CorruptError for each flaw and of any reads that failed.
 func (db *DB) Verify(ctx context.Context) error {
 	return db.calls.run(ctx, func(ctx context.Context) error {
+		defer db.keyUsers.enter()()
 		var active *manifest.Log
 		if db.pipeline != nil {
 			active = new(db.pipeline.SyncedLog())

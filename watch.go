@@ -56,7 +56,8 @@ func (s *Snapshot) Position() Position { return Position{s.held.Position()} }
 // it would survive a power cut; a waiting Watch causes that sync within 100 ms. An expiry is no commit.
 //
 // No writer waits for a watcher. Watch fails with ErrChangesGone if the store no longer has the next commit:
-// see Options.KeepChanges. That never happens to a watcher that keeps up, in the writer's process or in a follower.
+// see Options.KeepChanges. That never happens to a watcher that keeps up, in the writer's process or in a follower,
+// except if it follows a backup or a checkpoint whose first writer flushes within a moment of opening it.
 // It also fails so at an Ingest whose bounds, taken for each bucket, meet r. Those that follow its first thousand buckets count as one.
 func (db *DB) Watch(ctx context.Context, after Position, r Range, fn func(at Position, commit *Batch) error) error {
 	ctx, stop := db.calls.untilClose(ctx)

@@ -29,11 +29,7 @@ func (c *Copy) Backup(ctx context.Context, to layout.Folder, p *Progress) error 
 		return err
 	}
 	if slices.Contains(names, layout.Manifest) {
-		err := c.update(ctx, to)
-		if errors.Is(err, base.ErrKey) {
-			return fmt.Errorf("%w: %w", refusal(to, "does not have the store's key"), err)
-		}
-		return err
+		return c.update(ctx, to)
 	}
 	// Once the folder exists, Build works inside it, where the next attempt finds what an interrupted one leaves.
 	if err := to.Make(); err != nil {
@@ -55,12 +51,12 @@ func (c *Copy) update(ctx context.Context, dir layout.Folder) (err error) {
 	}
 	to, err := recovery.Acquire(dir, recovery.Write)
 	if err != nil {
-		return err
+		return refusalFor(dir, err)
 	}
 	defer func() { err = errors.Join(err, to.Close()) }()
 	old, err := recovery.LoadLogs(to.Folder)
 	if err != nil {
-		return err
+		return refusalFor(dir, err)
 	}
 	if err := c.checkEarlier(old, dir); err != nil {
 		return err
@@ -84,6 +80,17 @@ func (c *Copy) update(ctx context.Context, dir layout.Folder) (err error) {
 
 func refusal(dir layout.Folder, why string) error {
 	return fmt.Errorf("siftdb: cannot update %s, which %s; back up to a new folder: %w", dir.Dir, why, fs.ErrExist)
+}
+
+// refusalFor returns the error of opening a backup, as a refusal if only a new folder can help.
+func refusalFor(dir layout.Folder, err error) error {
+	switch {
+	case errors.Is(err, base.ErrKey):
+		return fmt.Errorf("%w: %w", refusal(dir, "does not have the store's key"), err)
+	case errors.Is(err, base.ErrCorrupt) || errors.Is(err, base.ErrNotStore) || errors.Is(err, base.ErrVersion):
+		return fmt.Errorf("%w: %w", refusal(dir, "cannot be opened"), err)
+	}
+	return err
 }
 
 // checkEarlier refuses a backup unless the copy has all of its commits.

@@ -223,3 +223,12 @@ func TestACancelledUpdateLeavesTheEarlierBackup(t *testing.T) {
 	require.Equal(t, files, harness.Named(t, disk, harness.BackupDir, ""))
 	harness.RequireBackup(t, disk, want)
 }
+
+func TestABackupWithADamagedManifestIsRefusedAsAnotherFolderIs(t *testing.T) {
+	db, disk := harness.LoadedStore(t)
+	harness.BackUp(t, db, harness.BackupDir)
+	harness.FlipByte(t, disk, filepath.Join(harness.BackupDir, "MANIFEST"), 40)
+	_, err := db.Backup(t.Context(), harness.BackupDir)
+	require.ErrorIs(t, err, fs.ErrExist)
+	require.ErrorIs(t, err, siftdb.ErrCorrupt)
+}

@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"testing/synctest"
@@ -154,4 +155,25 @@ func TestRekeyEndsWhileWritesGoOn(t *testing.T) {
 	}
 	stop()
 	require.NoError(t, errors.Join(<-written, db.Verify(t.Context())))
+}
+
+func TestRekeyWaitsForAVerifyThatHoldsTheOldFiles(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		disk := vfs.NewMem()
+		db := open(t, keyed(disk, 0))
+		fillEveryFile(t, db)
+		synctest.Wait()
+		var slowed atomic.Bool
+		disk.Intercept(func(call vfs.Call) error {
+			if call.Op == vfs.OpRead && strings.HasSuffix(call.Path, ".values") && !slowed.Swap(true) {
+				time.Sleep(time.Minute)
+			}
+			return nil
+		})
+		verified := start(func() error { return db.Verify(t.Context()) })
+		synctest.Wait()
+		require.NoError(t, db.Rekey(t.Context(), harness.EncryptionKey(1)))
+		require.Empty(t, filesWithout(t, disk.AfterKill(), 1))
+		require.NoError(t, verified())
+	})
 }
