@@ -40,7 +40,13 @@ func (privateAPI) SyncTimes(db *DB) *commit.SyncTimes {
 	return &db.pipeline.Syncs
 }
 
-func (privateAPI) DataBytes(db *DB) uint64 { return db.tree.Current().DataBytes() }
+func (privateAPI) DataBytes(db *DB) (bytes uint64, isOpen bool) {
+	v := db.tree.Current()
+	if v == nil {
+		return 0, false
+	}
+	return v.DataBytes(), true
+}
 
 func (privateAPI) MakeRoom(db *DB, bytes int, spare uint64) error {
 	if err := db.writable(); err != nil {

@@ -32,8 +32,8 @@ type Calls interface {
 	// SyncTimes returns the histogram behind Stats.Syncs.
 	SyncTimes(db *siftdb.DB) *commit.SyncTimes
 
-	// DataBytes returns the size of the store's tables, value files and memtables. It is much cheaper than Stats.
-	DataBytes(db *siftdb.DB) uint64
+	// DataBytes returns the size of the store's tables, value files and memtables, unless it is closed. It is much cheaper than Stats.
+	DataBytes(db *siftdb.DB) (bytes uint64, isOpen bool)
 	// MakeRoom returns an error if a full disk would now refuse a commit that adds this many bytes. It
 	// first frees what it can. From this call on, the reserve has spare more bytes for WriteAdmitted.
 	MakeRoom(db *siftdb.DB, bytes int, spare uint64) error

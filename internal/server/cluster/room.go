@@ -192,7 +192,9 @@ func (n *Node) makeRoom(bytes uint64) bool {
 
 // tidy does what is due a few times a second. Only the log's worker calls it.
 func (n *Node) tidy() error {
-	n.room.storeBytes.Store(private.API.DataBytes(n.Store()))
+	if bytes, isOpen := private.API.DataBytes(n.Store()); isOpen { // a closed store is being replaced
+		n.room.storeBytes.Store(bytes)
+	}
 	return cmp.Or(n.cutLog(n.room.full.Load()), n.checkRoom())
 }
 

@@ -235,6 +235,7 @@ func TestShortOpensWorkThroughDeletionsAllOverTheStore(t *testing.T) {
 		full := folderBytes(t, fs)
 		require.NoError(t, removals["deleted"](db, 0, 6000))
 		for range 30 {
+			synctest.Wait() // or a job that ends in the background would count as the work of Close
 			before := db.Stats().BytesWritten
 			require.NoError(t, db.Close())
 			require.Less(t, db.Stats().BytesWritten-before, full/8)

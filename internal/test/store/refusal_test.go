@@ -8,10 +8,12 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
 	"github.com/siftdb/siftdb"
+	"github.com/siftdb/siftdb/internal/private"
 	"github.com/siftdb/siftdb/vfs"
 )
 
@@ -156,4 +158,18 @@ func TestPrefixRulesRoundTripThroughText(t *testing.T) {
 	for _, text := range []string{"", "fixed", "fixed:0", "fixed:x", "through:ab:1", "through:/", "8"} {
 		require.Error(t, new(siftdb.PrefixRule).UnmarshalText([]byte(text)), text)
 	}
+}
+
+// A cluster's node makes these calls while another goroutine closes its store, to replace it.
+func TestTheCallsOfANodeAreSafeOnAClosedStore(t *testing.T) {
+	db := open(t, siftdb.Options{})
+	require.NoError(t, db.Close())
+	_, isOpen := private.API.DataBytes(db)
+	require.False(t, isOpen)
+	require.ErrorIs(t, private.API.MakeRoom(db, 1, 1), siftdb.ErrClosed)
+	private.API.TrimReserve(db, 1)
+	snapshot := private.API.SnapshotAt(db, time.Now())
+	private.API.Advance(snapshot)
+	_, err := private.API.ReadInto(private.API.Contemporary(snapshot), nil, key(0))
+	require.ErrorIs(t, err, siftdb.ErrClosed)
 }
