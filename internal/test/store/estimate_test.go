@@ -298,11 +298,11 @@ func TestEstimateLeavesOutWhatIsDeletedReplacedOrExpired(t *testing.T) {
 
 func TestEstimateKnowsWhatAnIngestionOrACopyReplacesOfUnflushedWrites(t *testing.T) {
 	const count = 2000
-	putAll := func(to interface{ Put(key, value []byte) error }) error {
-		for i := range count {
-			require.NoError(t, to.Put(key(i), value(i, 20)))
+	putAll := func(to interface{ Put(key, value []byte) error }) (err error) {
+		for i := 0; i < count && err == nil; i++ {
+			err = to.Put(key(i), value(i, 20))
 		}
-		return nil
+		return err
 	}
 	requireCount := func(db *siftdb.DB, name string) {
 		e, err := db.Estimate(siftdb.Range{})
