@@ -91,6 +91,14 @@ func TestTrackingIsRefusedWhereItCouldNotInvalidate(t *testing.T) {
 	f.dialTracking("").expect("HELLO 2 => -ERR client tracking needs RESP3...\n CLIENT TRACKING ON REDIRECT 1 => -ERR REDIRECT is not...")
 }
 
+func TestNoInvalidationFollowsAReturnToRESP2(t *testing.T) {
+	for _, leave := range [][]string{{"RESET"}, {"CLIENT TRACKING OFF", "HELLO 2"}} {
+		p := start(t, Config{}).dialTracking("BCAST")
+		p.pipeline(append([]string{"SET k v", "DBSIZE"}, leave...)...) // the write commits before DBSIZE runs
+		p.expect("PING => +PONG")
+	}
+}
+
 // A client that reads again only after an invalidation must end up with the
 // last value.
 func TestACacheIsNeverLeftStale(t *testing.T) {

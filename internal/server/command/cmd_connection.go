@@ -72,6 +72,9 @@ func hello(c *Client, args [][]byte) error {
 	}
 	c.out.RESP3 = resp3
 	c.subscriptions.setProtocol(resp3)
+	if !resp3 {
+		c.conn.DiscardPushes()
+	}
 	protocol := int64(2)
 	if resp3 {
 		protocol = 3
@@ -158,6 +161,7 @@ func reset(c *Client, _ [][]byte) error {
 	c.endTransaction()
 	c.stopTracking()
 	c.subscriptions.reset(c.share)
+	c.conn.DiscardPushes()
 	c.updateIdentity(func(id *identity) { id.name = "" })
 	if c.user != nil { // RESET must not restart an unauthenticated client's timeout
 		c.setUser(c.executor.config.Users.Anonymous())

@@ -82,11 +82,14 @@ func (s *subscriptions) reset(meter memory.Meter) {
 	s.resp3 = false
 }
 
-// messages writes what the client is due when text is published on channel.
-func (s *subscriptions) messages(to *resp.Writer, channel, text string) {
+// deliver pushes what c is due when text is published on channel. It holds the lock
+// throughout, so that no message is still on its way once a subscription has ended.
+func (c *Client) deliver(channel, text string) {
+	s := &c.subscriptions
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	to.RESP3 = s.resp3
+	var to resp.Writer
+	to.Meter, to.RESP3 = c.share.NoWait(), s.resp3
 	write := func(words ...string) {
 		to.Push(len(words))
 		for _, word := range words {
@@ -101,14 +104,12 @@ func (s *subscriptions) messages(to *resp.Writer, channel, text string) {
 			write("pmessage", pattern, channel, text)
 		}
 	}
+	c.conn.Push(&to.Buffer)
 }
 
 func (e *Executor) publish(channel, text string) {
 	for _, c := range e.clients.list() {
-		var messages resp.Writer
-		messages.Meter = c.share.NoWait()
-		c.subscriptions.messages(&messages, channel, text)
-		c.conn.Push(&messages.Buffer)
+		c.deliver(channel, text)
 	}
 }
 
@@ -158,6 +159,9 @@ func (k subscriptionKind) unsubscribe(c *Client, names [][]byte) error {
 			c.share.Release(subscriptionBytes)
 		}
 		c.confirmSubscription(verb, name)
+	}
+	if !c.out.RESP3 && c.subscriptions.count() == 0 { // the client would now take a message for a reply
+		c.conn.DiscardPushes()
 	}
 	return nil
 }

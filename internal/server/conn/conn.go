@@ -115,6 +115,13 @@ func (c *Conn) ResumePushes() {
 	c.push(&c.deferred)
 }
 
+// DiscardPushes drops the deferred pushes. Call it when a request leaves the client unable to read them.
+func (c *Conn) DiscardPushes() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.deferred.Free()
+}
+
 // Push sends push messages, and frees their buffer. It never blocks. If the backlog exceeds its limit, or there is no memory
 // for them, the client is dropped. Clients empty their caches when they lose the connection, so no stale entry remains.
 func (c *Conn) Push(messages *memory.Buffer) {

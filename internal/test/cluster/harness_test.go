@@ -65,6 +65,7 @@ type world struct {
 	network       *network
 	logBytes      uint64
 	memtableBytes int64
+	limits        server.Limits
 	wrote         func(harness.Write) // unless nil, it sees each write of a process
 
 	mu      sync.Mutex
@@ -155,7 +156,7 @@ func (w *world) tryStart(m machine) (_ *process, err error) {
 	if p.node, err = cluster.Open(config); err != nil {
 		return nil, err
 	}
-	member, err := server.NewMember(p.node, server.Config{})
+	member, err := server.NewMember(p.node, server.Config{Limits: w.limits})
 	if err != nil {
 		return nil, errors.Join(err, p.node.Close())
 	}

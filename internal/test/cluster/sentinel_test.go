@@ -81,6 +81,30 @@ func TestSentinelAnnouncesAHandoverAndARemoval(t *testing.T) {
 	})
 }
 
+func TestNoMessageFollowsTheEndOfTheLastSubscription(t *testing.T) {
+	for _, end := range []string{"UNSUBSCRIBE", "RESET"} {
+		inWorld(t, 0, func(t *testing.T, w *world) {
+			w.limits.UnreadBytes = 1 << 10
+			leader, followers := w.bootstrap("a", "b", "c")
+			time.Sleep(time.Second)
+			c, witness := w.dial(leader), w.dial(leader)
+			c.do("SUBSCRIBE +sdown")
+			witness.do("SUBSCRIBE +sdown")
+
+			// The first command has so many replies that the second waits until the client reads them.
+			const names = 4000
+			_, err := fmt.Fprintf(c.conn, "UNSUBSCRIBE%s\r\n%s\r\n", strings.Repeat(" x", names), end)
+			require.NoError(t, err)
+			w.kill(followers[0])
+			assert.Contains(t, witness.read(), "message +sdown")
+			for range names + 1 {
+				c.read()
+			}
+			c.expect("PING => .PONG")
+		})
+	}
+}
+
 func TestSentinelHasValkeysNewerCommands(t *testing.T) {
 	inWorld(t, 0, func(t *testing.T, w *world) {
 		leader, followers := w.bootstrap("a", "b", "c")
