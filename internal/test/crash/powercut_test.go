@@ -56,6 +56,7 @@ func exploreEveryFeature(t *testing.T, seed uint64, totals *crashTotals, nonces 
 }
 
 // exploreAtLength takes one seed after another until -states or -time is reached. It goes on after a seed that fails.
+// For a long run, start one process for each core, each with -cpu 1 and its own -seed. On two cores that is twice as fast as one process.
 func exploreAtLength(t *testing.T, totals *crashTotals) {
 	start, first := time.Now(), max(*onlySeed, 1)
 	done := func() bool {
