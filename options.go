@@ -76,7 +76,7 @@ type FilterOptions struct {
 	// Prefix also filters the scans that lie within one prefix.
 	Prefix PrefixRule
 	// RangeBitsPerKey, up to 64 and beside BitsPerKey, also filters the scans and seeks of any narrow
-	// range. With 16 and keys such as ids or times, at most about 1.5% of empty ranges pass. Zero means no range filters.
+	// range. With 16 and keys such as ids or times, about 0.2% of empty ranges pass. Zero means no range filters.
 	RangeBitsPerKey float64
 	// Kind is for new tables. The others keep their filters until they are compacted.
 	// A very small table gets a Bloom filter in any case, which is better at that size.
