@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"strings"
 	"sync/atomic"
 	"syscall"
@@ -154,6 +155,25 @@ func TestMoreRunsThanOneMergeTakesKeepTheOrderOfTheirWrites(t *testing.T) {
 	require.Equal(t, want.Stats().Puts, db.Stats().Puts)
 	require.Equal(t, want.Stats().Deletes, db.Stats().Deletes)
 	require.NoError(t, db.Verify(t.Context()))
+}
+
+func TestRunsAreMergedIfOneOverlapsAnyEarlierOne(t *testing.T) {
+	const valueSize = smallRuns * 3 / 4 // so that each write is a run
+	for _, order := range [][]int{{0, 1, 2, 0}, {2, 1, 0, 2}, {1, 0, 2, 1}} {
+		db := harness.Open(t, siftdb.Options{MemtableSize: smallRuns})
+		want := map[string]string{}
+		require.NoError(t, db.Ingest(t.Context(), func(in *siftdb.Ingestion) error {
+			for n, i := range order {
+				value := harness.Value(n, valueSize)
+				want[string(harness.Key(i))] = string(value)
+				_ = in.Put(harness.Key(i), value)
+			}
+			return nil
+		}))
+		require.True(t, maps.Equal(want, harness.Contents(t, db)), "the last write of each key wins in %v", order)
+		require.EqualValues(t, len(want), db.Stats().Keys, order)
+		require.NoError(t, db.Verify(t.Context()))
+	}
 }
 
 func TestValueFilesThatTheIngestionOverwritesAreRemoved(t *testing.T) {

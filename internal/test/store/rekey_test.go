@@ -17,6 +17,7 @@ import (
 	"github.com/siftdb/siftdb"
 	"github.com/siftdb/siftdb/internal/base/crypt"
 	"github.com/siftdb/siftdb/internal/base/layout"
+	"github.com/siftdb/siftdb/internal/engine/mark"
 	"github.com/siftdb/siftdb/internal/test/harness"
 	"github.com/siftdb/siftdb/vfs"
 )
@@ -133,6 +134,44 @@ func TestRekeyWaitsForAnIngestionButNotForAnIterator(t *testing.T) {
 		require.NoError(t, it.Close())
 		require.Empty(t, filesWithout(t, disk, 1))
 		require.Len(t, harness.Contents(t, db), 901)
+	})
+}
+
+func TestRekeyRemovesTheLogOfAWatcherThatDoesNotMove(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		disk, proceed, stop := vfs.NewMem(), make(chan struct{}), errors.New("stop")
+		db := open(t, keyed(disk, 0))
+		from := db.Position()
+		put(t, db, "secret", "")
+		watched := start(func() error {
+			return db.Watch(t.Context(), from, siftdb.Range{}, func(siftdb.Position, *siftdb.Batch) error {
+				<-proceed
+				return stop
+			})
+		})
+		synctest.Wait()
+		err := db.Rekey(t.Context(), harness.EncryptionKey(1))
+		left := filesWithout(t, disk.AfterKill(), 1)
+		close(proceed)
+		require.ErrorIs(t, watched(), stop)
+		require.NoError(t, err)
+		require.Empty(t, left)
+	})
+}
+
+// Without a mark, a follower would not know which of the log's records have been acknowledged.
+func TestTheMarkHasTheNewKeyWhenRekeyReturns(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		disk := vfs.NewMem()
+		db := open(t, keyed(disk, 1))
+		put(t, db, "a", "")
+		synctest.Wait() // the mark is written, and the next routine write of it is not due yet
+		require.NoError(t, db.Rekey(t.Context(), harness.EncryptionKey(2)))
+		key, err := crypt.NewKey(harness.EncryptionKey(2))
+		require.NoError(t, err)
+		m, err := mark.Load(layout.Folder{FS: disk, Dir: dir}.WithKey(key))
+		require.NoError(t, err)
+		require.NotNil(t, m)
 	})
 }
 
