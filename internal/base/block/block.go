@@ -96,6 +96,15 @@ func (b *Block) Versions(i int) []byte {
 	return versions
 }
 
+// Bytes returns how much of the block the entries take from position from up to to.
+func (b *Block) Bytes(from, to int) (total int) {
+	for i := from; i < to; i++ {
+		suffix, versions := b.Entry(i)
+		total += slotBytes + len(suffix) + len(versions)
+	}
+	return total
+}
+
 // Search returns the position of the first key at or after key, and whether it is key.
 func (b *Block) Search(key []byte) (i int, found bool) {
 	if !bytes.HasPrefix(key, b.prefix) {

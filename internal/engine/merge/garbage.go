@@ -14,8 +14,8 @@ import (
 // A sample of the writes stands for the small entries that they hide. It would miss a
 // few large entries among many small ones, so each write is also checked against those.
 //
-// Filters and indexes answer most of its questions. It reads a block only where they
-// cannot tell whether an entry is there. A table that cannot be read counts as 0.
+// The index gives the size of a large entry. A small one shares its block with others, which may
+// be a hundred times shorter or longer, so that block is read. A table that cannot be read counts as 0.
 type garbageEstimator struct {
 	older   []tree.Run
 	readers *snapshot.Readers
@@ -62,12 +62,16 @@ func (g *garbageEstimator) hiddenByKey(key []byte, kind entry.Kind, seq uint64) 
 		if maybe, _ := t.Sections.MayContain(keys.Hash(key)); !maybe {
 			continue
 		}
-		bytes, large, _ := t.Sections.EntryBytes(key)
+		bytes, _ := t.Sections.LargeEntryBytes(key)
 		times := weight
-		if large && checkLarge {
+		if bytes > 0 && checkLarge {
 			times = 1
 		}
-		if !filtered && times > 0 {
+		switch {
+		case times == 0:
+		case bytes == 0:
+			bytes, _ = t.Sections.ReadSmallEntryBytes(keys.Single(key))
+		case !filtered: // the entry may be that of another key
 			bytes = readBytesIn(t, keys.Single(key))
 		}
 		total += g.hide(t, seq, bytes*times)
@@ -90,8 +94,10 @@ func (g *garbageEstimator) hiddenByRange(span keys.Range, seq uint64) (total uin
 				bytes *= weight
 			case !span.Covers(t.Bounds) && (isLarge(t, span.Start) || isLarge(t, span.End)):
 				bytes = readBytesIn(t, span)
-			case bytes == 0 && weight > 0:
-				bytes = readBytesIn(t, span) * weight
+			}
+			if bytes == 0 && weight > 0 {
+				bytes, _ = t.Sections.ReadSmallEntryBytes(span)
+				bytes *= weight
 			}
 			total += g.hide(t, seq, bytes)
 		}
@@ -100,11 +106,11 @@ func (g *garbageEstimator) hiddenByRange(span keys.Range, seq uint64) (total uin
 }
 
 func isLarge(t *tree.Table, key []byte) bool {
-	_, large, _ := t.Sections.EntryBytes(key)
-	return large
+	bytes, _ := t.Sections.LargeEntryBytes(key)
+	return bytes > 0
 }
 
-// readBytesIn returns about how many of t's bytes lie in span. It reads the blocks at span's ends.
+// readBytesIn returns about how many of t's bytes lie in span, but for the small entries of its last block. It reads the blocks at span's ends.
 func readBytesIn(t *tree.Table, span keys.Range) uint64 {
 	cursor := read.NewCursor([]*tree.Table{t})
 	defer cursor.Close()
@@ -114,7 +120,7 @@ func readBytesIn(t *tree.Table, span keys.Range) uint64 {
 	}
 	last := cursor.SeekLT(span.End)
 	before, _ := t.Sections.BytesIn(keys.Range{Start: first, End: last})
-	bytes, _, _ := t.Sections.EntryBytes(last)
+	bytes, _ := t.Sections.LargeEntryBytes(last)
 	return before + bytes
 }
 

@@ -74,17 +74,30 @@ func TestATableThatRecordsNoLivenessSpreadsItsExpiriesOverItsBlocks(t *testing.T
 	}
 }
 
-func TestEntryBytesTellsALargeEntryFromItsNeighbours(t *testing.T) {
+func TestLargeEntryBytesTellsALargeEntryFromItsNeighbours(t *testing.T) {
 	_, sections := tableOf(t, 2000, func(i int) []entry.Version {
 		if i == 1000 {
 			return []entry.Version{{Value: make([]byte, 50_000)}}
 		}
 		return []entry.Version{{Value: make([]byte, 100)}}
 	})
-	for key, want := range map[string]int{"0100": 110, "1000": 50_000, "1500": 110} {
-		size, large, err := sections.EntryBytes([]byte(key))
+	for key, want := range map[string]int{"0100": 0, "1000": 50_000, "1500": 0} {
+		size, err := sections.LargeEntryBytes([]byte(key))
 		require.NoError(t, err)
-		assert.InEpsilon(t, want, size, 0.1, key)
-		assert.Equal(t, key == "1000", large, key)
+		assert.InDelta(t, want, size, float64(want)/10, key)
+	}
+}
+
+func TestSmallEntriesAreMeasuredOneByOne(t *testing.T) {
+	_, sections := tableOf(t, 2000, func(i int) []entry.Version {
+		return []entry.Version{{Value: make([]byte, 100+map[int]int{0: 1900, 1000: 50_000}[i])}}
+	})
+	for span, want := range map[[2]string]int{
+		{"0000", "0001"}: 2000, {"0001", "0002"}: 100, {"0001", "0004"}: 300, {"1999", ""}: 100,
+		{"0001!", "0002"}: 0, {"1000", "1001"}: 0,
+	} {
+		size, err := sections.ReadSmallEntryBytes(keys.Range{Start: []byte(span[0]), End: []byte(span[1])})
+		require.NoError(t, err)
+		assert.InDelta(t, want, size, float64(want)/10, span)
 	}
 }

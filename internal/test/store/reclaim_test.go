@@ -164,6 +164,35 @@ func TestALargeValueAmongManySmallOnesIsNotMissed(t *testing.T) {
 	}
 }
 
+// These values share their blocks with the small ones, so no index shows them. They are a fiftieth of the keys, and most of the bytes.
+func TestSpaceReturnsFromTheLongerValuesOfAStore(t *testing.T) {
+	const count = 20_000
+	for layout, isLong := range map[string]func(i int) bool{
+		"scattered": func(i int) bool { return i%50 == 0 },
+		"clustered": func(i int) bool { return i%2000 < 40 },
+	} {
+		for name, remove := range removals {
+			t.Run(layout+" and "+name, func(t *testing.T) {
+				synctest.Test(t, func(t *testing.T) {
+					fs := vfs.NewMem()
+					db := open(t, siftdb.Options{FS: fs})
+					long := slices.DeleteFunc(ascending(count), func(i int) bool { return !isLong(i) })
+					load(t, db, ascending(count), 8)
+					load(t, db, long, 1500)
+					require.NoError(t, db.Compact(t.Context(), siftdb.Range{}))
+					idle(10 * time.Second)
+					full := folderBytes(t, fs)
+					for _, i := range long {
+						require.NoError(t, remove(db, i, i))
+					}
+					idle(10 * time.Second)
+					require.Less(t, folderBytes(t, fs), full*55/100)
+				})
+			})
+		}
+	}
+}
+
 func TestSpaceReturnsWithoutFilters(t *testing.T) {
 	for name, remove := range removals {
 		t.Run(name, func(t *testing.T) {
@@ -206,6 +235,7 @@ func TestSpaceReturnsInAStoreThatIsOpenOnlyForAMoment(t *testing.T) {
 				session := func(work func(*siftdb.DB)) {
 					db := open(t, siftdb.Options{FS: fs, MemtableSize: smallMemtable})
 					work(db)
+					synctest.Wait() // or a job that ends in the background would count as the work of Close
 					before := db.Stats().BytesWritten
 					require.NoError(t, db.Close())
 					mostWritten = max(mostWritten, db.Stats().BytesWritten-before)
