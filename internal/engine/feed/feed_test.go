@@ -293,6 +293,26 @@ func TestThePositionOfARefusedWriteIsNeverUsedAgain(t *testing.T) {
 	})
 }
 
+func TestAnIngestionDoesNotTakeThePositionOfARefusedWrite(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		disk := &harness.LyingFS{FS: vfs.NewMem()}
+		db := harness.Open(t, siftdb.Options{FS: disk, KeepChanges: 1 << 20})
+		harness.Put(t, db, "a", "1")
+		follower := harness.Follow(t, disk)
+		var b siftdb.Batch // which has as many sequence numbers as an ingestion
+		require.NoError(t, errors.Join(b.Put([]byte("refused"), nil), b.Put([]byte("refused too"), nil)))
+		disk.Lie.Store(true)
+		require.ErrorIs(t, db.Write(&b), syscall.EIO)
+		harness.Refresh(t, follower)
+		refused := follower.Position()
+		require.NotEqual(t, db.Position(), refused)
+
+		require.NoError(t, db.Ingest(t.Context(), func(in *siftdb.Ingestion) error { return in.Put([]byte("b"), nil) }))
+		require.NotEqual(t, db.Position(), refused)
+		requireGone(t, db, refused)
+	})
+}
+
 func TestWatchNamesAKeptLogWhoseFirstCommitIsDamaged(t *testing.T) {
 	disk := vfs.NewMem()
 	db := harness.Open(t, siftdb.Options{FS: disk, KeepChanges: 1 << 20})

@@ -1,6 +1,7 @@
 package ingest_test
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"path/filepath"
@@ -259,4 +260,23 @@ func TestAnIngestedTableCanBeReadAlone(t *testing.T) {
 	}))
 	require.Equal(t, []string{"b=kept at 2"}, entries)
 	require.Equal(t, uint64(1), table.DeletedRanges()[0].Seq)
+}
+
+func TestAnIngestedTableDoesWithoutADamagedIndex(t *testing.T) {
+	const count, valueSize = 20, 1000
+	disk := vfs.NewMem()
+	db := harness.Open(t, siftdb.Options{FS: disk, Compression: siftdb.NoCompression})
+	for range 2 { // the second one's sequence numbers all differ from those in its file
+		require.NoError(t, db.Ingest(t.Context(), putAll(harness.Ascending(count), valueSize)))
+	}
+	require.NoError(t, errors.Join(db.Settle(t.Context()), db.Close()))
+	require.Len(t, dataFiles(t, disk), 1)
+	table := dataFiles(t, disk)[0]
+	lastValue := harness.Value(count-1, valueSize)
+	const trailerBytes = 5 // of the last block, which the index follows
+	harness.FlipByte(t, disk, table, int64(bytes.Index(harness.FilesOf(t, disk, harness.Dir)[table], lastValue)+valueSize+trailerBytes))
+
+	db = harness.Open(t, siftdb.Options{FS: disk, ReadOnly: true})
+	requireAll(t, db, count, valueSize)
+	require.ErrorIs(t, db.Verify(t.Context()), siftdb.ErrCorrupt)
 }

@@ -109,6 +109,25 @@ func TestFiltersGiveWayFromTheLargestRunAndAreThenRewrittenToFit(t *testing.T) {
 	assert.Less(t, s.BlockReads+s.CacheHits, uint64(keys/30/3))
 }
 
+func TestTheFiltersOfTablesThatOnlyIteratorsHoldGiveWay(t *testing.T) {
+	const keys, limit = 20_000, 128 << 10
+	db := open(t, siftdb.Options{Durability: siftdb.Buffered, MemoryLimit: limit})
+	load(t, db, ascending(keys), 1)
+	for range 8 {
+		load(t, db, everyOther(0, keys)[:keys/20], 1) // so that every table is replaced
+		require.NoError(t, db.Compact(t.Context(), siftdb.Range{}))
+		for i := 0; i < keys; i += 30 {
+			requireAbsent(t, db, string(absent(i)))
+		}
+		it := db.NewIterator(siftdb.Range{})
+		t.Cleanup(func() { assert.NoError(t, it.Close()) })
+	}
+	s := db.Stats()
+	require.Greater(t, 8*s.FilterBytes, uint64(limit))
+	require.Greater(t, s.Memory.Filters, s.FilterBytes/2, "the present tables keep theirs")
+	require.Less(t, s.Memory.Filters, uint64(limit))
+}
+
 func TestTheCacheTakesWhatIsLeftAndGivesItBack(t *testing.T) {
 	disk, keys := wideStore(t, siftdb.Options{Durability: siftdb.Buffered})
 	const limit = 2 << 20
