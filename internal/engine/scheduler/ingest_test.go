@@ -37,5 +37,5 @@ func TestCompactionsKeepWhatAnIngestionHidesUntilItIsVisible(t *testing.T) {
 	s := New(merge.NewRunner(store, memtableBytes))
 	require.NoError(t, s.FlushAll(t.Context(), tree.Edit{Logs: new(tree.LogEdit), Restart: restart}))
 	require.EqualValues(t, lastSeq, whenInstalled)
-	require.EqualValues(t, entry.MaxSeq, oldestReader())
+	require.Equal(t, uint64(entry.MaxSeq), oldestReader())
 }
